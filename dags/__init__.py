@@ -1,0 +1,1 @@
+"""DAG files: a training and a scoring DAG per job file."""

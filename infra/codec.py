@@ -1,0 +1,87 @@
+"""Values between tasks and between phases, as MessagePack.
+
+Beside the plain types it carries tuples, NumPy arrays, Arrow tables and arrays, locations, and Headframe's
+own dataclasses, named tuples and job-file sections. Unlike pickle, it builds no other class.
+"""
+
+import dataclasses
+import importlib
+from typing import Any
+
+import msgpack
+import numpy as np
+import pyarrow as pa
+
+from headframe.infra.location import Location
+from headframe.infra.storage import locate
+from headframe.schemas.section import Section
+
+_TUPLE, _NUMPY, _TABLE, _ARRAY, _LOCATION, _RECORD = range(6)
+
+
+def pack(value: Any) -> bytes:
+    return msgpack.packb(value, default=_extend, strict_types=True)
+
+
+def unpack(data: bytes) -> Any:
+    return msgpack.unpackb(data, ext_hook=_restore, strict_map_key=False)
+
+
+def _extend(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return msgpack.ExtType(_NUMPY, pack([value.dtype.str, list(value.shape), value.tobytes()]))
+    if isinstance(value, pa.Table):
+        return msgpack.ExtType(_TABLE, _arrow_bytes(value))
+    if isinstance(value, pa.Array):
+        return msgpack.ExtType(_ARRAY, _arrow_bytes(pa.table([value], ["values"])))
+    if isinstance(value, Location):
+        return msgpack.ExtType(_LOCATION, pack(value.uri))
+    if names := _field_names(type(value)):
+        fields = {name: getattr(value, name) for name in names}
+        return msgpack.ExtType(_RECORD, pack([type(value).__module__, type(value).__name__, fields]))
+    if isinstance(value, tuple):
+        return msgpack.ExtType(_TUPLE, pack(list(value)))
+    if isinstance(value, dict):
+        return dict(value)
+    raise TypeError(f"A {type(value).__name__} cannot pass between tasks.")
+
+
+def _restore(code: int, data: bytes) -> Any:
+    if code in (_TABLE, _ARRAY):
+        table = pa.ipc.open_stream(data).read_all()
+        return table if code == _TABLE else table.column(0).combine_chunks()
+    content = unpack(data)
+    if code == _TUPLE:
+        return tuple(content)
+    if code == _LOCATION:
+        return locate(content)
+    if code == _NUMPY:
+        dtype, shape, buffer = content
+        # Copied, since numba compiles a kernel afresh for read-only arrays.
+        return np.frombuffer(buffer, dtype).reshape(shape).copy()
+    module, name, fields = content
+    record: Any = getattr(importlib.import_module(module), name) if _is_ours(module) else None
+    if not (isinstance(record, type) and _field_names(record)):
+        raise TypeError(f"{module}.{name} is not one of Headframe's records.")
+    return record(**fields)
+
+
+def _is_ours(module: str) -> bool:
+    return module.startswith("headframe.")
+
+
+def _field_names(kind: type) -> list[str]:
+    if not _is_ours(kind.__module__):
+        return []
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind) if field.init]
+    return list(kind.model_fields if issubclass(kind, Section) else getattr(kind, "_fields", ()))
+
+
+def _arrow_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()

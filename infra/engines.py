@@ -1,0 +1,13 @@
+"""From an engine's name to the engine."""
+
+from headframe.infra.local_engine import LocalEngine
+from headframe.infra.location import Location
+from headframe.infra.mapreduce import Engine
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.resources import Resources
+
+
+def open_engine(name: str, store: Location, resources: Resources) -> Engine:
+    if name == "local":
+        return LocalEngine()
+    raise HeadframeError(f"Unknown engine {name!r}. Choose local or hadoop.")

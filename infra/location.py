@@ -1,0 +1,91 @@
+"""A file or folder, on this machine or on HDFS."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import BinaryIO, NamedTuple, Self
+
+import pyarrow as pa
+
+
+class Entry(NamedTuple):
+    location: "Location"
+    is_dir: bool
+    size: int
+    modified_ns: int
+
+
+class Location(ABC):
+    """Like `pathlib.Path`, cut down to what both stores do atomically.
+
+    Faults are the built-in `OSError`s (`FileNotFoundError`, `FileExistsError`, `PermissionError`),
+    or a `HeadframeError` where the store knows a remedy.
+    """
+
+    @property
+    @abstractmethod
+    def uri(self) -> str:
+        """What `locate` turns back into this location: a plain absolute path if it is local."""
+
+    @abstractmethod
+    def __truediv__(self, relative: str) -> Self: ...
+
+    @property
+    @abstractmethod
+    def parent(self) -> Self: ...
+
+    @abstractmethod
+    def stat(self) -> Entry | None:
+        """None if nothing is here."""
+
+    @abstractmethod
+    def children(self) -> list[Entry]:
+        """A folder's entries by name; empty if it does not exist."""
+
+    @abstractmethod
+    def open(self) -> pa.NativeFile:
+        """Open for reading, with seeking."""
+
+    @abstractmethod
+    def create(self) -> AbstractContextManager[BinaryIO]:
+        """Write a file, making its folders. It appears, or replaces the old one, whole and on success only."""
+
+    @abstractmethod
+    def rename(self, target: Self) -> None:
+        """Move atomically, making the target's folders. Raise `FileExistsError` if the target exists."""
+
+    @abstractmethod
+    def delete(self) -> None:
+        """Remove a file, or a folder with all in it, if it exists."""
+
+    @property
+    def name(self) -> str:
+        return self.uri.rstrip("/").rpartition("/")[2]
+
+    def exists(self) -> bool:
+        return self.stat() is not None
+
+    def files(self) -> Iterator[Entry]:
+        """Every file below this folder, by name."""
+        for entry in self.children():
+            yield from entry.location.files() if entry.is_dir else [entry]
+
+    def read_bytes(self) -> bytes:
+        with self.open() as file:
+            return file.read()
+
+    def write_bytes(self, data: bytes) -> None:
+        with self.create() as file:
+            file.write(data)
+
+    def __str__(self) -> str:
+        return self.uri
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.uri!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Location) and self.uri == other.uri
+
+    def __hash__(self) -> int:
+        return hash(self.uri)

@@ -1,0 +1,55 @@
+"""What a MapReduce job is, and what an engine promises when it runs one."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from mrjob.job import MRJob
+
+from headframe.infra.location import Location
+
+Config = TypeVar("Config")
+
+Key = Any
+"""An int, a string, or a tuple of them."""
+Pair = tuple[Key, Any]
+
+
+class ArrayJob(MRJob, Generic[Config]):
+    """An mrjob job whose input lines name work, usually a split, rather than hold rows.
+
+    Define `mapper(self, _, task)` and, unless the job is map-only, `reducer(self, key, values)`, as generators
+    of pairs. Tasks, values and `config` are anything that `codec` carries.
+
+    - A reducer gets its values once, in task order, so that floating-point sums agree on every engine.
+    - Mappers emit totals of a whole split, which leaves nothing for a combiner to do.
+    - Threads share the instance: keep no state on it.
+    - A task may run twice. Give a side file a name that follows from the task, and the retry replaces it.
+    - A `HeadframeError` raised in a task reaches the user as it is.
+    """
+
+    config: Config
+
+
+class JobResult(NamedTuple):
+    pairs: list[Pair]
+    """In task order from a map-only job; otherwise in no promised order."""
+    job_id: str | None = None
+    url: str | None = None
+    """The YARN application's page."""
+
+
+class Engine(Protocol):
+    name: str
+
+    def run(
+        self,
+        job: type[ArrayJob[Config]],
+        config: Config,
+        tasks: Sequence[Any],
+        scratch: Location,
+        reducers: int,
+    ) -> JobResult:
+        """Run one mapper per task. `scratch` is a folder of this job's own, the same on a retry."""
+
+    def cancel(self) -> None:
+        """Stop the running job. Safe to call from another thread or a signal handler."""

@@ -1,0 +1,19 @@
+"""From staged Arrow columns to NumPy."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MISSING = -1
+UNSEEN = -2
+
+
+def numbers(values: pa.Array) -> np.ndarray:
+    """A numeric column as float64, NaN where missing. It may be a read-only view."""
+    return values.to_numpy(zero_copy_only=False)
+
+
+def codes(values: pa.DictionaryArray, categories: pa.Array) -> np.ndarray:
+    """Each row's position in `categories` as int32, or `MISSING`, or `UNSEEN`."""
+    positions = pc.index_in(values.dictionary, categories).fill_null(UNSEEN).to_numpy()
+    return np.append(positions, np.int32(MISSING))[values.indices.fill_null(-1).to_numpy()]

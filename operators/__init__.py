@@ -1,0 +1,1 @@
+"""Headframe in Airflow: operators, hook, links and the UI plugin."""

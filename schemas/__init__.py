@@ -1,0 +1,1 @@
+"""Job-file models, the Arrow schemas of shared outputs, and expectation suites."""

@@ -1,0 +1,37 @@
+"""The `headframe` command. Each module adds its commands, and imports the heavy work only when one runs."""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+
+from headframe.cli import airflow, cluster, init, registry, train
+from headframe.schemas.errors import HeadframeError
+
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="headframe", description="Keeps data-mining models fresh on Hadoop.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (train, init, registry, airflow, cluster):
+        module.add_commands(commands)
+    options = parser.parse_args(arguments)
+
+    log, progress = logging.getLogger("headframe"), logging.StreamHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(progress)
+    # So that `kill` cleans up as Ctrl-C does.
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return options.handle(options) or 0
+    except (HeadframeError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+        log.removeHandler(progress)

@@ -1,0 +1,7 @@
+"""The airflow commands."""
+
+from headframe.cli.options import Commands
+
+
+def add_commands(commands: Commands) -> None:
+    pass

@@ -1,0 +1,31 @@
+"""What several commands share."""
+
+import argparse
+from collections.abc import Callable
+from typing import TypeAlias
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Handler = Callable[[argparse.Namespace], int | None]
+
+
+def add_command(commands: Commands, name: str, handle: Handler) -> argparse.ArgumentParser:
+    """Add a command whose help is its handler's docstring."""
+    parser = commands.add_parser(name, help=handle.__doc__, description=handle.__doc__)
+    parser.set_defaults(handle=handle)
+    return parser
+
+
+def add_store(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--store",
+        metavar="URI",
+        help="a folder or an HDFS URI (default: $HEADFRAME_STORE, or ./headframe-store)",
+    )
+
+
+def add_engine(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--engine", choices=["local", "hadoop"], default="local", help="default: local")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")

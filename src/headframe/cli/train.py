@@ -1,0 +1,64 @@
+"""`headframe run`."""
+
+import argparse
+import dataclasses
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from headframe.cli.options import Commands, add_command, add_engine, add_json, add_store
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "run", run)
+    parser.add_argument("job", metavar="JOB.yaml")
+    add_store(parser)
+    add_engine(parser)
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        type=_setting,
+        metavar="KEY=VALUE",
+        help="such as params.labels=5",
+    )
+    parser.add_argument("--date", type=_date, help="the date that the data stands for (default: now)")
+    add_json(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    """Train, evaluate and publish a job now, without Airflow."""
+    from headframe.jobs import load_job
+
+    job = load_job(options.job, dict(options.set))
+
+    from headframe import pipeline
+
+    result = pipeline.run(job, store=options.store, engine=options.engine, data_time=options.date)
+    if options.json:
+        print(json.dumps(dataclasses.asdict(result)))
+        return
+    print(f"{result.name} {result.version}: {'promoted' if result.promoted else 'not promoted'}. {result.reason}")
+    for name, value in result.metrics.items():
+        print(f"  {name:<22}{value:,.0f}" if value.is_integer() else f"  {name:<22}{value:.6g}")
+    print(result.path)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    import yaml
+
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    try:
+        return key, yaml.safe_load(value)
+    except yaml.YAMLError:
+        return key, value
+
+
+def _date(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a date such as 2027-01-31") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,101 @@
+"""Running steps: one at a time for Airflow, or all in order for the CLI and Python."""
+
+import logging
+import pkgutil
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from headframe.infra.engines import open_engine
+from headframe.jobs import JobLike, load_job
+from headframe.mr_tasks import find_algorithm
+from headframe.mr_tasks.algorithm import Phase
+from headframe.mr_tasks.run import Run, StepRecord
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.job import Job
+from headframe.steps import new_version, steps_of
+from headframe.store import job_home
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    version: str
+    path: str
+    """The version's folder."""
+    promoted: bool
+    reason: str
+    """Why it was or was not promoted."""
+    metrics: dict[str, float]
+    """On the evaluation rows."""
+
+
+def run(
+    job: JobLike,
+    *,
+    store: str | Path | None = None,
+    engine: str = "local",
+    overrides: Mapping[str, Any] | None = None,
+    data_time: datetime | None = None,
+) -> Result:
+    """Train, evaluate and publish a job, and promote it if it passes the gate."""
+    current = open_run(load_job(job, overrides), new_version(), store, engine, data_time or datetime.now(UTC))
+    try:
+        for step in steps_of(find_algorithm(current.job.algorithm)):
+            iteration = 1
+            while step.when(current.job) and not run_step(current, step, iteration):
+                iteration += 1
+        return result_of(current)
+    finally:
+        current.work.delete()
+
+
+def open_run(job: Job[Any], version: str, store: str | Path | None, engine: str, data_time: datetime) -> Run[Any]:
+    """Begin a run, or take up the one of this version where its last step left it."""
+    home = job_home(job.name, store)
+    return Run(job, version, home, open_engine(engine, home.parent, job.hadoop), data_time)
+
+
+def run_step(current: Run[Any], step: Phase, iteration: int = 1) -> bool:
+    """Run a step, or one iteration of a loop. False means that the loop goes on."""
+    assert step.function is not None
+    current.step = StepRecord(f"{step.name}-{iteration}" if step.max_iterations else step.name)
+    log.info("%s", current.step.name)
+    started = time.perf_counter()
+    function = pkgutil.resolve_name(step.function)
+    if step.max_iterations:
+        done = function(current, iteration)
+        if not done and iteration >= step.max_iterations:
+            raise HeadframeError(f"{step.name} did not finish in {step.max_iterations} iterations.")
+    else:
+        function(current)
+        done = True
+    current.step.seconds = time.perf_counter() - started
+    _record(current)
+    return done
+
+
+def result_of(current: Run[Any]) -> Result:
+    """What a run came to, once its last step has run."""
+    promotion = current.load("promotion")
+    return Result(
+        current.job.name,
+        current.version,
+        promotion["path"],
+        promotion["promoted"],
+        promotion["reason"],
+        current.load("headline"),
+    )
+
+
+def _record(current: Run[Any]) -> None:
+    """Keep `steps`, the records so far. A step that runs again drops those that had followed it."""
+    records: list[StepRecord] = current.load("steps") if current.has("steps") else []
+    names = [record.name for record in records]
+    kept = names.index(current.step.name) if current.step.name in names else len(names)
+    current.save("steps", [*records[:kept], current.step])

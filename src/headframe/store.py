@@ -1,0 +1,18 @@
+"""Finding the store, and a job's folder in it."""
+
+import os
+from pathlib import Path
+
+from headframe.infra.location import Location
+from headframe.infra.storage import locate
+from headframe.schemas.names import safe_name
+
+DEFAULT_STORE = "headframe-store"
+
+
+def open_store(store: str | Path | None) -> Location:
+    return locate(store or os.environ.get("HEADFRAME_STORE") or DEFAULT_STORE)
+
+
+def job_home(name: str, store: str | Path | None) -> Location:
+    return open_store(store) / safe_name(name)
