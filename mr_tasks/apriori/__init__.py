@@ -1,0 +1,33 @@
+"""Frequent itemsets and association rules, by the three MapReduce methods of Chelluri and others.
+
+phases.py and jobs.py follow the paper. The mathematics is in itemsets.py (the prefix tree that all of them
+pass around), mining.py (one split's itemsets and counts), rules.py and recommending.py.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from headframe.mr_tasks.algorithm import Algorithm, Phase
+from headframe.mr_tasks.apriori.params import LONGEST, AprioriParams
+from headframe.schemas.job import Job
+
+
+def _by(method: str) -> Callable[[Job[Any]], bool]:
+    return lambda job: job.params.method == method
+
+
+ALGORITHM = Algorithm(
+    name="apriori",
+    params=AprioriParams,
+    learns="baskets",
+    phases=(
+        Phase("one_phase", "Count every subset of every basket.", when=_by("one_phase")),
+        Phase("k_phase", "Count the candidates of length k.", when=_by("k_phase"), max_iterations=LONGEST),
+        Phase("oaa_mine", "Mine each split at its share of the threshold.", when=_by("oaa")),
+        Phase("oaa_count", "Count the splits' itemsets in every split.", when=_by("oaa")),
+        Phase("rules", "Derive association rules from the frequent itemsets."),
+    ),
+    model="headframe.mr_tasks.apriori.model:RuleModel",
+    gate_metric="hit_rate",
+    default_holdout=0,
+)
