@@ -1,0 +1,14 @@
+"""CPBPNN's `params`."""
+
+from pydantic import Field
+
+from headframe.mr_tasks.network.params import NetworkParams
+
+
+class CpbpnnParams(NetworkParams):
+    voters: int = Field(5, ge=2, le=99)
+    """Networks that vote in each round, each trained by its own mapper on its own bootstrap sample."""
+    cascade: bool = True
+    """Decide one class a round; false takes one majority vote among all classes."""
+    share_hidden: bool = True
+    """A voter's rounds share one hidden layer, with an output each; false trains a network for each round."""

@@ -1,0 +1,1 @@
+"""The network and the feature encoding that CPBPNN and E-Bat share."""
