@@ -1,0 +1,32 @@
+"""Curve regression: a fit per split, k-means of those fits, and the exact fit of all rows."""
+
+from typing import Any
+
+from headframe.mr_tasks.algorithm import Algorithm, Phase
+from headframe.mr_tasks.curve.params import MAX_ITERATIONS, CurveParams
+from headframe.schemas.job import Job
+
+
+def _may_be_nonlinear(job: Job[Any]) -> bool:
+    return job.params.family in ("power", "exponential", "logistic", "auto")
+
+
+ALGORITHM = Algorithm(
+    name="curve",
+    params=CurveParams,
+    learns="numbers",
+    phases=(
+        Phase("survey", "Find the ranges and categories that the curve's terms need."),
+        Phase("fit", "Map: linearise and fit each split. Reduce: cluster the fits, and merge their QR factors."),
+        Phase(
+            "refine",
+            "Take one Gauss-Newton step on the original scale.",
+            when=_may_be_nonlinear,
+            max_iterations=MAX_ITERATIONS,
+        ),
+        Phase("choose", "Settle on a family, and state its coefficients in the data's units."),
+    ),
+    model="headframe.mr_tasks.curve.model:CurveModel",
+    gate_metric="rmse",
+    lower_is_better=frozenset({"rmse", "mae", "log_loss"}),
+)
