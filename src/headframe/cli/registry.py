@@ -1,7 +1,105 @@
-"""The registry commands."""
+"""`headframe versions`, `show`, `promote` and `rollback`."""
 
-from headframe.cli.options import Commands
+import argparse
+import itertools
+import json
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from headframe.cli.options import Commands, Handler, add_command, add_json, add_store
+
+if TYPE_CHECKING:
+    from headframe.registry import Registry
+
+RECENT_EVENTS = 10
 
 
 def add_commands(commands: Commands) -> None:
-    pass
+    def add(handle: Handler) -> argparse.ArgumentParser:
+        parser = add_command(commands, handle.__name__, handle)
+        parser.add_argument("name", metavar="NAME", help="the job's name")
+        add_store(parser)
+        return parser
+
+    add_json(add(versions))
+    parser = add(show)
+    parser.add_argument("--version", metavar="V", help="default: the champion")
+    add_json(parser)
+    parser = add(promote)
+    parser.add_argument("version", metavar="V")
+    for changing in (parser, add(rollback)):
+        changing.add_argument("--reason", help="kept in the history")
+
+
+def versions(options: argparse.Namespace) -> None:
+    """List a job's versions, oldest first."""
+    from headframe.registry.listing import describe
+
+    registry = _registry(options)
+    rows = describe(registry, registry.versions() or [registry.resolve()])
+    if options.json:
+        print(json.dumps(rows))
+        return
+    lines = [("VERSION", "STATUS", "DATA", "METRIC", "REASON")]
+    for row in rows:
+        figure = f"{row['metric']} {_number(row['metrics'].get(row['metric']))}" if "metric" in row else ""
+        lines.append((row["version"], row["status"], row.get("data_time", "")[:10], figure, row["reason"]))
+    _print_columns(lines)
+
+
+def show(options: argparse.Namespace) -> None:
+    """Describe the champion, or another version, and the latest decisions."""
+    from headframe.registry.listing import describe
+
+    registry = _registry(options)
+    version = registry.resolve(options.version)
+    manifest, [row] = version.manifest, describe(registry, [version])
+    if options.json:
+        print(json.dumps({**manifest, **row}))
+        return
+    print(f"{options.name} {version.name}: {row['status']}. {row['reason']}\n")
+    params = ", ".join(f"{key}={value}" for key, value in manifest["job"]["params"].items() if value is not None)
+    _print_columns(
+        [
+            ("algorithm", f"{row['algorithm']} ({params})"),
+            ("source", version.source.path),
+            ("rows", f"{manifest['rows_read']:,} read, {manifest['rows_rejected']:,} rejected"),
+            ("data of", f"{version.data_time:%Y-%m-%d %H:%M:%S %Z}"),
+            *((name, _number(value)) for name, value in manifest["metrics"].items() if name != "rows"),
+            *(("note", note) for step in manifest["steps"] for note in step["notes"]),
+            ("report", str(version.folder / "report.html")),
+        ]
+    )
+    print("\nLatest decisions")
+    events = itertools.islice(registry.history.newest_first(), RECENT_EVENTS)
+    _print_columns((f"{event.time:%Y-%m-%d %H:%M}", event.action, event.version, event.reason) for event in events)
+
+
+def promote(options: argparse.Namespace) -> None:
+    """Make a version champion, whatever the gate said."""
+    _registry(options).promote(options.version, options.reason)
+    print(f"{options.name}: {options.version} is champion.")
+
+
+def rollback(options: argparse.Namespace) -> None:
+    """Bring back the champion before this one."""
+    event = _registry(options).rollback(options.reason)
+    print(f"{options.name}: {event.champion} is champion, in place of {event.previous}.")
+
+
+def _registry(options: argparse.Namespace) -> "Registry":
+    from headframe.registry import Registry
+    from headframe.store import job_home
+
+    return Registry(job_home(options.name, options.store))
+
+
+def _number(value: Any) -> str:
+    return "-" if value is None else f"{value:,.0f}" if float(value).is_integer() else f"{value:.6g}"
+
+
+def _print_columns(rows: Iterable[Sequence[str]]) -> None:
+    lines = list(rows)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

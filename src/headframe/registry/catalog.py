@@ -1,0 +1,129 @@
+"""Finding a job's versions, and changing which is champion."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import pyarrow as pa
+
+from headframe.infra import parquet
+from headframe.infra.location import Location
+from headframe.registry import workspace
+from headframe.registry.history import Event, History
+from headframe.registry.version import Version
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.names import safe_name
+
+
+class Registry:
+    """Safe to use from any number of processes at once, any of which may be killed."""
+
+    def __init__(self, home: Location) -> None:
+        self.home = home
+        self.history = History(home)
+        self._pointer = home / "champion.parquet"
+
+    def at(self, name: str) -> Version:
+        """The version of this name, whether or not it exists."""
+        return Version(name, self.home / "versions" / safe_name(name))
+
+    def versions(self) -> list[Version]:
+        """Oldest first."""
+        names = [entry.location.name for entry in (self.home / "versions").children() if entry.is_dir]
+        return [self.at(name) for name in names if name[0].isalnum()]
+
+    def champion(self) -> Version | None:
+        # By name and not by the pointer's path, so that a store can be moved.
+        try:
+            return self.at(parquet.read_file(self._pointer).column("version")[0].as_py())
+        except FileNotFoundError:
+            return None
+
+    def resolve(self, name: str | None = None) -> Version:
+        """The named version, or else the champion. A later promotion does not change the answer."""
+        found = self.champion() if name is None else self.at(name)
+        if found and found.folder.exists():
+            return found
+        job = self.home.name
+        if not self.versions():
+            raise HeadframeError(
+                f"{self.home.parent} holds no version of {job!r}. Check the name and --store, or run it."
+            )
+        fault = f"no version {found.name}" if found else "no champion"
+        remedy = "choose one with `headframe promote`" if name is None else "retention may have removed it"
+        raise HeadframeError(f"{job!r} has {fault}. `headframe versions {job}` lists its versions; {remedy}.")
+
+    def promote(self, name: str, reason: str | None = None) -> Event:
+        """Make a version champion, whatever the gate said of it."""
+
+        def decide(latest: Event) -> Event | None:
+            if name in latest.expired:
+                raise HeadframeError(f"Retention is removing version {name}. Choose another, and raise `keep`.")
+            _ = self.resolve(name).model  # A model that does not load must not become champion.
+            return None if latest.champion == name else latest.crown("overridden", name, reason or "Promoted by hand.")
+
+        return self.record(decide)
+
+    def rollback(self, reason: str | None = None) -> Event:
+        """Bring back the champion before this one."""
+        seen = self.champion()
+
+        def decide(latest: Event) -> Event | None:
+            # An attempt that died before it moved the pointer is finished, not repeated.
+            if latest.action == "rolled_back" and seen and latest.previous == seen.name:
+                return None
+            if len(latest.lineage) < 2:
+                raise HeadframeError(
+                    f"{self.home.name!r} has no earlier champion to roll back to. "
+                    "Choose a version with `headframe promote`."
+                )
+            target = self.resolve(latest.lineage[-2])
+            _ = target.model
+            why = reason or f"Rolled back from {latest.champion}."
+            return latest.then("rolled_back", target.name, why, lineage=latest.lineage[:-1])
+
+        return self.record(decide)
+
+    def record(self, decide: Callable[[Event], Event | None]) -> Event:
+        """Append to the history, and bring the pointer into line with it."""
+        event = self.history.append(decide)
+        self._point_at_champion()
+        return event
+
+    def retain(self, keep: int) -> None:
+        """Remove all but the newest `keep` versions, the champion, its rollback target and those in use."""
+
+        def expire_one(latest: Event) -> Event | None:
+            present = [version.name for version in self.versions()]
+            live = [name for name in present if name not in latest.expired]
+            spared = {*live[-keep:], *latest.lineage[-2:], *workspace.versions_in_use(self.home)}
+            if (oldest := next((name for name in live if name not in spared), None)) is None:
+                return None
+            expired = [name for name in present if name in latest.expired or name == oldest]
+            reason = f"Older than the newest {keep}."
+            return latest.then("expired", oldest, reason, lineage=latest.lineage_without(oldest), expired=expired)
+
+        # Once the history calls a version expired, nobody can promote it. Only then may its folder go.
+        latest = self.history.append(expire_one)
+        while (following := self.history.append(expire_one)) != latest:
+            latest = following
+        for name in latest.expired:
+            self._remove(name)
+
+    def _remove(self, name: str) -> None:
+        # Pins before pointer: a slow writer holds its pin until after it has written the pointer.
+        if name in workspace.versions_in_use(self.home) or self.champion() == self.at(name):
+            return
+        with workspace.scratch(self.home, "expired") as trash, suppress(FileNotFoundError):
+            self.at(name).folder.rename(trash)
+
+    def _point_at_champion(self) -> None:
+        """Neither store can replace a file conditionally, so write, then check that the answer still holds.
+
+        The pin keeps an answer that has gone stale meanwhile from naming a folder that retention has removed.
+        """
+        written = None
+        while (name := self.history.latest().champion) and name != written:
+            with workspace.pin(self.home, name):
+                if self.history.latest().champion == name:
+                    parquet.write_file(self._pointer, pa.table({"version": [name], "path": [self.at(name).folder.uri]}))
+                    written = name

@@ -1,0 +1,66 @@
+"""A version's account of how it was made."""
+
+import dataclasses
+import json
+import math
+import re
+from datetime import UTC, datetime
+from importlib.metadata import version as package_version
+from typing import Any
+
+from headframe.infra.location import Location
+from headframe.mr_tasks.run import Run
+from headframe.registry.gate import holdout_rule
+from headframe.registry.version import FORMAT, MANIFEST
+
+_SECRET_KEY = re.compile(r"password|passwd|secret|token|credential|[._](access|account|api|private)[._]?key", re.I)
+_PASSWORD_IN_URI = re.compile(r"(://[^/:@\s]*):[^/@\s]*@")
+
+
+def write_manifest(run: Run[Any], model_tables: dict[str, int]) -> None:
+    job, staged = run.job.model_dump(mode="json"), run.load("staged")
+    manifest = {
+        "format": FORMAT,
+        "package_version": package_version("headframe"),
+        "name": run.job.name,
+        "version": run.version,
+        "created": datetime.now(UTC),
+        "data_time": run.data_time,
+        "engine": run.engine.name,
+        "job": {**job, "hadoop": _without_secrets(job["hadoop"])},
+        **staged.summary(),
+        "splits": len(run.dataset.splits),
+        "features": run.dataset.features,
+        "target": run.dataset.target,
+        "holdout_rule": holdout_rule(run),
+        "model_tables": model_tables,
+        "metrics": run.load("headline"),
+        "verdict": run.load("verdict"),
+        "steps": run.load("steps"),
+    }
+    (run.draft / MANIFEST).write_bytes(json.dumps(_plain(manifest), indent=2).encode())
+
+
+def _without_secrets(settings: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_secrets(value) if isinstance(value, dict) else "***" if _SECRET_KEY.search(key) else value
+        for key, value in settings.items()
+    }
+
+
+def _plain(value: Any) -> Any:
+    """As strict JSON can hold it."""
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    match value:
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case datetime():
+            return value.isoformat()
+        case str() | Location():
+            return _PASSWORD_IN_URI.sub(r"\1:***@", str(value))
+        case float() if not math.isfinite(value):
+            return None
+    return value

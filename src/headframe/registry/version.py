@@ -1,0 +1,89 @@
+"""Reading one published version."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from headframe.infra import parquet
+from headframe.infra.location import Location
+from headframe.mr_tasks import find_algorithm
+from headframe.mr_tasks.dataset import Column
+from headframe.mr_tasks.model import Model
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.metrics import Part
+from headframe.schemas.source import Source
+
+FORMAT = 1
+"""Raised whenever an older release would misread a version."""
+MANIFEST = "manifest.json"
+
+_REMEDY = "Restore it from a backup, or turn to another version with `headframe rollback` or `--version`."
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    folder: Location
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        """As docs/outputs.md describes it."""
+        file = self.folder / MANIFEST
+        try:
+            manifest = json.loads(file.read_bytes())
+            too_new = manifest["format"] > FORMAT
+        except FileNotFoundError:
+            raise HeadframeError(f"Version {self.name} is incomplete: {file} is missing. {_REMEDY}") from None
+        except (ValueError, KeyError, TypeError) as error:
+            raise HeadframeError(f"{file} is damaged ({error}). {_REMEDY}") from None
+        if too_new:
+            raise HeadframeError(
+                f"Version {self.name} was written by Headframe {manifest['package_version']} in format "
+                f"{manifest['format']}, and this release reads up to format {FORMAT}. Upgrade Headframe."
+            )
+        return manifest
+
+    @cached_property
+    def model(self) -> Model:
+        kind = find_algorithm(self.manifest["job"]["algorithm"]).model_class()
+        try:
+            return kind.from_tables(self._model_table)
+        except (LookupError, ValueError, TypeError, pa.ArrowException) as error:
+            raise HeadframeError(f"The model in {self.folder} is damaged ({error!r}). {_REMEDY}") from error
+
+    @property
+    def source(self) -> Source:
+        """The source settings that it was trained with."""
+        return Source.model_validate(self.manifest["job"]["source"])
+
+    @property
+    def target(self) -> Column | None:
+        return Column(**self.manifest["target"]) if self.manifest["target"] else None
+
+    @property
+    def data_time(self) -> datetime:
+        return datetime.fromisoformat(self.manifest["data_time"])
+
+    def table(self, path: str) -> pa.Table:
+        """A table, such as `metrics` or `model/rules`, without its `version` column."""
+        return parquet.read_table(self.folder / path).drop_columns("version")
+
+    def figures(self, part: Part) -> dict[str, float]:
+        """The recorded metrics of the whole model on its training or test rows."""
+        return {
+            row["metric"]: row["value"]
+            for row in self.table("metrics").to_pylist()
+            if row["part"] == part and row["fold"] is None and row["label"] is None
+        }
+
+    def _model_table(self, name: str) -> pa.Table:
+        table, written = self.table(f"model/{name}"), self.manifest["model_tables"][name]
+        if table.num_rows != written:
+            raise HeadframeError(
+                f"{self.folder / 'model' / name} holds {table.num_rows} rows where {written} were published. {_REMEDY}"
+            )
+        return table
