@@ -1,0 +1,132 @@
+"""The published model: frequent itemsets, and rules that recommend items."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headframe.mr_tasks.apriori.lists import NOTHING, Lists, decode, encode, list_array
+from headframe.mr_tasks.apriori.recommending import RuleIndex, index_rules, recommend
+from headframe.mr_tasks.dataset import ITEMS, Column
+from headframe.mr_tasks.model import Model, TableReader, Tally
+from headframe.schemas.metrics import Metric
+
+
+@dataclass(frozen=True)
+class RuleModel(Model):
+    names: pa.Array
+    """The frequent items in order of name. Lists in the tables hold positions in it."""
+    itemsets: pa.Table
+    rules: pa.Table
+    """Best first."""
+    baskets: int
+    min_count: int
+    recommendations: int
+
+    @property
+    def inputs(self) -> list[Column]:
+        return [Column(ITEMS, "items")]
+
+    def predict(self, rows: pa.RecordBatch) -> dict[str, pa.Array]:
+        advice = recommend(self._index, encode(rows.column(ITEMS), self.names), self.recommendations)
+        given = advice.items != NOTHING
+        offsets = np.concatenate([[0], np.cumsum(given.sum(axis=1))])
+        behind = pa.array(advice.rules[given]).dictionary_encode()
+        rules = self.rules.take(behind.dictionary)
+        sides = (pc.binary_join(decode(rules[side], self.names), ", ") for side in ("antecedent", "consequent"))
+        reasons = {
+            "rule": rules["rule"].combine_chunks(),
+            "rule_text": pc.binary_join_element_wise(*sides, " => "),
+            "confidence": rules["confidence"].combine_chunks(),
+            "lift": rules["lift"].combine_chunks(),
+        }
+        return {
+            "prediction": list_array(offsets, self.names.take(advice.items[given])),
+            **{name: list_array(offsets, values.take(behind.indices)) for name, values in reasons.items()},
+        }
+
+    def tally(self, rows: pa.RecordBatch) -> Tally:
+        """Check the rules on whole baskets. Then hide an item of each, and see if the rest bring it back."""
+        baskets = encode(rows.column(ITEMS), self.names)
+        whole = recommend(self._index, baskets, 1)
+
+        lengths = np.diff(baskets.offsets)
+        tried = np.flatnonzero(lengths > 1)
+        # Seeded and blind to the model, so that a champion and its challenger sit the same test.
+        hidden = baskets.offsets[tried] + np.random.default_rng(0).integers(lengths[tried])
+        rest = baskets.codes.copy()
+        rest[hidden] = NOTHING
+        guesses = recommend(self._index, Lists(baskets.offsets, rest), self.recommendations).items[tried]
+        given = guesses != NOTHING
+        return {
+            "tried": len(tried),
+            "covered": np.count_nonzero(given[:, 0]),
+            "hits": np.count_nonzero(given & (guesses == baskets.codes[hidden, None])),
+            "offered": whole.offered,
+            "held": whole.held,
+            "promised": whole.promised,
+        }
+
+    def metrics(self, tally: Tally) -> list[Metric]:
+        tried, offered = tally["tried"], tally["offered"]
+        metrics = [
+            Metric("hit_rate", tally["hits"] / max(tried, 1)),
+            Metric("coverage", tally["covered"] / max(tried, 1)),
+            Metric("rows", tried),
+        ]
+        if offered:
+            metrics.append(Metric("confidence", tally["held"] / offered))
+            metrics.append(Metric("expected_confidence", tally["promised"] / offered))
+        return metrics
+
+    def summary(self) -> list[Metric]:
+        by_length = np.bincount(self.itemsets["length"].to_numpy(), minlength=1)
+        return [
+            Metric("baskets", self.baskets),
+            Metric("min_count", self.min_count),
+            Metric("itemsets", len(self.itemsets)),
+            Metric("longest_itemset", len(by_length) - 1),
+            Metric("rules", len(self.rules)),
+            *(Metric("itemsets", count, str(length)) for length, count in enumerate(by_length.tolist()) if count),
+        ]
+
+    def to_tables(self) -> dict[str, pa.Table]:
+        def named(table: pa.Table) -> pa.Table:
+            return _change_lists(table, lambda lists: decode(lists, self.names))
+
+        settings = {"baskets": [self.baskets], "min_count": [self.min_count], "recommendations": [self.recommendations]}
+        return {"itemsets": named(self.itemsets), "rules": named(self.rules), "settings": pa.table(settings)}
+
+    @classmethod
+    def from_tables(cls, read: TableReader) -> Self:
+        itemsets, rules, settings = read("itemsets"), read("rules"), read("settings").to_pylist()[0]
+        # Every frequent item is in some closed itemset, and in some maximal one.
+        names = pc.unique(pc.list_flatten(itemsets[ITEMS])).sort()
+
+        def coded(table: pa.Table) -> pa.Table:
+            return _change_lists(table, lambda lists: list_array(*encode(lists.combine_chunks(), names)))
+
+        return cls(
+            names,
+            coded(itemsets),
+            coded(rules),
+            settings["baskets"],
+            settings["min_count"],
+            settings["recommendations"],
+        )
+
+    @cached_property
+    def _index(self) -> RuleIndex:
+        antecedents, consequents = (
+            Lists.of(self.rules[side].combine_chunks()) for side in ("antecedent", "consequent")
+        )
+        return index_rules(antecedents, consequents, self.rules["confidence"].to_numpy(), len(self.names))
+
+
+def _change_lists(table: pa.Table, change: Callable[[pa.ChunkedArray], pa.Array]) -> pa.Table:
+    columns = [change(column) if pa.types.is_list(column.type) else column for column in table.columns]
+    return pa.table(columns, table.column_names)

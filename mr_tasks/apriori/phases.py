@@ -1,0 +1,171 @@
+"""The three methods, each of which saves the same frequent itemsets, and then the rules."""
+
+import operator
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from headframe.infra.mapreduce import Pair
+from headframe.mr_tasks.apriori import budgets
+from headframe.mr_tasks.apriori.itemsets import Itemsets, ap_gen, join_size
+from headframe.mr_tasks.apriori.jobs import CountCandidates, CountPairs, MineSplits, OnePhase, Search
+from headframe.mr_tasks.apriori.model import RuleModel
+from headframe.mr_tasks.apriori.params import DEFAULT_CONFIDENCE, AprioriParams
+from headframe.mr_tasks.apriori.planning import group_splits, plan_mining, plan_search
+from headframe.mr_tasks.apriori.rules import Rules, derive_rules
+from headframe.mr_tasks.apriori.tables import Listing
+from headframe.mr_tasks.run import Run
+from headframe.schemas.errors import HeadframeError
+
+AprioriRun = Run[AprioriParams]
+
+
+def one_phase(run: AprioriRun) -> None:
+    budgets.check_one_phase(run.dataset.basket_lengths, run.params)
+    search = plan_search(run.dataset, run.fits, run.params, every_item=True)
+    _save_frequent(run, search, _unite(search, run.map_reduce(OnePhase, search, reducers=search.reducers)))
+
+
+def k_phase(run: AprioriRun, k: int) -> bool:
+    """Count Ck, and generate C(k+1) for the next iteration. True once no candidates remain."""
+    search = plan_search(run.dataset, run.fits, run.params)
+    trees, finished = _count_level(run, search, run.load(f"candidates-{k}") if k > 1 else [], k)
+    if finished:
+        _save_frequent(run, search, trees)
+    else:
+        run.save(f"candidates-{k + 1}", trees)
+    return finished
+
+
+def oaa_mine(run: AprioriRun) -> None:
+    """Save Lp for each fit, or None if the splits cannot be mined apart within the budgets."""
+    search = plan_mining(run.dataset, plan_search(run.dataset, run.fits, run.params))
+    candidates = None
+    if search is not None:
+        groups = group_splits(run.dataset.splits, search)
+        branches = run.map_reduce(MineSplits, search, groups, search.reducers)
+        if all(tree is not None for _, tree in branches):
+            candidates = _unite(search, branches)
+        elif len(groups) == 1 and run.dataset.rows < 2 * search.block_rows:
+            # One task saw every basket at once, so skew is not to blame.
+            raise budgets.too_many_itemsets(run.params)
+    if candidates and max(map(len, candidates)) > run.params.max_candidates:
+        candidates = None
+    run.save("candidates", candidates)
+
+
+def oaa_count(run: AprioriRun) -> None:
+    search = plan_search(run.dataset, run.fits, run.params)
+    if trees := run.load("candidates"):
+        trees = [
+            tree.with_counts(counts).frequent(1) for tree, counts in zip(trees, _count(run, search, trees), strict=True)
+        ]
+    else:
+        run.note("Mining the splits apart would pass a budget, so the itemsets are counted length by length instead.")
+        k, finished = 0, False
+        while not finished:
+            trees, finished = _count_level(run, search, trees, k := k + 1)
+    _save_frequent(run, search, trees)
+
+
+def rules(run: AprioriRun) -> None:
+    search, trees = run.load("frequent")
+    derived = [_derive(run, tree) for tree in trees]
+    tested = [np.zeros_like(tree.count) for tree in trees]
+    if run.fits[-1].held_out is not None and len(derived[-1].nodes):
+        tested = _count(run, replace(search, part="test", thresholds=[1]), trees)
+    models = []
+    for fit, tree in enumerate(trees):
+        listing = Listing(tree, search.names)
+        itemsets = listing.itemsets(_published(tree, run.params))
+        table = listing.rules(derived[fit], tested[fit])
+        figures = search.baskets[fit], search.thresholds[fit], run.params.recommendations
+        models.append(RuleModel(listing.names, itemsets, table, *figures))
+    if not len(trees[-1]):
+        run.note(f"No item is in {search.thresholds[-1]:,} baskets, so the model is empty. Lower the support.")
+    run.save_models(models)
+
+
+def _count_level(run: AprioriRun, search: Search, trees: list[Itemsets], k: int) -> tuple[list[Itemsets], bool]:
+    """One job of k-phase: from trees that end at Ck to trees that end at C(k+1), and whether that is empty."""
+    if k == 1:
+        trees = [Itemsets.singles(len(search.names)) for _ in search.fits]
+    trees = _frequent_pairs(run, search, trees) if k == 2 else _frequent_leaves(run, search, trees, k)
+    budgets.check_itemsets(max(map(len, trees)), run.params)
+    if k == run.params.longest:
+        return trees, True
+    joined = max(join_size(tree, k + 1) for tree in trees)
+    budgets.check_candidates(joined, k + 1, run.params)
+    if k == 1:
+        return trees, not joined
+    trees = [ap_gen(tree, k + 1) for tree in trees]
+    return trees, all(tree.length.max() <= k for tree in trees)
+
+
+def _frequent_leaves(run: AprioriRun, search: Search, trees: list[Itemsets], k: int) -> list[Itemsets]:
+    paths = [tree.leading_to(k) for tree in trees]
+    counted = _count(run, search, [tree.select(path) for tree, path in zip(trees, paths, strict=True)])
+    for tree, path, counts in zip(trees, paths, counted, strict=True):
+        tree.count[path] = counts
+    return [tree.frequent(1) for tree in trees]
+
+
+def _frequent_pairs(run: AprioriRun, search: Search, trees: list[Itemsets]) -> list[Itemsets]:
+    results = run.map_reduce(CountPairs, (search, []), reducers=search.reducers)
+    row_starts = np.arange(len(search.names)) * np.arange(-1, len(search.names) - 1) // 2
+    grown = []
+    for fit, tree in enumerate(trees):
+        cells, counts = _gather(results, fit)
+        rarer = np.searchsorted(row_starts, cells, side="right") - 1
+        grown.append(tree.grow(np.searchsorted(tree.item, rarer), cells - row_starts[rarer], counts))
+    return grown
+
+
+def _count(run: AprioriRun, search: Search, trees: list[Itemsets]) -> list[np.ndarray]:
+    """Each node's count in all the splits, or 0 where it is below the threshold."""
+    results = run.map_reduce(CountCandidates, (search, trees), reducers=search.reducers)
+    totals = [np.zeros_like(tree.count) for tree in trees]
+    for (fit, _), (nodes, counts) in results:
+        totals[fit][nodes] = counts
+    return totals
+
+
+def _gather(results: list[Pair], fit: int) -> tuple[np.ndarray, np.ndarray]:
+    cells, counts = zip(
+        *(value for key, value in sorted(results, key=lambda pair: pair[0]) if key[0] == fit), strict=True
+    )
+    return np.concatenate(cells), np.concatenate(counts)
+
+
+def _unite(search: Search, branches: list[Pair]) -> list[Itemsets]:
+    return [reduce(operator.add, (tree for key, tree in branches if key[0] == fit)) for fit in range(len(search.fits))]
+
+
+def _save_frequent(run: AprioriRun, search: Search, trees: list[Itemsets]) -> None:
+    budgets.check_itemsets(max(map(len, trees)), run.params)
+    for tree, baskets in zip(trees, search.baskets, strict=True):
+        tree.count[0] = baskets
+    run.save("frequent", (search, trees))
+
+
+def _published(tree: Itemsets, params: AprioriParams) -> np.ndarray:
+    if params.itemsets == "all":
+        return tree.length > 0
+    return tree.closed() if params.itemsets == "closed" else tree.maximal()
+
+
+def _derive(run: AprioriRun, tree: Itemsets) -> Rules:
+    params = run.params
+    confidence = DEFAULT_CONFIDENCE if params.min_confidence is None else params.min_confidence
+    others = (params.min_lift, params.min_leverage, params.min_conviction)
+    floors = np.array([confidence, *(-np.inf if floor is None else floor for floor in others)])
+    max_consequent = params.longest if params.max_consequent is None else params.max_consequent
+    if (derived := derive_rules(tree, floors, max_consequent, params.max_rules)) is not None:
+        return derived
+    refusal = budgets.too_many_rules(params, confidence)
+    if params.asks_for_rules:
+        raise HeadframeError(refusal)
+    # Dense data has a thousand rules to an itemset, and a job that names no rule filter may want itemsets only.
+    run.note(f"The itemsets are published without any rules. {refusal}")
+    return Rules.room_for(0)

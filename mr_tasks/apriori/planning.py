@@ -1,0 +1,67 @@
+"""Sizing the jobs from what staging counted: thresholds, item ranks, and how many baskets to mine at once."""
+
+import math
+from dataclasses import replace
+
+import pyarrow as pa
+
+from headframe.mr_tasks.apriori.jobs import Search
+from headframe.mr_tasks.apriori.params import AprioriParams
+from headframe.mr_tasks.dataset import Dataset, Fit, Split
+from headframe.schemas.errors import HeadframeError
+
+BLOCK_ITEMS = 1_500_000
+"""Items to index at once: few enough to stay in the processor's cache."""
+MAX_BLOCK_ITEMS = 24_000_000
+"""What fits in a task of 1 GB."""
+LEAST_SHARE = 10
+"""The lowest threshold for mining part of the data. Much below it, chance alone makes itemsets frequent."""
+SPLITS_PER_REDUCER = 32
+MAX_REDUCERS = 64
+
+
+def plan_search(dataset: Dataset, fits: list[Fit], params: AprioriParams, every_item: bool = False) -> Search:
+    """Items too rare in the whole source to be frequent in any fit are left out, unless `every_item`."""
+    baskets = [sum(rows for fold, rows in dataset.fold_rows.items() if fold != fit.held_out) for fit in fits]
+    if not all(baskets):
+        raise HeadframeError(
+            f"No basket is left to mine: all {dataset.rows} are held out. Add baskets, or set `evaluate: {{holdout: 0}}`."
+        )
+    thresholds = [params.threshold(count) for count in baskets]
+    floor = 1 if every_item else min(thresholds)
+    ranked = sorted((-count, name) for name, count in dataset.item_counts.items() if count >= floor)
+    names = pa.array([name for _, name in ranked], pa.string())
+    block_rows = math.ceil(BLOCK_ITEMS / _mean_length(dataset))
+    reducers = min(math.ceil(len(dataset.splits) / SPLITS_PER_REDUCER), MAX_REDUCERS)
+    return Search(params, names, fits, baskets, thresholds, block_rows, reducers)
+
+
+def plan_mining(dataset: Dataset, search: Search) -> Search | None:
+    """Widen blocks until their share of the threshold is safe. None if they would then not fit in memory."""
+    block_rows = max(search.block_rows, _fewest_rows(search, dataset.rows))
+    if min(2 * block_rows, dataset.rows) * _mean_length(dataset) > MAX_BLOCK_ITEMS:
+        return None
+    return replace(search, block_rows=block_rows)
+
+
+def group_splits(splits: list[Split], search: Search) -> list[list[Split]]:
+    """A mapper per split, except that splits too small for a safe threshold go to a mapper together."""
+    to_come = sum(split.rows for split in splits)
+    fewest, held = _fewest_rows(search, to_come), 0
+    groups: list[list[Split]] = [[]]
+    for split in splits:
+        if min(held, to_come) >= fewest:
+            groups.append([])
+            held = 0
+        groups[-1].append(split)
+        held, to_come = held + split.rows, to_come - split.rows
+    return groups
+
+
+def _fewest_rows(search: Search, rows: int) -> int:
+    return math.ceil(rows * LEAST_SHARE / min(search.thresholds))
+
+
+def _mean_length(dataset: Dataset) -> float:
+    lengths = dataset.basket_lengths
+    return max(1, sum(length * baskets for length, baskets in lengths.items()) / sum(lengths.values()))
