@@ -13,6 +13,14 @@ from headframe.schemas.metrics import Metric
 
 _SOURCE_TYPES = {"text": pa.string(), "integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
 
+CLASSES = pa.schema([("class", pa.string()), ("target", pa.string()), ("source_type", pa.string())])
+
+
+def read_classes(table: pa.Table) -> tuple[Column, list[str]]:
+    """A classifier's `target` and `classes`, from its `classes_table`."""
+    target = Column(table["target"][0].as_py(), "categorical", table["source_type"][0].as_py())
+    return target, table["class"].to_pylist()
+
 
 @dataclass(frozen=True)
 class Decisions:
@@ -44,6 +52,10 @@ class Classifier(Model):
     def tally_detail(self, decisions: Decisions, correct: np.ndarray) -> Tally:
         """More to count, for a subclass that extends `metrics`."""
         return {}
+
+    def classes_table(self) -> pa.Table:
+        rows = len(self.classes)
+        return pa.table([self.classes, [self.target.name] * rows, [self.target.source_type] * rows], schema=CLASSES)
 
     def predict(self, rows: pa.RecordBatch) -> dict[str, pa.Array]:
         decisions = self._decide_blind(rows)

@@ -5,15 +5,17 @@ import pkgutil
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from headframe.dates import data_time_of, fill_dates
 from headframe.infra.engines import open_engine
 from headframe.jobs import JobLike, load_job
 from headframe.mr_tasks import find_algorithm
 from headframe.mr_tasks.algorithm import Phase
 from headframe.mr_tasks.run import Run, StepRecord
+from headframe.registry.workspace import claim
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Job
 from headframe.steps import new_version, steps_of
@@ -44,15 +46,15 @@ def run(
     data_time: datetime | None = None,
 ) -> Result:
     """Train, evaluate and publish a job, and promote it if it passes the gate."""
-    current = open_run(load_job(job, overrides), new_version(), store, engine, data_time or datetime.now(UTC))
-    try:
-        for step in steps_of(find_algorithm(current.job.algorithm)):
+    checked = load_job(job, overrides)
+    moment = data_time_of(checked, data_time)
+    current = open_run(fill_dates(checked, moment), new_version(), store, engine, moment)
+    with claim(current.home, current.version):
+        for step in steps_of(find_algorithm(checked.algorithm)):
             iteration = 1
             while step.when(current.job) and not run_step(current, step, iteration):
                 iteration += 1
         return result_of(current)
-    finally:
-        current.work.delete()
 
 
 def open_run(job: Job[Any], version: str, store: str | Path | None, engine: str, data_time: datetime) -> Run[Any]:

@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 import json
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from headframe.cli.options import Commands, add_command, add_engine, add_json, add_store
@@ -58,7 +58,6 @@ def _setting(text: str) -> tuple[str, Any]:
 
 def _date(text: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(text)
+        return datetime.fromisoformat(text)
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a date such as 2027-01-31") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

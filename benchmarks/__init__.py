@@ -1,0 +1,1 @@
+"""Headframe against its peers: `python -m benchmarks --help`."""

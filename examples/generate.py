@@ -1,0 +1,24 @@
+"""Write the data of the example jobs into examples/data: `python -m examples.generate`."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from pyarrow.csv import write_csv
+
+from examples import poker
+from examples.quest import write_quest
+
+FILES: dict[str, Callable[[Path], object]] = {
+    "poker.csv": lambda path: write_csv(poker.deal(200_000, best=poker.PAIR), path),
+    "baskets.dat": lambda path: write_quest(path, 50_000),
+}
+
+
+def generate(folder: Path = Path(__file__).parent / "data") -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, write in FILES.items():
+        write(folder / name)
+
+
+if __name__ == "__main__":
+    generate()

@@ -1,0 +1,18 @@
+"""Chi-FRBCS-BigData, a classifier of linguistic fuzzy rules (del Río, López, Benítez and Herrera, 2015)."""
+
+from headframe.mr_tasks.algorithm import Algorithm, Phase
+from headframe.mr_tasks.chi.params import ChiParams
+
+ALGORITHM = Algorithm(
+    name="chi",
+    params=ChiParams,
+    learns="classes",
+    phases=(
+        Phase("domains", "Find each column's range or categories."),
+        Phase("select", "Choose columns and their labels on validation rows.", when=lambda job: job.params.select),
+        Phase("build", "Build a rule base per split, and fuse them."),
+        Phase("weigh", "Weigh every rule on all rows.", when=lambda job: job.params.fusion == "exact"),
+    ),
+    model="headframe.mr_tasks.chi.model:ChiModel",
+    gate_metric="accuracy",
+)

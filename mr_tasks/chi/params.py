@@ -1,0 +1,24 @@
+"""Chi's parameters. The paper's are `{labels: 3, fusion: max or ave, select: false}`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from headframe.schemas.section import Section
+
+Fusion = Literal["exact", "max", "ave"]
+
+PAPER_LABELS = 3
+
+
+class ChiParams(Section):
+    labels: int | None = Field(None, ge=2, le=100)
+    """Fuzzy labels per numeric column. By default `select` chooses them; without it, 3."""
+    fusion: Fusion = "exact"
+    """How the splits' rules merge: `exact` weighs them on all rows; `max` and `ave` are the paper's."""
+    select: bool = True
+    """Choose columns and their labels on validation rows; false takes every column, evenly divided."""
+    max_rules: int | None = Field(None, ge=1)
+    """Keep only this many rules, those that account for the most rows."""
+    class_weight: Literal["none", "balanced"] = "none"
+    """`balanced` gives every class the same total weight, which serves rare classes."""

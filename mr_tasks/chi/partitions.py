@@ -1,0 +1,130 @@
+"""The paper's data base: each column's linguistic labels.
+
+A value's *position* tells all its memberships at once, because only neighbouring labels overlap and their
+memberships sum to 1: position 2.25 is 0.75 of label 2 and 0.25 of label 3. Categories have whole positions.
+A missing value has a label of its own, after the others.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.infra.kernel import kernel
+from headframe.mr_tasks.dataset import Column
+from headframe.mr_tasks.tabular.arrays import codes, numbers
+from headframe.mr_tasks.tabular.domains import Domain
+
+NO_LABEL = -1.0
+"""The position of a category that training never met."""
+
+_WORDS = {
+    1: ["known"],
+    2: ["low", "high"],
+    3: ["low", "medium", "high"],
+    4: ["very low", "low", "high", "very high"],
+    5: ["very low", "low", "medium", "high", "very high"],
+}
+
+
+@dataclass(frozen=True)
+class FuzzySets:
+    column: Column
+    cores: np.ndarray
+    """(labels, 2): the ascending intervals in which each label holds fully. A triangle's core is a point."""
+
+    def __len__(self) -> int:
+        return len(self.cores)
+
+    def positions(self, values: pa.Array) -> np.ndarray:
+        values = numbers(values).view()
+        # Arrow's views are read-only; making all alike spares numba a second compilation.
+        values.flags.writeable = False
+        return _climb(values, self.cores)
+
+    def names(self) -> list[str]:
+        if len(self) in _WORDS:
+            return _WORDS[len(self)]
+        for digits in range(3, 18):
+            ends = [[f"{float(f'{end:.{digits}g}'):.{max(digits, 12)}g}" for end in core] for core in self.cores]
+            names = [f"about {low}" if low == high else f"{low} to {high}" for low, high in ends]
+            if len(set(names)) == len(names):
+                break
+        return names
+
+
+@dataclass(frozen=True)
+class CategorySets:
+    column: Column
+    groups: list[list[str]]
+    """The categories under each label."""
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def positions(self, values: pa.Array) -> np.ndarray:
+        categories, position_of_code = self._lookup
+        return position_of_code[codes(values, categories)]
+
+    def names(self) -> list[str]:
+        return [group[0] if len(group) == 1 else f"one of {{{', '.join(group)}}}" for group in self.groups]
+
+    @cached_property
+    def _lookup(self) -> tuple[pa.Array, np.ndarray]:
+        categories = pa.array([category for group in self.groups for category in group], pa.string())
+        labels = [label for label, group in enumerate(self.groups) for _ in group]
+        # The codes of unseen and missing values, -2 and -1, index from the end.
+        return categories, np.array([*labels, NO_LABEL, len(self)], np.float64)
+
+
+Partition = FuzzySets | CategorySets
+
+
+def triangles(column: Column, peaks: np.ndarray) -> FuzzySets:
+    return FuzzySets(column, np.repeat(np.unique(peaks), 2).reshape(-1, 2))
+
+
+def even_partition(column: Column, domain: Domain, labels: int) -> Partition:
+    """The paper's: equally spaced triangles over the training range, or a label per category."""
+    if column.kind == "categorical":
+        return CategorySets(column, [[category] for category in domain.categories])
+    return triangles(column, 2 * np.linspace(domain.low / 2, domain.high / 2, labels))
+
+
+def varies(domain: Domain) -> bool:
+    return domain.low < domain.high or len(domain.categories) > 1 or bool(domain.present and domain.missing)
+
+
+def positions_of(rows: pa.RecordBatch, partitions: Sequence[Partition]) -> np.ndarray:
+    """(columns, rows)"""
+    positions = np.empty((len(partitions), rows.num_rows))
+    for index, partition in enumerate(partitions):
+        positions[index] = partition.positions(rows.column(partition.column.name))
+    return positions
+
+
+def ordered_labels(partitions: Sequence[Partition]) -> np.ndarray:
+    """How many of each column's labels lie on a scale, so that some are nearer than others."""
+    return np.array([len(partition) if isinstance(partition, FuzzySets) else 0 for partition in partitions], np.int64)
+
+
+def best_labels(positions: np.ndarray) -> np.ndarray:
+    """The label of greatest membership at each position; the lower one in a tie."""
+    return np.ceil(positions - 0.5).astype(np.uint16)
+
+
+@kernel()
+def _climb(values: np.ndarray, cores: np.ndarray) -> np.ndarray:
+    """Add up how far each value has climbed every slope between two cores, which also clamps it."""
+    positions = np.zeros(len(values))
+    for label in range(len(cores) - 1):
+        # Halved, so that no difference overflows.
+        foot, top = cores[label, 1] / 2, cores[label + 1, 0] / 2
+        for row in range(len(values)):
+            positions[row] += min(max((values[row] / 2 - foot) / (top - foot), 0.0), 1.0)
+    for row in range(len(values)):
+        if np.isnan(values[row]):
+            positions[row] = len(cores)
+    return positions

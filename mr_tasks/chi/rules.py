@@ -1,0 +1,145 @@
+"""The paper's rule base: generating rules, weighing them, fusing them and reasoning with them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from headframe.mr_tasks.chi import trie
+from headframe.mr_tasks.chi.partitions import best_labels
+from headframe.schemas.errors import HeadframeError
+
+MAX_CONDITIONS = 25_000_000
+"""Rules x columns."""
+ZERO_WEIGHT = 1e-12
+"""A weight this small is a zero that rounding has blurred."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    antecedents: np.ndarray
+    """(rules, columns) uint16: a label of each column."""
+    consequents: np.ndarray
+    support: np.ndarray
+    """How many training rows generated each rule."""
+    weights: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.consequents)
+
+    def take(self, which: np.ndarray) -> Self:
+        return type(self)(self.antecedents[which], self.consequents[which], self.support[which], self.weights[which])
+
+    @cached_property
+    def regions(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first rule of each distinct antecedent, and each rule's index among those."""
+        return trie.distinct(self.antecedents)
+
+    @cached_property
+    def region_trie(self) -> np.ndarray:
+        return trie.build(self.antecedents[self.regions[0]])
+
+
+def generate(positions: np.ndarray, classes: np.ndarray) -> Rules:
+    """A rule from each row, without duplicates and as yet unweighed: its best labels give its class."""
+    antecedents = np.ascontiguousarray(best_labels(positions).T)
+    return _merge(Rules(antecedents, classes, np.ones(len(classes), np.int64), np.zeros(len(classes))))
+
+
+def union(rule_bases: Iterable[Rules], weights: np.ufunc = np.add) -> Rules:
+    """Merge equal rules, adding their support and combining their `weights`."""
+    remaining = iter(rule_bases)
+    total = next(remaining)
+    for rules in remaining:
+        total = _merge(
+            Rules(
+                np.concatenate([total.antecedents, rules.antecedents]),
+                np.concatenate([total.consequents, rules.consequents]),
+                np.concatenate([total.support, rules.support]),
+                np.concatenate([total.weights, rules.weights]),
+            ),
+            weights,
+        )
+    return total
+
+
+def _merge(rules: Rules, combine: np.ufunc = np.add) -> Rules:
+    firsts, groups = trie.distinct(np.column_stack([rules.antecedents, rules.consequents.astype(np.uint16)]))
+    if len(firsts) * rules.antecedents.shape[1] > MAX_CONDITIONS:
+        raise HeadframeError(
+            f"The rule base passed {len(firsts):,} rules of {rules.antecedents.shape[1]} columns; the limit is "
+            f"{MAX_CONDITIONS:,} conditions. Use `select: true`, fewer `labels`, or fewer columns."
+        )
+    support, weights = np.zeros(len(firsts), np.int64), np.zeros(len(firsts), rules.weights.dtype)
+    np.add.at(support, groups, rules.support)
+    combine.at(weights, groups, rules.weights)
+    return Rules(rules.antecedents[firsts], rules.consequents[firsts], support, weights)
+
+
+def matching_sums(rules: Rules, batches: Iterable[tuple[np.ndarray, np.ndarray]], class_count: int) -> np.ndarray:
+    """(regions, classes, 2): matching degrees summed over batches of (positions, classes), with rounding errors."""
+    sums = np.zeros((len(rules.regions[0]), class_count, 2))
+    for positions, classes in batches:
+        trie.add_degrees(rules.region_trie, positions, classes, sums)
+    return sums
+
+
+def add_sums(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Add two results of `matching_sums`, keeping the rounding error."""
+    value = first[..., 0] + second[..., 0]
+    added = value - first[..., 0]
+    error = (first[..., 0] - (value - added)) + (second[..., 0] - added)
+    return np.stack([value, error + first[..., 1] + second[..., 1]], axis=-1)
+
+
+def weigh(rules: Rules, sums: np.ndarray, class_weights: np.ndarray) -> Rules:
+    """Equation 2, the penalised certainty factor: (own class's degrees - other classes') / all degrees."""
+    by_class = sums.sum(axis=-1) * class_weights
+    regions = rules.regions[1]
+    own, total = by_class[regions, rules.consequents], by_class.sum(axis=1)[regions]
+    return strongest(replace(rules, weights=(2 * own - total) / total))
+
+
+def strongest(rules: Rules) -> Rules:
+    """Of the rules with one antecedent keep the heaviest, if its weight is positive; the lower class in a tie."""
+    rules = rules.take(np.flatnonzero(rules.weights > ZERO_WEIGHT))
+    if len(rules.regions[0]) == len(rules):
+        return rules
+    rules = rules.take(np.lexsort([rules.consequents, -rules.weights]))
+    return rules.take(rules.regions[0])
+
+
+def fuse_max(rule_bases: Iterable[Rules]) -> Rules:
+    """Chi-FRBCS-BigData-Max: the heaviest rule of each antecedent."""
+    return strongest(union(rule_bases, np.maximum))
+
+
+def fuse_ave(rule_bases: Iterable[Rules]) -> Rules:
+    """Chi-FRBCS-BigData-Ave: average the weights of equal rules, then keep the heaviest of each antecedent."""
+    # A complex weight carries the sum and, as its imaginary part, the number of terms.
+    total = union(replace(rules, weights=rules.weights + 1j) for rules in rule_bases)
+    return strongest(replace(total, weights=total.weights.real / total.weights.imag))
+
+
+def ranked(rules: Rules, class_weights: np.ndarray, limit: int | None = None) -> Rules:
+    """The rules that account for the most rows first. A limit keeps each class's best rule before any other."""
+    importance = rules.support * class_weights[rules.consequents] * rules.weights
+    order = np.lexsort([*rules.antecedents.T[::-1], -importance])
+    if limit and limit < len(rules):
+        rank = np.arange(len(rules))
+        rank[np.unique(rules.consequents[order], return_index=True)[1]] -= len(rules)
+        order = order[np.sort(np.argsort(rank)[:limit])]
+    return rules.take(order)
+
+
+def infer(rules: Rules, positions: np.ndarray, ordered_labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's winning rule, its score, and whether the paper would classify the row.
+
+    The paper gives no class where winners tie or no rule fires. Here the earlier or the nearest rule does.
+    """
+    winner, score, outright = trie.winners(rules.region_trie, positions, rules.weights, rules.consequents)
+    if len(unmatched := np.flatnonzero(winner == trie.NONE)):
+        winner[unmatched] = trie.nearest(rules.region_trie, positions.take(unmatched, axis=1), ordered_labels)
+    return winner, score, outright

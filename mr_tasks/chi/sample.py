@@ -1,0 +1,86 @@
+"""The sample of training rows on which `select` works.
+
+A hash of its values decides whether a row is in, so the sample is the same however rows are split or ordered.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.mr_tasks.dataset import Column
+from headframe.mr_tasks.tabular.arrays import codes, numbers
+from headframe.mr_tasks.tabular.domains import Domains
+
+MAX_ROWS = 120_000
+MAX_VALUES = 6_000_000
+MIN_DISTINCT = 2_000
+"""Kept whatever the share: a few rows repeated a million times might otherwise all be left out."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    hashes: np.ndarray
+    """Of the distinct rows, ascending."""
+    copies: np.ndarray
+    values: np.ndarray
+    """(columns, distinct rows): numbers, or the codes of categories."""
+
+    def thinned(self, share: float) -> Self:
+        """Merge equal rows, and keep those whose hashes are in the lowest `share`."""
+        hashes, firsts, groups = np.unique(self.hashes, return_index=True, return_inverse=True)
+        kept = max(MIN_DISTINCT, int(np.count_nonzero(hashes <= share * 2.0**64)))
+        copies = np.bincount(groups, self.copies).astype(np.int64)
+        return type(self)(hashes[:kept], copies[:kept], self.values[:, firsts[:kept]])
+
+    def rows(self, columns: list[Column], domains: Domains, seed: int) -> pa.RecordBatch:
+        """Shuffled rows in their staged types. Repeats are scaled down where they would swell the sample."""
+        scale = min(1.0, _size(len(columns)) / self.copies.sum())
+        repeated = np.repeat(np.arange(len(self.copies)), np.ceil(self.copies * scale).astype(np.int64))
+        order = np.random.default_rng(seed).permutation(repeated)
+        arrays = {}
+        for column, values in zip(columns, self.values.take(order, axis=1), strict=True):
+            if column.kind == "numeric":
+                arrays[column.name] = pa.array(values)
+            else:
+                categories = pa.array(domains[column.name].categories, pa.string())
+                arrays[column.name] = pa.DictionaryArray.from_arrays(values.astype(np.int32), categories, values < 0)
+        return pa.record_batch(arrays)
+
+
+def share_to_sample(rows: int, columns: int) -> float:
+    return _size(columns) / rows
+
+
+def _size(columns: int) -> int:
+    return min(MAX_ROWS, MAX_VALUES // columns)
+
+
+def draw(rows: pa.RecordBatch, columns: list[Column], domains: Domains, seed: int, share: float) -> Sample:
+    values = np.empty((len(columns), rows.num_rows))
+    hashes = np.full(rows.num_rows, seed, np.uint64)
+    for index, column in enumerate(columns):
+        staged = rows.column(column.name)
+        if column.kind == "numeric":
+            values[index] = numbers(staged)
+        else:
+            values[index] = codes(staged, pa.array(domains[column.name].categories, pa.string()))
+        hashes ^= values[index].view(np.uint64)
+        for shift in (32, 29):
+            hashes ^= hashes >> np.uint64(shift)
+            hashes *= np.uint64(0xBF58476D1CE4E5B9)
+    return Sample(hashes, np.ones(rows.num_rows, np.int64), values).thinned(share)
+
+
+def pool(samples: Iterable[Sample], share: float) -> Sample:
+    remaining = iter(samples)
+    total = next(remaining)
+    for sample in remaining:
+        total = Sample(
+            np.concatenate([total.hashes, sample.hashes]),
+            np.concatenate([total.copies, sample.copies]),
+            np.concatenate([total.values, sample.values], axis=1),
+        ).thinned(share)
+    return total

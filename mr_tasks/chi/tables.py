@@ -1,0 +1,114 @@
+"""Chi's published tables."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headframe.mr_tasks.chi.partitions import CategorySets, FuzzySets, Partition
+from headframe.mr_tasks.chi.rules import Rules
+from headframe.mr_tasks.dataset import Column
+
+RULES = pa.schema(
+    [
+        ("rule", pa.int64()),
+        ("antecedents", pa.list_(pa.struct([("column", pa.string()), ("label", pa.string())]))),
+        ("label_ids", pa.list_(pa.int32())),
+        ("consequent", pa.string()),
+        ("weight", pa.float64()),
+        ("support", pa.int64()),
+        ("text", pa.string()),
+    ]
+)
+LABELS = pa.schema(
+    [
+        ("column", pa.string()),
+        ("kind", pa.string()),
+        ("source_type", pa.string()),
+        ("label_id", pa.int32()),
+        ("label", pa.string()),
+        ("core_low", pa.float64()),
+        ("core_high", pa.float64()),
+        ("categories", pa.list_(pa.string())),
+    ]
+)
+
+MISSING_LABEL = "missing"
+CHUNK_RULES = 10_000
+"""Keeps each array of text far below Arrow's 2 GiB."""
+
+
+def sentences(rules: Rules, partitions: Sequence[Partition], target: Column, classes: list[str]) -> pa.Array:
+    """IF age is low AND plan is basic THEN churned is yes"""
+    conditions = [
+        pa.array([f"{'AND' if index else 'IF'} {partition.column.name} is {name}" for name in _names(partition)])
+        for index, partition in enumerate(partitions)
+    ]
+    conclusions = pa.array([f"{'THEN' if partitions else 'ALWAYS'} {target.name} is {name}" for name in classes])
+    clauses = [options.take(labels) for options, labels in zip(conditions, rules.antecedents.T, strict=True)]
+    return pc.binary_join_element_wise(*clauses, conclusions.take(rules.consequents), " ")
+
+
+def rules_table(rules: Rules, partitions: Sequence[Partition], target: Column, classes: list[str]) -> pa.Table:
+    conditions = pa.array(
+        [(partition.column.name, name) for partition in partitions for name in _names(partition)],
+        RULES.field("antecedents").type.value_type,
+    )
+    first_condition = np.cumsum([0, *(len(partition) + 1 for partition in partitions)])[:-1]
+    batches = []
+    for start in range(0, len(rules), CHUNK_RULES):
+        ids = np.arange(start, min(start + CHUNK_RULES, len(rules)))
+        chunk = rules.take(ids)
+        offsets = pa.array(np.arange(len(ids) + 1) * len(partitions), pa.int32())
+        columns = [
+            ids,
+            pa.ListArray.from_arrays(offsets, conditions.take((chunk.antecedents + first_condition).ravel())),
+            pa.ListArray.from_arrays(offsets, chunk.antecedents.ravel().astype(np.int32)),
+            pa.array(classes).take(chunk.consequents),
+            chunk.weights,
+            chunk.support,
+            sentences(chunk, partitions, target, classes),
+        ]
+        batches.append(pa.record_batch(columns, RULES))
+    return pa.Table.from_batches(batches, RULES)
+
+
+def read_rules(table: pa.Table, columns: int, classes: list[str]) -> Rules:
+    labels = pc.list_flatten(table["label_ids"]).to_numpy()
+    return Rules(
+        labels.astype(np.uint16).reshape(table.num_rows, columns),
+        pc.index_in(table["consequent"], pa.array(classes)).to_numpy().copy(),
+        table["support"].to_numpy().copy(),
+        table["weight"].to_numpy().copy(),
+    )
+
+
+def labels_table(partitions: Sequence[Partition]) -> pa.Table:
+    rows = []
+    for partition in partitions:
+        column = partition.column
+        for label, name in enumerate(partition.names()):
+            row = {"column": column.name, "kind": column.kind, "source_type": column.source_type}
+            if isinstance(partition, FuzzySets):
+                extent = dict(zip(["core_low", "core_high"], partition.cores[label], strict=True))
+            else:
+                extent = {"categories": partition.groups[label]}
+            rows.append({**row, "label_id": label, "label": name, **extent})
+    return pa.Table.from_pylist(rows, LABELS)
+
+
+def read_partitions(table: pa.Table) -> list[Partition]:
+    return [
+        FuzzySets(column, np.array([[label["core_low"], label["core_high"]] for label in labels]))
+        if column.kind == "numeric"
+        else CategorySets(column, [label["categories"] for label in labels])
+        for column, labels in groupby(
+            table.to_pylist(), lambda row: Column(row["column"], row["kind"], row["source_type"])
+        )
+    ]
+
+
+def _names(partition: Partition) -> list[str]:
+    return [*partition.names(), MISSING_LABEL]

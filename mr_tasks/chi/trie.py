@@ -1,0 +1,185 @@
+"""Kernels over a trie of antecedents, a level per column.
+
+A row matches at most two labels of each column, so walking down the trie visits only the rules that fire.
+The trie is one int32 array. A node is its lowest label, its number of slots, then a slot per label from
+that one up, holding the child's offset (in the last level, the rule's index) or `NONE`. The root is at 0.
+"""
+
+import numpy as np
+
+from headframe.infra.kernel import kernel
+
+NONE = -1
+NEAREST_STEPS = 5_000
+"""Bounds the search for a nearest rule, which in a wide table could otherwise visit them all."""
+
+
+def build(antecedents: np.ndarray) -> np.ndarray:
+    """The trie of (rules, columns) distinct antecedents; there must be at least one."""
+    if not antecedents.shape[1]:
+        return np.zeros(0, np.int32)
+    return _build(np.ascontiguousarray(antecedents), np.lexsort(antecedents.T[::-1]))
+
+
+@kernel()
+def _build(antecedents: np.ndarray, order: np.ndarray) -> np.ndarray:
+    trie, used = np.empty(1024, np.int32), 0
+    pending = [(0, len(order), 0, NONE)]
+    while pending:
+        start, end, column, parent_slot = pending.pop()
+        lowest = np.int64(antecedents[order[start], column])
+        slots = np.int64(antecedents[order[end - 1], column]) - lowest + 1
+        while used + 2 + slots > len(trie):
+            trie = np.concatenate((trie, trie))
+        if parent_slot != NONE:
+            trie[parent_slot] = used
+        trie[used], trie[used + 1] = lowest, slots
+        trie[used + 2 : used + 2 + slots] = NONE
+        while start < end:
+            label, stop = antecedents[order[start], column], start
+            while stop < end and antecedents[order[stop], column] == label:
+                stop += 1
+            slot = used + 2 + np.int64(label) - lowest
+            if column + 1 == antecedents.shape[1]:
+                trie[slot] = order[start]
+            else:
+                pending.append((start, stop, column + 1, slot))
+            start = stop
+        used += 2 + slots
+    return trie[:used].copy()
+
+
+@kernel(inline="always")
+def _fire(trie: np.ndarray, positions: np.ndarray, row: int, nodes: np.ndarray, degrees: np.ndarray) -> tuple[int, int]:
+    """Find the rules that a row fires and its matching degrees, the products of its memberships.
+
+    Levels alternate between the halves of `nodes` and `degrees`; returns the range that holds the answer.
+    Indices are unsigned and appends unconditional, which keeps branches out of the inner loops.
+    """
+    one, two = np.uint64(1), np.uint64(2)
+    half = np.uint64(len(nodes) // 2)
+    start, end = np.uint64(0), one
+    nodes[0], degrees[0] = 0, 1.0
+    for column in range(positions.shape[0]):
+        label = np.int64(positions[column, row])
+        upper = positions[column, row] - label
+        begin = tail = half - start
+        for membership in (1.0 - upper, upper):
+            if membership > 0.0:
+                for index in range(start, end):
+                    node = np.uint64(nodes[index])
+                    slot = np.uint64(label - trie[node])
+                    child = trie[node + two + slot] if slot < np.uint64(trie[node + one]) else NONE
+                    nodes[tail], degrees[tail] = child, degrees[index] * membership
+                    tail += np.uint64(child != NONE)
+            label += 1
+        start, end = begin, tail
+        if start == end:
+            break
+    return start, end
+
+
+@kernel()
+def add_degrees(trie: np.ndarray, positions: np.ndarray, classes: np.ndarray, sums: np.ndarray) -> None:
+    """Add each row's matching degrees to `sums[rule, class]`.
+
+    Each sum is a pair, value and rounding error (Knuth's two-sum), so that it comes to the same float
+    whatever the order of the rows.
+    """
+    nodes, degrees = np.empty(2 * len(sums) + 2, np.int32), np.empty(2 * len(sums) + 2)
+    for row in range(positions.shape[1]):
+        start, end = _fire(trie, positions, row, nodes, degrees)
+        actual = np.uint64(classes[row])
+        for index in range(start, end):
+            rule = np.uint64(nodes[index])
+            before, degree = sums[rule, actual, 0], degrees[index]
+            after = before + degree
+            added = after - before
+            sums[rule, actual, 0] = after
+            sums[rule, actual, 1] += (before - (after - added)) + (degree - added)
+
+
+@kernel()
+def winners(
+    trie: np.ndarray, positions: np.ndarray, weights: np.ndarray, consequents: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Equation 3: each row's rule of greatest degree x weight, that product, and whether it won outright."""
+    rows = positions.shape[1]
+    winner, score, outright = np.full(rows, NONE, np.int64), np.zeros(rows), np.zeros(rows, np.bool_)
+    nodes, degrees = np.empty(2 * len(weights) + 2, np.int32), np.empty(2 * len(weights) + 2)
+    for row in range(rows):
+        start, end = _fire(trie, positions, row, nodes, degrees)
+        best, best_score, tied = NONE, 0.0, False
+        for index in range(start, end):
+            rule = nodes[index]
+            product = degrees[index] * weights[np.uint64(rule)]
+            if product > best_score:
+                best, best_score, tied = rule, product, False
+            elif product == best_score and best != NONE:
+                tied |= consequents[rule] != consequents[best]
+                best = min(best, rule)
+        winner[row], score[row], outright[row] = best, best_score, best != NONE and not tied
+    return winner, score, outright
+
+
+@kernel()
+def nearest(trie: np.ndarray, positions: np.ndarray, ordered_labels: np.ndarray) -> np.ndarray:
+    """Each row's nearest rule, by depth-first branch and bound; the earlier rule in a tie.
+
+    Distance adds up over columns: the gap in positions among a column's `ordered_labels`, and otherwise
+    (categories, missing values) 1 for a mismatch.
+    """
+    columns, rows = positions.shape
+    found = np.zeros(rows, np.int64)
+    for row in range(rows):
+        best, steps = np.inf, 0
+        stack = [(0.0, 0, 0)]
+        while stack and (steps < NEAREST_STEPS or best == np.inf):
+            distance, node, column = stack.pop()
+            if distance > best:
+                continue
+            if column == columns:
+                if distance < best or node < found[row]:
+                    best, found[row] = distance, node
+                continue
+            position, first = positions[column, row], len(stack)
+            for slot in range(trie[node + 1]):
+                child, label = trie[node + 2 + slot], trie[node] + slot
+                gap = abs(position - label)
+                if max(position, label) >= ordered_labels[column]:
+                    gap = min(gap, 1.0)
+                if child != NONE and distance + gap <= best:
+                    stack.append((distance + gap, np.int64(child), column + 1))
+                    # The nearest child stays on top, so that a good bound comes early.
+                    if len(stack) > first + 1 and stack[-2][0] < stack[-1][0]:
+                        stack[-1], stack[-2] = stack[-2], stack[-1]
+                    steps += 1
+    return found
+
+
+@kernel()
+def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each distinct row of a matrix first occurs, and which of those every row equals. By hashing."""
+    count, width = rows.shape
+    mask = 1
+    while mask < 2 * count:
+        mask = 2 * mask + 1
+    table = np.full(mask + 1, NONE, np.int32)
+    firsts, groups, found = np.empty(count, np.int64), np.empty(count, np.int64), 0
+    for row in range(count):
+        code = np.uint64(0)
+        for column in range(width):
+            code = (code + rows[row, column]) * np.uint64(0x9E3779B97F4A7C15)
+        slot = np.int64(code >> np.uint64(33)) & mask
+        while table[slot] != NONE:
+            other, column = firsts[table[slot]], 0
+            while column < width and rows[other, column] == rows[row, column]:
+                column += 1
+            if column == width:
+                break
+            slot = (slot + 1) & mask
+        if table[slot] == NONE:
+            table[slot], firsts[found] = found, row
+            found += 1
+        groups[row] = table[slot]
+    return firsts[:found], groups

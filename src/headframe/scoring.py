@@ -1,0 +1,139 @@
+"""Applying a published model: to a table in memory, or to files as a map-only job."""
+
+import itertools
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from headframe import reading
+from headframe.infra.engines import open_engine
+from headframe.infra.location import Location
+from headframe.infra.mapreduce import ArrayJob, Engine, Pair
+from headframe.infra.storage import locate
+from headframe.mr_tasks.dataset import BATCH_ROWS
+from headframe.mr_tasks.model import Model
+from headframe.reading.conform import as_table, conform
+from headframe.registry import Registry, Version
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.resources import Resources
+from headframe.store import job_home
+
+MARKER = "_HEADFRAME_SCORES"
+"""Marks a folder as ours to overwrite. Parquet readers pass over names that start with an underscore."""
+
+
+@dataclass(frozen=True)
+class PublishedModel:
+    name: str
+    version: str
+    model: Model
+
+    def predict(self, table: Any) -> pa.Table:
+        """Score an Arrow table, a pandas or Polars frame, a dict of columns or a list of row dicts.
+
+        The result has the input's columns, `prediction`, the columns that explain it, and `version`.
+        """
+        rows = as_table(table)
+        batches = rows.to_batches(BATCH_ROWS) or [pa.RecordBatch.from_pylist([], rows.schema)]
+        return pa.Table.from_batches([self.predict_batch(batch) for batch in batches])
+
+    def predict_batch(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        added = self.model.predict(conform(rows, self.model.inputs))
+        added["version"] = pa.repeat(pa.scalar(self.version), rows.num_rows)
+        # Hive, Spark and DuckDB match names whatever their case.
+        taken = {name.casefold() for name in [*added, *rows.schema.names]}
+        names = []
+        for name in rows.schema.names:
+            if name.casefold() in added:
+                while name.casefold() in taken:
+                    name = f"input_{name}"
+            names.append(name)
+        return pa.record_batch([*rows.columns, *added.values()], [*names, *added])
+
+
+@dataclass(frozen=True)
+class Scored:
+    name: str
+    version: str
+    path: str
+    rows: int
+    unseen_category_rows: int
+
+
+class Score(ArrayJob[tuple[PublishedModel, Location]]):
+    def mapper(self, _: None, task: tuple[int, Any]) -> Iterator[Pair]:
+        (published, folder), (index, part) = self.config, task
+        batches = map(published.predict_batch, part.batches())
+        if (first := next(batches, None)) is None:
+            return
+        rows = unseen = 0
+        with (folder / f"part-{index:06d}.parquet").create() as file, pq.ParquetWriter(file, first.schema) as writer:
+            for batch in itertools.chain([first], batches):
+                writer.write_batch(batch)
+                rows += batch.num_rows
+                if "unseen_category" in batch.schema.names:
+                    unseen += batch.column("unseen_category").true_count
+        yield index, (rows, unseen)
+
+
+def load(name: str, *, store: str | Path | None = None, version: str | None = None) -> PublishedModel:
+    """A job's champion, or the given version."""
+    found = Registry(job_home(name, store)).resolve(version)
+    return PublishedModel(name, found.name, found.model)
+
+
+def score(
+    name: str,
+    input: str | Path,
+    output: str | Path,
+    *,
+    store: str | Path | None = None,
+    engine: str | Engine = "local",
+    version: str | None = None,
+    overwrite: bool = False,
+) -> Scored:
+    """Score a file, folder or glob into a folder of Parquet, which appears whole. File order is input order."""
+    home, destination = job_home(name, store), locate(output)
+    found = Registry(home).resolve(version)
+    _check_destination(destination, overwrite)
+    if isinstance(engine, str):
+        engine = open_engine(engine, home.parent, Resources(**found.manifest["job"]["hadoop"]))
+    work = destination.parent / f".{destination.name}.{uuid.uuid4().hex[:8]}.tmp"
+    try:
+        parts = _open_input(found, str(input), engine, work / "read").parts
+        config = PublishedModel(name, found.name, found.model), work / "scores"
+        counts = [count for _, count in engine.run(Score, config, list(enumerate(parts)), work / "job", 0).pairs]
+        if not sum(rows for rows, _ in counts):
+            raise HeadframeError(f"{input} holds no rows to score.")
+        (work / "scores" / MARKER).write_bytes(b"")
+        _check_destination(destination, overwrite)
+        if destination.exists():
+            destination.rename(work / "replaced")
+        (work / "scores").rename(destination)
+    finally:
+        work.delete()
+    return Scored(name, found.name, destination.uri, *map(sum, zip(*counts, strict=True)))
+
+
+def _open_input(version: Version, path: str, engine: Engine, scratch: Location) -> Any:
+    if any(column.kind == "items" for column in version.model.inputs):
+        from headframe.reading.baskets import open_baskets
+
+        return open_baskets(path, version.source, engine=engine, scratch=scratch)
+    columns = version.manifest["columns"]
+    return reading.open_for_scoring(path, columns=columns, source=version.source, engine=engine, scratch=scratch)
+
+
+def _check_destination(folder: Location, overwrite: bool) -> None:
+    entry = folder.stat()
+    if entry is None or (entry.is_dir and not folder.children()):
+        return
+    if not (entry.is_dir and (folder / MARKER).exists()):
+        raise HeadframeError(f"{folder} exists and is not the output of `headframe score`. Choose a new folder.")
+    if not overwrite:
+        raise HeadframeError(f"{folder} holds earlier scores. Choose a new folder, or pass --overwrite.")
