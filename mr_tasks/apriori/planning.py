@@ -25,7 +25,8 @@ def plan_search(dataset: Dataset, fits: list[Fit], params: AprioriParams, every_
     baskets = [sum(rows for fold, rows in dataset.fold_rows.items() if fold != fit.held_out) for fit in fits]
     if not all(baskets):
         raise HeadframeError(
-            f"No basket is left to mine: all {dataset.rows} are held out. Add baskets, or set `evaluate: {{holdout: 0}}`."
+            f"No basket is left to mine: all {dataset.rows} are held out. "
+            "Add baskets, or set `evaluate: {holdout: 0}`."
         )
     thresholds = [params.threshold(count) for count in baskets]
     floor = 1 if every_item else min(thresholds)
