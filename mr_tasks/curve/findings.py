@@ -1,0 +1,98 @@
+"""What a run tells its reader beside the model: the splits' fits and clusters, and notes on anything set aside."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.mr_tasks.curve import tables
+from headframe.mr_tasks.curve.curves import Curve
+from headframe.mr_tasks.curve.model import CurveModel
+from headframe.mr_tasks.curve.refining import Search
+from headframe.mr_tasks.curve.split_fits import SplitFit
+from headframe.mr_tasks.curve.sums import Sums
+
+_SPLIT_NOTES = {
+    "too few rows": "have fewer rows than terms, and are in no cluster. Their rows count in the fit of all rows.",
+    "not converged": "have no settled fit, and are in no cluster. Their rows count in the fit of all rows.",
+    "partly fitted": "cannot fit every term, such as a category that they lack, and take those from the other splits.",
+}
+
+
+def cluster_tables(curve: Curve, fits: list[SplitFit]) -> dict[str, pa.Table]:
+    split_rows, members = [], defaultdict(list)
+    for fit in fits:
+        linearised = curve.in_data_units(fit.parameters)
+        shown = (linearised, fit.errors) if fit.is_usable else np.full((2, curve.width), np.nan)
+        labels = {"split": fit.split, "cluster": fit.cluster, "rows": fit.rows, "status": fit.status}
+        split_rows += tables.estimate_rows(curve, *shown, **labels)
+        if fit.cluster is not None:
+            members[fit.cluster].append((linearised, fit.errors, fit.rows))
+    cluster_rows = []
+    for cluster, group in members.items():
+        estimates, errors, rows = map(np.array, zip(*group, strict=True))
+        centre, error = estimates.mean(axis=0), np.hypot.reduce(errors, axis=0) / len(group)
+        cluster_rows += tables.estimate_rows(curve, centre, error, cluster=cluster, splits=len(group), rows=rows.sum())
+    return {
+        "split_fits": pa.Table.from_pylist(split_rows, tables.SPLIT_FITS),
+        "clusters": pa.Table.from_pylist(cluster_rows, tables.CLUSTERS),
+    }
+
+
+def fault_of(curve: Curve, sums: Sums, target: str) -> str | None:
+    """Why a curve cannot be fitted to the rows behind these linearised sums, if it cannot."""
+    if sums.undefined:
+        takes, bad = ("the reciprocal", "0") if curve.family == "reciprocal" else ("the logarithm", "0 or less")
+        column, count = next(iter(sums.undefined.items()))
+        return (
+            f"The {curve.title} curve takes {takes} of each predictor, and {column!r} is {bad} in {count:,} of the "
+            "training rows. Mend those rows, list the column in `source.ignore`, or choose another family."
+        )
+    if sums.rows < curve.width:
+        if sums.unlinearised:
+            return (
+                f"The {curve.title} curve starts from the logarithm of {target!r}, which {sums.unlinearised:,} training "
+                f"rows do not have. That leaves {sums.rows} for {curve.width} coefficients. Choose another family."
+            )
+        return (
+            f"The {curve.title} curve has {curve.width} coefficients here, but the training rows number {sums.rows}. "
+            "Add rows, use fewer columns or a lower degree, or set `evaluate: {holdout: 0}`."
+        )
+    if not sums.is_finite:
+        return f"The values are too large for the {curve.title} curve: their squares overflow. Use larger units."
+    return None
+
+
+def notes_on_fit(model: CurveModel, linearised: Sums, search: Search) -> Iterator[str]:
+    curve = model.curve
+    if left_out := [name for name, line in zip(curve.names, model.root, strict=False) if not line.any()]:
+        shown = ", ".join(map(repr, left_out[:10])) + (f" and {len(left_out) - 10} more" if len(left_out) > 10 else "")
+        yield f"Left out as constant, or collinear with earlier terms: {shown}. The estimate is given as 0."
+    if linearised.unlinearised:
+        fate = "The refined fit uses them." if curve.refined else "Set `refine: true` to use them."
+        yield (
+            f"The linearised fit leaves out {linearised.unlinearised:,} rows where {model.target!r} is 0 or of the "
+            f"opposite sign to the curve, and so has no logarithm. {fate}"
+        )
+    if not search.converged:
+        cause = {
+            "probability": "A predictor may separate the 0s from the 1s, which sends its coefficient to infinity.",
+            "growth": "The data may show no ceiling.",
+        }.get(curve.link.shape, "The family may not suit the data.")
+        yield f"Refining had not converged after {search.passes} passes; the best fit so far is published. {cause}"
+    if np.isnan(model.variance):
+        yield "There are only as many rows as coefficients, so there are no standard errors or intervals."
+    has_factor = curve.link.shape == "exponential" and curve.design.intercept
+    if has_factor and abs(curve.in_data_units(model.parameters)[0]) > np.log(np.finfo(float).max):
+        yield "The intercept is beyond what a float can hold. Its logarithm is in the column `linearised`."
+
+
+def notes_on_splits(fits: list[SplitFit], wanted: int) -> Iterator[str]:
+    for status, count in Counter(fit.status for fit in fits).items():
+        if status in _SPLIT_NOTES:
+            yield f"{count} of {len(fits)} splits {_SPLIT_NOTES[status]}"
+    found = len({fit.cluster for fit in fits} - {None})
+    if found < wanted:
+        models = "1 distinct model" if found == 1 else f"{found} distinct models"
+        yield f"The splits gave {models}, so the clusters number {found} rather than {wanted}."

@@ -1,0 +1,174 @@
+"""The phases of curve regression."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.mr_tasks.curve import findings, tables
+from headframe.mr_tasks.curve.candidates import VALIDATION_FOLDS, Candidate, curves_for
+from headframe.mr_tasks.curve.curves import Curve
+from headframe.mr_tasks.curve.families import FAMILIES
+from headframe.mr_tasks.curve.jobs import FitSplits, Fitted, Plan, Refine, Validate, first_guess, open_trials
+from headframe.mr_tasks.curve.least_squares import solve
+from headframe.mr_tasks.curve.model import CurveModel
+from headframe.mr_tasks.curve.params import CurveParams
+from headframe.mr_tasks.curve.refining import Search
+from headframe.mr_tasks.curve.terms import Categorical
+from headframe.mr_tasks.run import Run
+from headframe.mr_tasks.tabular.arrays import numbers
+from headframe.mr_tasks.tabular.domains import Domains, FindDomains
+from headframe.schemas.errors import HeadframeError
+
+MAX_TERMS = 1000
+FEW_ROWS = 10_000
+"""Below this, one fifth is too little to compare families on, so each fifth takes a turn."""
+
+
+def survey(run: Run[CurveParams]) -> None:
+    """List the candidates. Complete numeric columns need no job for that, so a plain linear fit is one pass."""
+    staged, features, target = run.load("staged"), run.dataset.features, run.dataset.target
+    assert target is not None
+    needed = [column for column in features if column.kind == "categorical" or staged.profiles[column.name].missing]
+    if run.params.family == "auto" or FAMILIES[run.params.family].shape != "identity":
+        needed.append(target)
+    domains: dict[int, Domains] = dict(run.map_reduce(FindDomains, (needed, run.fits))) if needed else {}
+    sample = run.fits[-1].rows(staged.sample.combine_chunks().to_batches()[0])
+    if not len(sample):
+        raise HeadframeError("No row is left to train on. Add rows, or set `evaluate: {holdout: 0}`.")
+
+    candidates = []
+    for index, fit in enumerate(run.fits):
+        curves = curves_for(run.params, features, target.name, domains.get(index, {}), sample)
+        _check_size(curves[0])
+        folds = range(0 if len(curves) == 1 else VALIDATION_FOLDS if run.dataset.rows < FEW_ROWS else 1)
+        for curve in curves:
+            if curve.width <= MAX_TERMS:
+                candidates += [Candidate(curve, target.name, fit, fold) for fold in (None, *folds)]
+    for column in features:
+        domain = domains.get(len(run.fits) - 1, {}).get(column.name)
+        if column.kind == "numeric" and domain and domain.missing:
+            run.note(f"{column.name!r} is missing in {domain.missing:,} training rows, which take its mean.")
+    run.save("candidates", candidates)
+    run.save("typical", float(np.median(numbers(sample.column(target.name)))))
+
+
+def fit(run: Run[CurveParams]) -> None:
+    candidates: list[Candidate] = run.load("candidates")
+    published = [index for index, one in enumerate(candidates) if one.fit == run.fits[-1] and one.validation is None]
+    plan = Plan(candidates, published, run.params.clusters, run.params.max_iterations, run.job.seed)
+    fitted: dict[int, Fitted] = dict(run.map_reduce(FitSplits, plan))
+    searches = {}
+    for index, candidate in enumerate(candidates):
+        whole = fitted[index]
+        if findings.fault_of(candidate.curve, whole.linearised, candidate.target):
+            continue
+        guesses = [first_guess(candidate, sums) for sums in (whole.linearised, whole.iterated) if sums]
+        if candidate.curve.refined:
+            searches[index] = Search.starting_from(*guesses)
+        else:
+            searches[index] = Search(guesses[0], [], whole.linearised, converged=True)
+    run.save("fitted", fitted)
+    run.save("searches-0", searches)
+
+
+def refine(run: Run[CurveParams], iteration: int) -> bool:
+    candidates: list[Candidate] = run.load("candidates")
+    searches: dict[int, Search] = run.load(f"searches-{iteration - 1}")
+    if trials := open_trials(candidates, searches):
+        for index, measured in run.map_reduce(Refine, trials):
+            searches[index] = searches[index].advance(candidates[index].curve, measured, run.params.max_iterations)
+    done = not open_trials(candidates, searches)
+    run.save("refined" if done else f"searches-{iteration}", searches)
+    return done
+
+
+def choose(run: Run[CurveParams]) -> None:
+    candidates: list[Candidate] = run.load("candidates")
+    fitted: dict[int, Fitted] = run.load("fitted")
+    searches: dict[int, Search] = run.load("refined" if run.has("refined") else "searches-0")
+    faults = {
+        index: findings.fault_of(one.curve, fitted[index].linearised, one.target)
+        or (None if searches[index].sums else f"A {one.curve.title} curve overflows on this data. Try another family.")
+        for index, one in enumerate(candidates)
+    }
+    errors, scores = _validate(run, candidates, {index: searches[index] for index in faults if not faults[index]})
+
+    models, typical = [], run.load("typical")
+    for fit in run.fits:
+        rivals = [index for index, one in enumerate(candidates) if one.fit == fit and one.validation is None]
+        if all(faults[index] for index in rivals):
+            raise HeadframeError(faults[rivals[0]])
+        best = min((index for index in rivals if not faults[index]), key=lambda index: scores.get(index, np.inf))
+        models.append(_model(candidates[best], searches[best], run.params.confidence, typical))
+
+    # `rivals` and `best` are now those of the last fit, which is the one published.
+    curve, splits = candidates[best].curve, fitted[best].splits
+    families = [
+        {
+            **vars(candidates[index].curve),
+            "chosen": index == best,
+            "validation_rmse": errors.get(index),
+            "fault": faults[index],
+        }
+        for index in rivals
+    ]
+    found = findings.cluster_tables(curve, splits) | {"families": pa.Table.from_pylist(families, tables.FAMILIES)}
+    if run.params.family == "auto":
+        passed_over = ", ".join(candidates[index].curve.title for index in rivals if faults[index])
+        run.note(f"Chose {curve.title}." + (f" These cannot take the data: {passed_over}." if passed_over else ""))
+    for note in findings.notes_on_fit(models[-1], fitted[best].linearised, searches[best]):
+        run.note(note)
+    if len(splits) > 1 or "clusters" in run.params.model_fields_set:
+        for note in findings.notes_on_splits(splits, run.params.clusters):
+            run.note(note)
+    run.save_models([*models[:-1], replace(models[-1], findings=found)])
+
+
+def _check_size(curve: Curve) -> None:
+    if not curve.design.names:
+        raise HeadframeError("The curve has no terms. Give it a feature, or set `intercept: true`.")
+    if curve.width > MAX_TERMS:
+        widest = max(curve.design.predictors, key=lambda predictor: len(predictor.names))
+        remedy = "Use fewer columns or a lower degree."
+        if isinstance(widest, Categorical):
+            remedy = f"{widest.column.name!r} gives {len(widest.names):,}: group its categories, or ignore it."
+        raise HeadframeError(f"The curve would have {curve.width:,} terms, and the limit is {MAX_TERMS:,}. {remedy}")
+
+
+def _validate(
+    run: Run[CurveParams], candidates: list[Candidate], searches: dict[int, Search]
+) -> tuple[dict[int, float], dict[int, float]]:
+    """The validation RMSE and the score of each candidate that trains on all of its fit's rows."""
+    inner = {
+        index: (candidates[index], search.parameters)
+        for index, search in searches.items()
+        if candidates[index].validation is not None
+    }
+    totals: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(3))
+    for index, total in sorted(run.map_reduce(Validate, inner), key=lambda pair: pair[0]) if inner else []:
+        # The candidates that keep back folds 0, 1, ... follow the one that keeps back none.
+        totals[index - 1 - (candidates[index].validation or 0)] += total
+    errors, scores = {}, {}
+    for index, (rows, squared_error, magnitude) in totals.items():
+        if rows and np.isfinite(squared_error):
+            errors[index] = float(np.sqrt(squared_error / rows))
+            # A further coefficient must gain more than luck would, and errors at the level of rounding tie.
+            penalty = np.exp(min(4 * candidates[index].curve.width / rows, 50))
+            scores[index] = max(squared_error, 1e-26 * magnitude) / rows * penalty
+    return errors, scores
+
+
+def _model(candidate: Candidate, search: Search, confidence: float, typical: float) -> CurveModel:
+    from scipy.special import stdtrit
+
+    curve, sums = candidate.curve, search.sums
+    assert sums is not None
+    solution = solve(sums.factor)
+    freedom = sums.rows - int(solution.kept.sum())
+    variance = curve.variance(sums.loss if curve.refined else solution.residual, freedom)
+    quantile = float(stdtrit(np.inf if curve.link.shape == "probability" else freedom, (1 + confidence) / 2))
+    return CurveModel(
+        curve, search.parameters, solution.root, candidate.target, variance, confidence, quantile, typical, {}
+    )
