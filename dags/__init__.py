@@ -1,1 +1,5 @@
-"""DAG files: a training and a scoring DAG per job file."""
+"""DAG files: a training, a scoring and a champion DAG per job file."""
+
+from headframe.dags.folder import load_dags
+
+__all__ = ["load_dags"]

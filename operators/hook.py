@@ -1,0 +1,62 @@
+"""From an Airflow connection to a store and its cluster."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from airflow.sdk import BaseHook
+from pydantic import ValidationError
+
+from headframe.infra.hadoop.settings import ClusterSettings
+from headframe.schemas.errors import HeadframeError
+
+WEBHDFS_PORT = 9870
+
+
+class HeadframeHook(BaseHook):
+    """Reads a connection of any type.
+
+    Host, port and schema are the NameNode's web address, and login is the Hadoop user. Extra holds `store`, and any
+    field of `ClusterSettings`.
+    """
+
+    def __init__(self, conn_id: str) -> None:
+        super().__init__()
+        self.conn_id = conn_id
+
+    def get_conn(self) -> tuple[ClusterSettings, str | None]:
+        """The cluster's settings, and the store if the connection names one."""
+        connection = self.get_connection(self.conn_id)
+        fields = dict(connection.extra_dejson)
+        store = fields.pop("store", None)
+        if connection.login:
+            fields.setdefault("user", connection.login)
+        if host := connection.host:
+            address = host if "://" in host else f"{connection.schema or 'http'}://{host}"
+            fields.setdefault("webhdfs", f"{address}:{connection.port or WEBHDFS_PORT}")
+        try:
+            return ClusterSettings(**fields), store
+        except ValidationError as error:
+            # Without pydantic's echo of the value, which may be a secret.
+            fault = error.errors()[0]
+            place = ".".join(map(str, ("extra", *fault["loc"])))
+            reason = fault["msg"].removeprefix("Value error, ")
+            raise HeadframeError(f"The connection {self.conn_id!r}, {place}: {reason}") from None
+
+
+@contextmanager
+def reach(store: str | Path | None, conn_id: str | None) -> Iterator[str]:
+    """Apply a connection's settings, if there is one, and give the store's URI."""
+    if not conn_id:
+        # A worker's current folder is no place to rely on.
+        home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser().absolute()
+        yield str(store or os.environ.get("HEADFRAME_STORE") or home / "headframe-store")
+        return
+    settings, own_store = HeadframeHook(conn_id).get_conn()
+    if not (store := store or own_store):
+        raise HeadframeError(
+            f'The connection {conn_id!r} names no store. Add {{"store": "hdfs://HOST:PORT/PATH"}} to its extra.'
+        )
+    with settings.applied():
+        yield str(store)

@@ -1,0 +1,241 @@
+"""Training in Airflow: a task for each step of a run.
+
+The tasks share a ticket, which says where the run's work is. All else stays in the store.
+Airflow imports this at every DAG parse, so each operator imports the pipeline only when it executes.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from airflow.sdk import Context, LoopDecision, Param, TaskGroup, chain, task_group
+from airflow.sdk.exceptions import AirflowSkipException
+
+from headframe.dates import data_time_of, fill_dates
+from headframe.jobs import load_job
+from headframe.mr_tasks import find_algorithm
+from headframe.mr_tasks.algorithm import Phase
+from headframe.operators.assets import champion_asset
+from headframe.operators.base import HeadframeOperator, add_note, data_time_in
+from headframe.operators.form import changes_in
+from headframe.operators.links import ReportLink
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.job import Job
+from headframe.steps import new_version, steps_of
+
+if TYPE_CHECKING:
+    from headframe.mr_tasks.run import Run
+
+TICKET = "headframe_run"
+TRIGGER_RULE = "none_failed"
+"""A phase that does not apply is skipped, which must not skip what follows it."""
+PHASE_COLOR = "blue.500"
+
+Callback = Callable[[Context], None]
+
+
+class Ticket(TypedDict):
+    name: str
+    version: str
+    store: str
+    conn_id: str | None
+    job: str
+    """The file of the run's settings."""
+    data_time: str
+    steps: list[str]
+    """Those that apply to this run's settings."""
+
+
+def train(
+    job_file: str | Path,
+    *,
+    store: str | None = None,
+    conn_id: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    on_refusal: Callback | Sequence[Callback] = (),
+    group_id: str | None = None,
+) -> TaskGroup:
+    """Add a job's training to a DAG of your own, as a group of tasks named after the job.
+
+    `overrides` maps dotted keys, such as `params.labels`, to values that replace the file's.
+    """
+    job = load_job(job_file, overrides)
+    with TaskGroup(group_id or job.name.replace(".", "_")) as group:
+        start = StartOperator(task_id="start", job_file=job_file, overrides=overrides, store=store, conn_id=conn_id)
+        add_steps(start, job, on_refusal)
+    return group
+
+
+def add_steps(start: "StartOperator", job: Job[Any], on_refusal: Callback | Sequence[Callback]) -> None:
+    """Put the job's steps after `start`."""
+    shared: dict[str, Any] = {"start_task_id": start.task_id, "conn_id": start.conn_id, "trigger_rule": TRIGGER_RULE}
+    algorithm = find_algorithm(job.algorithm)
+    *steps, promotion = steps_of(algorithm)
+
+    def task(step: Phase, task_id: str) -> StepOperator:
+        operator = StepOperator(task_id=task_id, step=step, **shared)
+        if any(phase.name == step.name for phase in algorithm.phases):
+            operator.custom_operator_name, operator.ui_color = f"{algorithm.name} phase", PHASE_COLOR
+        return operator
+
+    chain(
+        start,
+        *(_loop(step, task) if step.max_iterations else task(step, step.name) for step in steps),
+        PromoteOperator(
+            task_id=promotion.name, step=promotion, on_refusal=on_refusal, outlets=[champion_asset(job.name)], **shared
+        ),
+        FinishOperator(task_id="finish", **shared),
+    )
+
+
+def _loop(step: Phase, task: Callable[[Phase, str], "StepOperator"]) -> TaskGroup:
+    @task_group(group_id=step.name, tooltip=step.summary, default_args={"trigger_rule": TRIGGER_RULE})
+    def body() -> None:
+        task(step, "iteration")
+
+    def finished(*, loop: Any) -> LoopDecision:
+        """Whether the phase needs another iteration."""
+        if loop.result is None:
+            return LoopDecision(stop=True, reason="This run's settings do not use the phase.")
+        return LoopDecision(stop=loop.result["finished"])
+
+    assert step.max_iterations
+    return body.loop(max_iterations=step.max_iterations, until=finished)
+
+
+class StartOperator(HeadframeOperator):
+    """Settles a run's job, dates and version, so that editing the job file does not disturb a run under way."""
+
+    def __init__(
+        self,
+        *,
+        job_file: str | Path,
+        overrides: Mapping[str, Any] | None = None,
+        form: Mapping[str, Param] | None = None,
+        **options: Any,
+    ) -> None:
+        options.setdefault("doc_md", "Read the job file, fill in its dates and name the version.")
+        super().__init__(**options)
+        self.job_file, self.overrides, self.form = Path(job_file).absolute(), overrides or {}, form
+
+    def execute(self, context: Context) -> None:
+        changes = changes_in(self.form, context["dag_run"].conf or {}) if self.form else {}
+        job = load_job(self.job_file, {**self.overrides, **changes})
+        data_time = data_time_of(job, data_time_in(context))
+        job = fill_dates(job, data_time)
+        steps = [step.name for step in steps_of(find_algorithm(job.algorithm)) if step.when(job)]
+
+        from headframe.pipeline import open_run
+        from headframe.registry.workspace import sweep
+
+        with self.connect() as store:
+            run = open_run(job, new_version(), store, self.engine_name, data_time)
+            sweep(run.home)
+            settled = run.work / "job.json"
+            settled.write_bytes(job.model_dump_json(exclude_unset=True).encode())
+        self.log.info("Version %s of %s, from %s", run.version, job.name, job.source.path)
+        ticket = Ticket(
+            name=job.name,
+            version=run.version,
+            store=store,
+            conn_id=self.conn_id,
+            job=settled.uri,
+            data_time=data_time.isoformat(),
+            steps=steps,
+        )
+        context["ti"].xcom_push(TICKET, ticket)
+
+
+class RunOperator(HeadframeOperator):
+    """A task of the run that a `StartOperator` began."""
+
+    def __init__(self, *, start_task_id: str, **options: Any) -> None:
+        super().__init__(**options)
+        self.start_task_id = start_task_id
+
+    def ticket(self, context: Context) -> Ticket:
+        if not (ticket := context["ti"].xcom_pull(self.start_task_id, key=TICKET)):
+            raise AirflowSkipException(f"{self.start_task_id} did not run.")
+        return ticket
+
+    @contextmanager
+    def resume(self, ticket: Ticket) -> Iterator["Run[Any]"]:
+        from headframe.infra.storage import locate
+        from headframe.pipeline import open_run
+
+        with self.connect():
+            try:
+                job = load_job(json.loads(locate(ticket["job"]).read_bytes()))
+            except FileNotFoundError:
+                raise HeadframeError(
+                    f"The work of {ticket['version']} is gone: its run ended, or lay idle for days. "
+                    f"To train again, clear {self.start_task_id} and all after it, or trigger a new run."
+                ) from None
+            data_time = datetime.fromisoformat(ticket["data_time"])
+            yield open_run(job, ticket["version"], ticket["store"], self.engine_name, data_time)
+
+
+class StepOperator(RunOperator):
+    """Runs one step, or one iteration of a loop."""
+
+    def __init__(self, *, step: Phase, **options: Any) -> None:
+        super().__init__(doc_md=step.summary, **options)
+        self.step = step
+        if step.name in ("publish", "promote"):
+            self.operator_extra_links = (ReportLink(),)
+        else:
+            self.link_to_yarn()
+
+    def execute(self, context: Context) -> dict[str, Any] | None:
+        ticket = self.ticket(context)
+        if self.step.name not in ticket["steps"]:
+            raise AirflowSkipException("This run's settings do not use the phase.")
+
+        from headframe.pipeline import run_step
+
+        with self.resume(ticket) as run:
+            self.watch(run.engine, context)
+            finished = run_step(run, self.step, context["loop"].index if self.step.max_iterations else 1)
+            self.after_step(run, context)
+        return {"finished": finished} if self.step.max_iterations else None
+
+    def after_step(self, run: "Run[Any]", context: Context) -> None:
+        pass
+
+
+class PromoteOperator(StepOperator):
+    """Ends as skipped when the gate refused, since only a task that succeeds updates its asset."""
+
+    def __init__(self, *, on_refusal: Callback | Sequence[Callback] = (), **options: Any) -> None:
+        super().__init__(**options)
+        self.on_refusal = [on_refusal] if callable(on_refusal) else list(on_refusal)
+
+    def after_step(self, run: "Run[Any]", context: Any) -> None:
+        from headframe.pipeline import result_of
+
+        result = result_of(run)
+        add_note(context, f"{'Promoted' if result.promoted else 'Refused'} {result.version}", result.reason)
+        if not result.promoted:
+            context.update(reason=result.reason, version=result.version)
+            self.on_skipped_callback = [*self.on_skipped_callback, *self.on_refusal]
+            raise AirflowSkipException(result.reason)
+        context["outlet_events"][champion_asset(result.name)].extra = {"version": result.version, "path": result.path}
+
+
+class FinishOperator(RunOperator):
+    """Returns the run's result and removes its work. After a failure the work stays, for a cleared task to use."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(doc_md="Remove the run's work from the store.", **options)
+        self.operator_extra_links = (ReportLink(),)
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        from headframe.pipeline import result_of
+
+        with self.resume(self.ticket(context)) as run:
+            result = result_of(run)
+            run.work.delete()
+        return {"name": result.name, "version": result.version, "path": result.path, "promoted": result.promoted}
