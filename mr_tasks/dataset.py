@@ -1,8 +1,8 @@
 """Staged data, as algorithms see it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +15,15 @@ from headframe.schemas.metrics import Part
 FOLD = "__fold__"
 """An int8 column of every split: the fold that tests the row, or `NEVER_TESTED`."""
 NEVER_TESTED = -1
+ROW = "__row__"
+"""An int64 column that a split gives on request: the row's number, from 0, in the order of the source."""
 ITEMS = "items"
 """The one feature of baskets."""
 
 BATCH_ROWS = 65_536
+BATCH_CELLS = 1 << 20
+
+SourceType = Literal["text", "integer", "float", "boolean"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Column:
     kind: Literal["numeric", "categorical", "items"]
     """Numeric is float64, finite or null. Categorical is a dictionary of strings, which may differ from batch
     to batch and hold unused entries. Items is a list of such strings, without repeats."""
-    source_type: Literal["text", "integer", "float", "boolean"] = "text"
+    source_type: SourceType = "text"
     """What the user's file held. Predicted classes are given back in it."""
 
 
@@ -55,20 +60,66 @@ def fits_for(evaluation: Evaluation) -> list[Fit]:
     return [Fit(0 if evaluation.test or evaluation.holdout else None)]
 
 
+class Piece(NamedTuple):
+    """Consecutive rows of a staged file."""
+
+    file: Location
+    first_row: int
+    """The `ROW` at which the file's part of the source begins."""
+    start: int
+    rows: int
+
+    def batches(self, columns: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
+        with self.file.open() as source:
+            parquet, position = pq.ParquetFile(source, pre_buffer=False), 0
+            names = [name for name in parquet.schema_arrow.names if name != ROW] if columns is None else columns
+            for group in range(parquet.num_row_groups):
+                size = parquet.metadata.row_group(group).num_rows
+                start, stop = max(self.start - position, 0), min(self.start + self.rows - position, size)
+                position += size
+                if start < stop:
+                    table = parquet.read_row_group(group, names, use_threads=False).slice(start, stop - start)
+                    for batch in table.to_batches(BATCH_ROWS):
+                        yield pa.record_batch({name: self._column(batch, name) for name in names})
+
+    def _column(self, batch: pa.RecordBatch, name: str) -> pa.Array:
+        values = batch.column(name)
+        return pa.array(values.to_numpy() + np.int64(self.first_row)) if name == ROW else values
+
+
 @dataclass(frozen=True)
 class Split:
     """One map task's rows, training and test rows together."""
 
     index: int
-    rows: int
-    files: list[Location]
+    pieces: list[Piece]
+
+    @property
+    def rows(self) -> int:
+        return sum(piece.rows for piece in self.pieces)
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """The given columns and `FOLD`. Batches are the same on every engine, and small enough to hold."""
-        wanted = None if columns is None else [*columns, FOLD]
-        for file in self.files:
-            with file.open() as source:
-                yield from pq.ParquetFile(source).iter_batches(BATCH_ROWS, columns=wanted, use_threads=False)
+        wanted = None if columns is None else list(dict.fromkeys([*columns, FOLD]))
+        held: list[pa.RecordBatch] = []
+        for piece in self.pieces:
+            for batch in piece.batches(wanted):
+                rows = sum(map(len, held))
+                if held and (rows + len(batch) > BATCH_ROWS or _is_worth_a_call(rows, batch.num_columns)):
+                    yield _joined(held)
+                    held = []
+                held.append(batch)
+        if held:
+            yield _joined(held)
+
+
+def _is_worth_a_call(rows: int, columns: int) -> bool:
+    """Joining batches costs a copy, which pays only while they are small."""
+    return rows >= BATCH_ROWS // 3 or rows * columns >= BATCH_CELLS
+
+
+def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
 
 
 @dataclass(frozen=True)
@@ -76,6 +127,12 @@ class Dataset:
     splits: list[Split]
     features: list[Column]
     target: Column | None
+    fold_rows: dict[int, int] = field(default_factory=dict)
+    """How many rows have each value of `FOLD`."""
+    item_counts: dict[str, int] = field(default_factory=dict)
+    """How many of the source's baskets hold each item, held-out baskets included."""
+    basket_lengths: dict[int, int] = field(default_factory=dict)
+    """How many of them have each length."""
 
     @property
     def rows(self) -> int:

@@ -1,6 +1,9 @@
 """The job file's `source`: where the data is and which columns matter."""
 
-from pydantic import StrictInt, StrictStr
+import codecs
+from typing import Literal, Self
+
+from pydantic import Field, StrictInt, StrictStr, field_validator, model_validator
 
 from headframe.schemas.section import Section
 
@@ -13,13 +16,51 @@ class Source(Section):
     """A file, folder or glob: hdfs:// or local, relative to the job file."""
     target: ColumnRef | None = None
     """The column to predict."""
-    features: list[ColumnRef] | None = None
-    """The columns to learn from; by default, all but the target."""
+    features: list[ColumnRef] | None = Field(None, min_length=1)
+    """The columns to learn from; by default, all but the target, ids, dates and free text."""
     ignore: list[ColumnRef] = []
     """Columns to leave out."""
-    header: bool | None = None
-    """Whether the first row names the columns; needed only where the file leaves it ambiguous."""
+    categorical: list[ColumnRef] = []
+    """Columns to treat as categories, though they look like numbers, ids or dates."""
+    numeric: list[ColumnRef] = []
+    """Columns to treat as numbers, though they look like text or ids."""
     basket: ColumnRef | None = None
     """With `item`: the column naming each row's basket."""
     item: ColumnRef | None = None
     """With `basket`: the column holding each row's item."""
+    missing: list[StrictStr | StrictInt | float] = []
+    """Values that mean missing, beside an empty field and `?`."""
+    max_rejected: float = Field(0, ge=0)
+    """How many rows may be rejected before the run fails: a count, or a share below 1."""
+    header: bool | None = None
+    """Whether the first row names the columns; needed only where the file leaves it ambiguous."""
+    delimiter: str | None = Field(None, pattern=r"^[\t -!#-~]$")
+    """The character between fields; found by default."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark; needed only where the numbers leave it ambiguous."""
+    encoding: str | None = None
+    """The text encoding; needed only if it is not UTF-8, UTF-16 or Windows-1252."""
+    sheet: StrictStr | None = None
+    """The worksheet; needed only where several hold a table."""
+
+    @field_validator("features", "ignore", "categorical", "numeric", "missing", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, given: object) -> object:
+        return [given] if isinstance(given, str | int) else given
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"{name!r} is no text encoding. Use a name such as cp1251 or shift_jis.") from None
+        return codecs.lookup(name).name
+
+    @model_validator(mode="after")
+    def _basket_with_item(self) -> Self:
+        if self.basket is not None and self.item is None:
+            raise ValueError("basket needs item, the column that holds each row's item.")
+        return self

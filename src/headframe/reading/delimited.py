@@ -1,0 +1,175 @@
+"""CSV and its relatives. Arrow parses a block at full speed, and parses again, as text, one that has a fault."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as pcsv
+
+from headframe.reading.header import Layout
+from headframe.reading.limits import MAX_LINE_BYTES
+from headframe.reading.reader import Block, Fault, Reader, Types
+from headframe.reading.text import HEAD_BYTES, TextRange, count_lines, line_too_long, range_starts
+from headframe.reading.values import CATEGORY, Spelling
+from headframe.schemas.errors import HeadframeError
+
+PROOF_ROWS = 10
+"""How many well-formed rows must follow a line end to show that it is not inside quotes."""
+
+_PARSED_TYPES = (pa.float64(), pa.int64(), CATEGORY)
+_TOTALS = re.compile(rb'(?i)"?((grand )?totals?|sum|summe|gesamt):?"?[,;|\t ]')
+
+
+class DelimitedReader(Reader):
+    def __init__(self, text: TextRange, layout: Layout, head: bytes) -> None:
+        self.file, self._text, self._layout, self._dialect = text.file, text, layout, layout.dialect
+        self.has_header, self.declared, self.delimiter = layout.has_header, layout.declared, layout.dialect.delimiter
+        self._fields = [name or f"column_{index}" for index, name in enumerate(layout.names)]
+        # A separator that ends every line makes a column with no name and no values.
+        width, rows = len(self._fields), self._dialect.rows(head[:HEAD_BYTES])
+        while width > 1 and not layout.names[width - 1] and not any("".join(row.cells[width - 1 :]) for row in rows):
+            width -= 1
+        self.names = self._fields[:width]
+        if layout.titles:
+            self.notes = (f"Skipped {layout.titles} title row(s) above the table in {self.file.location.name}.",)
+        self._quote = self._dialect.quote.encode()
+        self._filler = b" \t\r\n" + self.delimiter.encode()
+        self._header = (
+            self._dialect.tidy(head).split(b"\n", layout.skip)[layout.skip - 1].strip()
+            if layout.has_header and layout.skip
+            else None
+        )
+
+    def starts(self, offset: int) -> list[int]:
+        return range_starts(self._text, offset)
+
+    def lines_before(self, start: int) -> int:
+        return replace(self._text, start=self._row_start(start)).lines_before() if start else 0
+
+    def blocks(self, types: Types, spelling: Spelling, start: int = 0, stop: int | None = None) -> Iterator[Block]:
+        text = replace(self._text, start=start and self._row_start(start), stop=stop and self._row_start(stop))
+        skip, pending, lines_read = 0 if start else self._layout.skip, b"", 0
+        for block in text.blocks():
+            if skip:
+                *above, block = block.split(b"\n", skip)
+                # Blank lines in their place keep the numbering.
+                skip, block = skip - len(above), b"\n" * len(above) + block
+            block = pending + self._dialect.tidy(block)
+            end = self._whole_rows_end(block)
+            block, pending = block[:end], block[end:]
+            if len(pending) > MAX_LINE_BYTES:
+                raise line_too_long(self.file)
+            try:
+                parsed = self._parse(block, types, spelling) or self._parse_as_text(block, types)
+            except UnicodeDecodeError as error:
+                line = self.lines_before(start) + lines_read + block.count(b"\n", 0, error.start) + 1
+                raise HeadframeError(
+                    f"{self.file.location}, line {line:,}, is not UTF-8 as the lines above it are. "
+                    "If the file was saved on Windows, set source.encoding to cp1252."
+                ) from None
+            lines_read += parsed.length
+            yield parsed
+        if pending:
+            raise HeadframeError(
+                f"{self.file.location}, line {self.lines_before(start) + lines_read + 1:,}, opens a quote that is "
+                "never closed. Close it; or if the file was cut short, have it delivered again."
+            )
+
+    def _parse(self, block: bytes, types: Types, spelling: Spelling) -> Block | None:
+        """The quick way; None if the block holds anything but good rows and empty lines."""
+        asked = {name: kind if kind in _PARSED_TYPES else pa.string() for name, kind in types.items()}
+        missing = [padding + word for word in spelling.missing_numbers for padding in ("", " ")]
+        try:
+            rows = self._read(block, asked, null_values=missing, decimal_point=spelling.decimal or ".")
+        except pa.ArrowInvalid:
+            return None
+        numbers = [column for column in rows.columns if pa.types.is_primitive(column.type)]
+        may_hide_filler = all(column.null_count for column in numbers) and self._has_filler(block)
+        if may_hide_filler or self._totals_line(block):
+            return None
+        return Block(rows, count_lines(block), lambda: np.array([line for line, _ in self._records(block)]))
+
+    def _parse_as_text(self, block: bytes, types: Types) -> Block:
+        block.decode()
+        records, faults = self._records(block), []
+        if self._totals_line(block):
+            line, record = records.pop()
+            faults.append(Fault(line, None, record.decode().strip(), "is a row of totals"))
+
+        def note_ragged(row: pcsv.InvalidRow) -> str:
+            reason = f"has {row.actual_columns} fields, not {row.expected_columns}"
+            faults.append(Fault(records[row.number - 1][0], None, row.text, reason))
+            return "skip"
+
+        text = b"".join(record for _, record in records) or b"\n"
+        rows = self._read(text, dict.fromkeys(types, pa.string()), note_ragged)
+        lines = partial(np.setdiff1d, [line for line, _ in records], [fault.line for fault in faults])
+        return Block(rows, count_lines(block), lines, faults)
+
+    def _read(self, block: bytes, types: Types, on_ragged: object = None, **conversion: object) -> pa.RecordBatch:
+        table = pcsv.read_csv(
+            pa.BufferReader(block),
+            pcsv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=self._fields),
+            pcsv.ParseOptions(
+                delimiter=self.delimiter,
+                quote_char=self._dialect.quote,
+                escape_char=self._dialect.escape or False,
+                newlines_in_values=True,
+                invalid_row_handler=on_ragged,
+            ),
+            pcsv.ConvertOptions(column_types=types, include_columns=list(types), **conversion),
+        )
+        return pa.record_batch([column.combine_chunks() for column in table.columns], table.column_names)
+
+    def _records(self, block: bytes) -> list[tuple[int, bytes]]:
+        """Each row's line and text, leaving out empty rows, comments and repeats of the header."""
+        texts = self._dialect.record.findall(block) if self._quote in block else block.splitlines(keepends=True)
+        comment = (self._dialect.comment or "\n").encode()
+        records, line = [], 1
+        for text in texts:
+            if text.strip(self._filler) and not text.startswith(comment) and text.strip() != self._header:
+                records.append((line, text))
+            line += text.count(b"\n")
+        return records
+
+    def _has_filler(self, block: bytes) -> bool:
+        """Whether a line is nothing but separators, or the header again."""
+        filler = rb"[ \t%s]+" % re.escape(self._dialect.delimiter.encode())
+        return re.search(rb"\n(%s|%s)\r?\n" % (filler, re.escape(self._header or b" ")), b"\n" + block) is not None
+
+    def _totals_line(self, block: bytes) -> bool:
+        """Whether the last line is a spreadsheet's sum of the others: the only one to start with "Total"."""
+        totals = _TOTALS.match(block[-HEAD_BYTES:].rstrip(self._filler).rpartition(b"\n")[2])
+        return totals is not None and block.count(totals[0]) == 1
+
+    def _whole_rows_end(self, block: bytes) -> int:
+        """Where the last row that closes its quotes ends."""
+        if self._quote not in block:
+            return len(block)
+        quotes = np.count_nonzero(np.frombuffer(block, np.uint8) == ord(self._quote))
+        if quotes % 2 == 0 and not self._dialect.escape:
+            return len(block)
+        end = 0
+        while record := self._dialect.record.match(block, end):
+            end = record.end()
+        return end
+
+    def _row_start(self, position: int) -> int:
+        """The first row at or after a byte. The tasks on either side of it both work this out, and agree."""
+        with self.file.location.open() as source:
+            source.seek(position - 1)
+            window = source.read(4 * HEAD_BYTES)
+        if self._quote in window:
+            for line_end in islice(re.finditer(b"\n", window), 200):
+                following = window[line_end.end() : line_end.end() + HEAD_BYTES].rpartition(b"\n")[0]
+                rows = self._dialect.rows(following, PROOF_ROWS)
+                if all(
+                    len(row.cells) == len(self._fields) and not row.cells[-1].endswith(self._dialect.quote)
+                    for row in rows
+                ):
+                    return position - 1 + line_end.end()
+        return position

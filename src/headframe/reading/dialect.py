@@ -1,0 +1,125 @@
+"""How a text file separates its fields.
+
+Each candidate is tried with the `csv` module, and the one that gives the steadiest rows wins. Ready-made
+sniffers take `1,5;2,5` for three comma-separated fields, and know nothing of columns aligned with spaces.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headframe.reading.limits import MAX_LINE_BYTES
+
+SAMPLE_ROWS = 200
+
+csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_BYTES))
+
+
+class Row(NamedTuple):
+    line: int
+    """Its first line, from 1."""
+    last_line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str = ","
+    quote: str = '"'
+    escape: str | None = None
+    gap: str | None = None
+    """A pattern for separators that vary, such as runs of spaces. `tidy` replaces it with the delimiter."""
+    comment: str | None = None
+
+    def tidy(self, block: bytes) -> bytes:
+        """Make the separators uniform, as Arrow's parser needs them. Lines stay lines."""
+        if not self.gap:
+            return block
+        text = pa.array([block], pa.binary())
+        if self.delimiter in " \t":
+            text = pc.replace_substring_regex(text, r"(?m)^[ \t]+|[ \t\r]+$", "")
+            return pc.replace_substring_regex(text, self.gap, self.delimiter)[0].as_py()
+        return pc.replace_substring_regex(text, self.gap, self.delimiter + self.quote)[0].as_py()
+
+    def rows(self, block: bytes, limit: int = SAMPLE_ROWS) -> list[Row]:
+        """The first rows that are not blank."""
+        lines = io.StringIO(self.tidy(block).decode(errors="replace").replace("\r", ""))
+        reader = csv.reader(lines, delimiter=self.delimiter, quotechar=self.quote, escapechar=self.escape)
+        rows, line = [], 1
+        for cells in islice(reader, limit):
+            rows.append(Row(line, reader.line_num, [cell.strip() for cell in cells]))
+            line = reader.line_num + 1
+        return [row for row in rows if row.filled]
+
+    @cached_property
+    def record(self) -> re.Pattern[bytes]:
+        """Matches one row, through any quoted line ends."""
+        quote, delimiter = re.escape(self.quote), re.escape(self.delimiter)
+        inside = rf"[^{quote}\\]++|\\." if self.escape else f"[^{quote}]++"
+        field = f"(?:{quote}(?:{inside}|{quote}{quote})*+{quote}|(?!{quote}))[^{delimiter}\n]*+"
+        comment = f"{self.comment}[^\n]*+\n|" if self.comment else ""
+        return re.compile(f"{comment}{field}(?:{delimiter}{field})*+\n".encode(), re.DOTALL)
+
+
+SPACES = Dialect(" ", gap=r"[ \t]+")
+WIDE_SPACES = Dialect("\t", gap=r"[ \t]{2,}|\t")
+# On a tie the earlier wins: a comma turns up in semicolon files far more often than the reverse.
+CANDIDATES = [Dialect("\t"), Dialect(";"), Dialect("|"), Dialect(","), WIDE_SPACES, SPACES]
+
+
+def find_dialect(sample: bytes, delimiter: str | None = None, quote: str | None = None) -> Dialect:
+    if told := re.match(rb'"?sep=([\t -~])"?\r?\n', sample):
+        delimiter = delimiter or told[1].decode()
+    candidates = CANDIDATES if delimiter is None else [SPACES if delimiter == " " else Dialect(delimiter)]
+    scores = {quoted: _steadiness(quoted, sample) for each in candidates for quoted in [_quoted(each, sample, quote)]}
+    best = max(scores, key=scores.__getitem__)
+    return best if delimiter or scores[best][0] else Dialect()
+
+
+def usual_width(rows: list[Row]) -> int:
+    """The commonest number of fields, not counting titles and footnotes."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    if 2 * widths.total() < min(len(rows), 20) - 6:
+        return 1
+    return max(widths, key=lambda width: (widths[width], width), default=1)
+
+
+def _quoted(dialect: Dialect, sample: bytes, quote: str | None) -> Dialect:
+    """The dialect with the quoting that the sample shows."""
+    delimiter = re.escape(dialect.delimiter)
+
+    def has(pattern: str) -> bool:
+        return re.search(pattern.encode(), sample, re.MULTILINE) is not None
+
+    single = b"'" in sample and has(f"(^|{delimiter}) *'[^'\n]*'({delimiter}|\r?$)")
+    quote = "'" if single and not has(f'(^|{delimiter}) *"') else quote or '"'
+    escaped = has(rf"\\{quote}[^{delimiter}{quote}\r\n]") and not has(f"{quote}{quote}[^{delimiter}\r\n]")
+    padded = f"{delimiter} +{quote}"
+    gap = dialect.gap or (padded if dialect.delimiter != "\t" and has(padded) else None)
+    return replace(dialect, quote=quote, escape="\\" if escaped else None, gap=gap)
+
+
+def _steadiness(dialect: Dialect, sample: bytes) -> tuple[float, int]:
+    """The share of rows with the usual width, and then, between ways of reading spaces, the width."""
+    aligned = dialect.gap in (SPACES.gap, WIDE_SPACES.gap)
+    if dialect.delimiter.encode() not in sample and not aligned:
+        return 0, 0
+    rows = dialect.rows(sample)
+    width = usual_width(rows)
+    share = sum(len(row.cells) == width for row in rows) / max(len(rows), 1)
+    if width == 1 or (aligned and share < 0.6):
+        return 0, 0
+    # Spaces are the last resort, since text and padded commas are full of them.
+    return (share / 2, width) if aligned else (share, 0)

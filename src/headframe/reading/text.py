@@ -1,0 +1,148 @@
+"""Text files as blocks of whole UTF-8 lines, whatever their compression, encoding and line ends."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.infra.location import Entry
+from headframe.reading.files import part_bytes
+from headframe.reading.limits import MAX_LINE_BYTES
+from headframe.schemas.errors import HeadframeError
+
+BLOCK_BYTES = 1 << 20
+HEAD_BYTES = 1 << 16
+
+_BOM = b"\xef\xbb\xbf"
+_CODECS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+_CONTROL_BYTES = bytes([*range(9), *range(14, 26)])
+
+
+@dataclass(frozen=True)
+class TextRange:
+    """The lines of a file that start in `start` .. `stop`, counted in bytes."""
+
+    file: Entry
+    start: int = 0
+    stop: int | None = None
+    encoding: str | None = None
+    """None for UTF-8 with LF or CRLF, which needs no recoding."""
+
+    def blocks(self) -> Iterator[bytes]:
+        """Whole lines; the last ends in a newline too."""
+        with _open(self.file, self.encoding) as read:
+            position = max(self.start - 1, 0)
+            block = read(min(BLOCK_BYTES, self.file.size * 20), position)
+            # A range gives up its first, partial line, which the range before it finishes.
+            skipped = block.find(b"\n") + 1 if self.start else len(_BOM) * block.startswith(_BOM)
+            position, pending = position + skipped, block[skipped:]
+            while pending and (self.stop is None or position < self.stop):
+                more = read(BLOCK_BYTES)
+                if not more and not pending.endswith(b"\n"):
+                    pending += b"\n"
+                if not 0 <= pending.find(b"\n") <= MAX_LINE_BYTES and len(pending) > MAX_LINE_BYTES:
+                    raise line_too_long(self.file)
+                end = 0 if self.stop is None else pending.find(b"\n", self.stop - position - 1) + 1
+                if end := end or pending.rfind(b"\n") + 1:
+                    yield pending[:end]
+                position, pending = position + end, pending[end:] + more
+
+    def lines_before(self) -> int:
+        """It reads them all, so it suits error messages only."""
+        return sum(map(count_lines, replace(self, start=0, stop=self.start).blocks())) if self.start else 0
+
+
+def whole_text(file: Entry, encoding: str | None = None) -> TextRange:
+    with _open(file, None) as read:
+        head = read(min(BLOCK_BYTES, file.size * 20))
+    encoding = encoding or _encoding_of(head[: head.rfind(b"\n") + 1] or head)
+    text = head.decode(encoding, "replace")
+    if len(sample := text[:HEAD_BYTES].encode()) - len(sample.translate(None, _CONTROL_BYTES)) > len(sample) / 25 + 2:
+        raise HeadframeError(
+            f"{file.location} is neither text, Parquet nor a workbook. Export it as one of those or, "
+            "if it is text, set source.encoding."
+        )
+    plain = encoding in ("utf_8", "utf-8") and text.count("\r") <= text.count("\r\n") + 1 and "\n" in text
+    return TextRange(file, encoding=None if plain else encoding)
+
+
+def text_ranges(file: Entry, encoding: str | None = None) -> list[TextRange]:
+    """A range per task. A compressed or recoded file can only be read from its start, and is one range."""
+    whole = whole_text(file, encoding)
+    return [replace(whole, start=start, stop=stop) for start, stop in pairwise([*range_starts(whole), None])]
+
+
+def range_starts(whole: TextRange, offset: int = 0) -> list[Any]:
+    """Where to cut a file that comes `offset` bytes into its input."""
+    starts = [0]
+    with whole.file.location.open() as source:
+        if whole.encoding or _codec_of(source):
+            return starts
+    while (start := starts[-1] + part_bytes(offset + starts[-1])) < whole.file.size:
+        starts.append(start)
+    return starts
+
+
+def read_head(file: Entry, encoding: str | None = None) -> bytes:
+    """The first lines, up to about a megabyte."""
+    return next(whole_text(file, encoding).blocks(), b"")
+
+
+def count_lines(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
+def line_too_long(file: Entry) -> HeadframeError:
+    return HeadframeError(
+        f"{file.location} has a row longer than the limit of {MAX_LINE_BYTES >> 20} MiB. "
+        "Look for missing line ends or a quote that is never closed, or save the data as Parquet."
+    )
+
+
+def _encoding_of(head: bytes) -> str:
+    if head.isascii():
+        return "utf_8"
+    from charset_normalizer import from_bytes
+
+    # Its own ranking is made for prose, and takes short UTF-8 tables for Windows-1252.
+    matches = from_bytes(
+        head + b"\0" * (head[:2] == b"\xff\xfe" and len(head) % 2), threshold=10, cp_isolation=_ENCODINGS
+    )
+    return min((name for match in matches for name in match.could_be_from_charset), key=_ENCODINGS.index)
+
+
+def _codec_of(source: pa.NativeFile) -> str | None:
+    magic = source.read(4)
+    source.seek(0)
+    return next((codec for prefix, codec in _CODECS.items() if magic.startswith(prefix)), None)
+
+
+@contextmanager
+def _open(file: Entry, encoding: str | None) -> Iterator[Any]:
+    """A function that reads up to `size` units of the file as UTF-8, after a jump to `position`."""
+    with file.location.open() as source:
+        codec = _codec_of(source)
+        stream = pa.CompressedInputStream(source, codec) if codec else source
+        text = io.TextIOWrapper(stream, encoding) if encoding else None
+
+        def read(size: int, position: int = 0) -> bytes:
+            try:
+                if position:
+                    stream.seek(position)
+                return text.read(size).encode() if text else stream.read(size)
+            except UnicodeError as error:
+                raise HeadframeError(f"{file.location} is not {encoding} text. Set source.encoding.") from error
+            except OSError as error:
+                if not codec:
+                    raise
+                raise HeadframeError(
+                    f"{file.location} is cut short or damaged ({error}). Have it delivered again."
+                ) from error
+
+        yield read

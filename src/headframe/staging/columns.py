@@ -1,0 +1,157 @@
+"""Deciding what each column holds, and whether the model learns from it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headframe.mr_tasks.dataset import FOLD, ROW, SourceType
+from headframe.reading.census import Census
+from headframe.reading.table import Table
+from headframe.reading.values import is_number
+from headframe.schemas.errors import HeadframeError, suggest
+from headframe.schemas.source import ColumnRef, Source
+from headframe.staging.records import Kind, Treatment
+
+MANY_CATEGORIES = 1_000
+FEWEST_IDS = 20
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|uuid)$|^unnamed: 0$|^row_?(number|num|id)$)|[a-z]I[dD]$")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = (
+    r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d\d?:\d\d:\d\d"
+    rf"|\d\d?[-. ]+{_MONTH}[-., ]+\d{{2,4}}|{_MONTH}\.? \d\d?,? \d{{4}})([T .,].*)?$"
+)
+_REASONS: dict[Kind, str] = {
+    "id": "it looks like an id",
+    "date": "it holds dates",
+    "text": "it holds free text",
+    "empty": "it has no values",
+    "nested": "it holds lists or records",
+}
+
+
+def treat_columns(
+    table: Table, source: Source, learns: str | None = None, surveyed: Mapping[str, Census] | None = None
+) -> list[Treatment]:
+    """Judge each column by its first rows, or by `surveyed` where those were empty; the job file overrules both."""
+
+    def named(setting: str, columns: list[ColumnRef] | None) -> set[str]:
+        return {table.resolve(column, f"source.{setting}") for column in columns or []}
+
+    if learns and source.target is None:
+        raise HeadframeError(f"source.target is required: the column to predict. {suggest('', table.names)}")
+    target = None if source.target is None else table.resolve(source.target, "source.target")
+    features, ignored = named("features", source.features), named("ignore", source.ignore)
+    categorical, numeric = named("categorical", source.categorical), named("numeric", source.numeric)
+    for clash, settings in [
+        ({target} & ignored, "target and ignore"),
+        ({target} & features, "target and features"),
+        (features & ignored, "features and ignore"),
+        (categorical & numeric, "categorical and numeric"),
+    ]:
+        if clash:
+            raise HeadframeError(f"source names {clash.pop()!r} in both {settings}. Keep it in one.")
+
+    treatments = []
+    for name in table.names:
+        kind, source_type = _holds(table, name, (surveyed or {}).get(name))
+        column = Treatment(name, "feature", kind, source_type)
+        if name == target:
+            column = _as_target(column, learns, name in numeric)
+        elif name in ignored or (features and name not in features):
+            column = replace(column, role="ignored", reason="the job file leaves it out")
+        elif name in categorical or name in numeric:
+            column = replace(column, kind="numeric" if name in numeric else "categorical", reason="set in the job file")
+        elif kind in _REASONS:
+            column = _as_unfit(column, name in features)
+        if column.role != "ignored" and (name in (FOLD, ROW) or kind == "nested"):
+            fault = _REASONS[kind] if kind == "nested" else "Headframe uses that name"
+            raise HeadframeError(f"Column {name!r} cannot be learned from: {fault}. Add it to source.ignore.")
+        treatments.append(column)
+    if learns and not any(column.role == "feature" for column in treatments):
+        left_out = "".join(
+            f" {column.name!r}: {column.reason}." for column in treatments[:10] if column.role == "ignored"
+        )
+        raise HeadframeError(
+            f"{table.files[0].location} has no column to learn from beside the target.{left_out} "
+            "List columns under source.categorical or source.numeric; or if it has more, set source.delimiter."
+        )
+    return treatments
+
+
+def was_left_out(column: Treatment) -> bool:
+    """By staging's judgement, rather than by the job file."""
+    return column.role == "ignored" and column.reason in _REASONS.values()
+
+
+def _as_target(column: Treatment, learns: str | None, forced_numeric: bool) -> Treatment:
+    if column.kind == "empty":
+        raise HeadframeError(f"The target {column.name!r} has no values. Check source.target, and the export.")
+    if learns == "numbers" and column.source_type == "text" and not forced_numeric:
+        raise HeadframeError(
+            f"The target {column.name!r} holds text, and this algorithm predicts numbers. Choose another "
+            "source.target or a classifier; or if it does hold numbers, list it under source.numeric."
+        )
+    kind: Kind = column.kind if learns is None else "numeric" if learns == "numbers" else "categorical"
+    return replace(column, role="target", kind=kind)
+
+
+def _as_unfit(column: Treatment, chosen: bool) -> Treatment:
+    reason = _REASONS[column.kind]
+    if not chosen:
+        return replace(column, role="ignored", reason=reason)
+    if column.kind == "empty" or (column.kind == "id" and column.source_type == "integer"):
+        return replace(column, kind="numeric")
+    raise HeadframeError(
+        f"source.features lists {column.name!r}, but {reason}. Derive numbers or categories from it; "
+        "or to use each value as a category, list it under source.categorical too."
+    )
+
+
+def _holds(table: Table, name: str, surveyed: Census | None) -> tuple[Kind, SourceType]:
+    declared = table.declared.get(name, pa.null())
+    declared = declared.value_type if pa.types.is_dictionary(declared) else declared
+    if pa.types.is_nested(declared):
+        return "nested", "text"
+    if pa.types.is_temporal(declared):
+        return "date", "text"
+    if pa.types.is_boolean(declared):
+        return "categorical", "boolean"
+    census = surveyed or table.census(name)
+    if not census.present:
+        return "empty", "text"
+    words = table.form.spelling.text(table.head[name].combine_chunks()).drop_null()
+    distinct = pc.unique(words)
+    stated_text = not (pa.types.is_null(declared) or is_number(declared))
+    if is_number(declared) or (not stated_text and _are_numbers(table, census, distinct)):
+        whole = census.integers == census.numbers and not (table.is_typed and pa.types.is_floating(declared))
+        counts_rows = _ID_NAME.search(name) or (table.has_header and name == "column_0")
+        if whole and counts_rows and len(distinct) == len(words) >= FEWEST_IDS:
+            return "id", "integer"
+        return "numeric", "integer" if whole else "float"
+    if not stated_text and census.booleans and census.booleans + census.absent_numbers == census.present:
+        return "categorical", "boolean"
+    return _kind_of_text(words, distinct), "text"
+
+
+def _are_numbers(table: Table, census: Census, distinct: pa.Array) -> bool:
+    """Whether any words are strays among numbers, rather than categories such as 2, 3, 4 and `5more`."""
+    if census.codes and census.integers + census.codes >= census.numbers:
+        return False
+    if census.numbers <= census.words:
+        return False
+    distinct_words = table.form.spelling.plain(distinct).null_count
+    return census.words <= max(2, census.present // 50) or (distinct_words <= 3 and len(distinct) > 25)
+
+
+def _kind_of_text(words: pa.Array, distinct: pa.Array) -> Kind:
+    if not len(words):
+        return "categorical"
+    if pc.mean(pc.match_substring_regex(words, _DATE)).as_py() > 0.6:
+        return "date"
+    if len(distinct) <= MANY_CATEGORIES and (len(distinct) < FEWEST_IDS or 2 * len(distinct) <= len(words)):
+        return "categorical"
+    return "text" if pc.mean(pc.count_substring(distinct, " ")).as_py() >= 1 else "id"

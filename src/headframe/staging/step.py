@@ -1,0 +1,151 @@
+"""The `stage` step."""
+
+import logging
+import pkgutil
+from collections import Counter
+from dataclasses import replace
+from typing import Any, Literal, cast
+
+import pyarrow as pa
+
+from headframe.infra.local_engine import LocalEngine
+from headframe.infra.local_storage import LocalLocation
+from headframe.infra.location import Entry
+from headframe.mr_tasks import find_algorithm
+from headframe.mr_tasks.dataset import ITEMS, Column, Dataset, Split
+from headframe.mr_tasks.run import Run
+from headframe.reading.files import find_files, fingerprint
+from headframe.reading.table import no_rows
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.metrics import Part
+from headframe.staging.cache import Cache, staging_key
+from headframe.staging.chunks import ChunkWriter
+from headframe.staging.dealing import deal, default_splits, draw_sample
+from headframe.staging.records import REJECTED, Chunk, Converted, InputFile, Profile, Staged, add_counts
+from headframe.staging.rejections import judge_rejected
+from headframe.staging.tables import convert_source, convert_test
+
+log = logging.getLogger(__name__)
+
+SAMPLED_BYTES = 8 << 20
+"""Tasks set aside about this much of the source, from which the sample is drawn."""
+
+
+def stage(run: Run[Any]) -> None:
+    """Save "dataset", the splits that algorithms read, and "staged", the account of where they came from."""
+    job, learns = run.job, find_algorithm(run.job.algorithm).learns
+    paths: dict[Part, str] = {"train": job.source.path, **({"test": job.evaluate.test} if job.evaluate.test else {})}
+    found = {part: find_files(path) for part, path in paths.items()}
+    files = _describe(found)
+    if shared := [path for path, count in Counter(file.path for file in files).items() if count > 1]:
+        raise HeadframeError(f"{shared[0]} is in both source.path and evaluate.test. Narrow one of them.")
+    cache = Cache(run, staging_key(run, files, learns))
+    reused = cache.claim()
+    inputs = reused or cache.keep(_convert_unchanging(run, found, files, cache, learns))
+    cache.prune()
+
+    for path, each in zip(paths.values(), inputs, strict=True):
+        if not each.chunks and not each.rejected:
+            raise no_rows(path)
+    source, test = inputs[0], inputs[1].chunks if job.evaluate.test else []
+    rejected = pa.concat_tables(each.rejected or REJECTED.empty_table() for each in inputs)
+    rows = sum(chunk.rows for chunk in [*source.chunks, *test])
+    judge_rejected(run, rejected, rows if source.chunks else 0)
+    for note in source.notes:
+        run.note(note)
+
+    file_rows = {path: count for each in inputs for path, count in each.file_rows.items()}
+    profiles = _profiles(source.chunks)
+    dataset = _dataset(run, source, test, profiles)
+    run.save("dataset", dataset)
+    run.save(
+        "staged",
+        Staged(
+            files=[replace(file, rows=file_rows.get(file.path)) for file in files],
+            rows_staged=rows,
+            rows_rejected=len(rejected),
+            columns=source.columns,
+            profiles=profiles,
+            test_profiles=_profiles(test),
+            sample=draw_sample(source.chunks),
+            key=cache.key,
+            reused=bool(reused),
+        ),
+    )
+    kinds = Counter(column.kind if column.role == "feature" else column.role for column in source.columns)
+    log.info(
+        "  %s rows in %d split(s)%s; columns: %s",
+        f"{rows:,}",
+        len(dataset.splits),
+        ", unchanged since they were last staged" if reused else "",
+        ", ".join(f"{count} {kind}" for kind, count in kinds.items()),
+    )
+
+
+def _describe(found: dict[Part, list[Entry]]) -> list[InputFile]:
+    return [InputFile(file.location.uri, file.size, fingerprint(file), part) for part in found for file in found[part]]
+
+
+def _convert_unchanging(
+    run: Run[Any], found: dict[Part, list[Entry]], files: list[InputFile], cache: Cache, learns: str
+) -> list[Converted]:
+    cache.draft.delete()
+    inputs: list[Converted] = []
+    try:
+        for part, entries in found.items():
+            share = min(SAMPLED_BYTES / sum(entry.size for entry in entries), 1.0) if part == "train" else 0.0
+            writer = ChunkWriter(cache.draft, run.job.seed, run.job.shuffle, run.job.evaluate, part == "test", share)
+            # A cluster cannot see this machine's files, so they are converted here and stream up.
+            is_local = isinstance(entries[0].location, LocalLocation)
+            runner = replace(run, engine=LocalEngine()) if is_local and run.engine.name != "local" else run
+            if learns == "baskets":
+                inputs.append(pkgutil.resolve_name("headframe.staging.baskets:convert")(runner, entries, writer))
+            elif part == "train":
+                inputs.append(convert_source(runner, entries, writer, learns))
+            else:
+                inputs.append(convert_test(runner, entries, writer, inputs[0].columns))
+    except Exception:
+        # A file that changes under its reader looks damaged, and the change is the cause to report.
+        _refuse_changes(found, files)
+        raise
+    _refuse_changes(found, files)
+    return inputs
+
+
+def _refuse_changes(found: dict[Part, list[Entry]], files: list[InputFile]) -> None:
+    entries = [entry for part in found.values() for entry in part]
+    for entry, file in zip(entries, files, strict=True):
+        now = entry.location.stat()
+        if now is None or fingerprint(now) != file.fingerprint:
+            raise HeadframeError(
+                f"{file.path} changed while it was being read, so nothing was staged. Run again when it is complete. "
+                "A delivery is safe if it is written under a name starting with _ and then renamed."
+            )
+
+
+def _splits(run: Run[Any], source: list[Chunk], test: list[Chunk]) -> list[Split]:
+    rows, count = sum(chunk.rows for chunk in source), run.job.splits or default_splits(source)
+    if count > rows:
+        run.note(f"{rows:,} rows cannot fill {count:,} splits, so there is a split for each row.")
+    return deal(source, test, min(count, rows), run.job.shuffle)
+
+
+def _dataset(run: Run[Any], source: Converted, test: list[Chunk], profiles: dict[str, Profile]) -> Dataset:
+    by_role: dict[str, list[Column]] = {"feature": [], "target": [], "ignored": []}
+    for column in source.columns:
+        kind = cast(Literal["numeric", "categorical", "items"], column.kind)
+        by_role[column.role].append(Column(column.name, kind, column.source_type))
+    baskets = Profile() if by_role["target"] else profiles[ITEMS]
+    return Dataset(
+        _splits(run, source.chunks, test),
+        by_role["feature"] if by_role["target"] else [Column(ITEMS, "items")],
+        next(iter(by_role["target"]), None),
+        add_counts(chunk.fold_rows for chunk in [*source.chunks, *test]),
+        baskets.categories,
+        baskets.lengths,
+    )
+
+
+def _profiles(chunks: list[Chunk]) -> dict[str, Profile]:
+    names = chunks[0].profiles if chunks else []
+    return {name: Profile.total([chunk.profiles[name] for chunk in chunks]) for name in names}

@@ -1,0 +1,82 @@
+"""Staging a table: settle its columns, run the conversion, and put the tasks' reports together."""
+
+from collections import Counter
+from dataclasses import asdict, replace
+from typing import Any
+
+import pyarrow as pa
+
+from headframe.infra.location import Entry
+from headframe.mr_tasks.run import Run
+from headframe.reading.conform import find_name
+from headframe.reading.scoring import open_like
+from headframe.reading.survey import SurveyColumns, add_censuses
+from headframe.reading.table import Table, no_rows, open_table
+from headframe.schemas.checks import expected_columns
+from headframe.schemas.errors import HeadframeError
+from headframe.staging.chunks import ChunkWriter
+from headframe.staging.columns import MANY_CATEGORIES, treat_columns, was_left_out
+from headframe.staging.convert import ConvertTable, check_categories
+from headframe.staging.records import REJECTED, Converted, Profile, Treatment
+
+
+def convert_source(run: Run[Any], files: list[Entry], writer: ChunkWriter, learns: str) -> Converted:
+    source = run.job.source
+    if source.item is not None:
+        raise HeadframeError("source.basket and source.item are for the algorithm apriori. Remove them.")
+    table = open_table(files, source)
+    if table.head_is_all and not len(table.head):
+        raise no_rows(source.path)
+    surveyed = {}
+    if not table.head_is_all:
+        ignored = {table.resolve(column, "source.ignore") for column in source.ignore}
+        blank = [name for name in table.names if name not in ignored and table.is_blank(name)]
+        if blank:
+            types = pa.schema((name, pa.string()) for name in blank).empty_table()
+            surveyed = add_censuses(run.map_reduce(SurveyColumns, types, table.parts))
+    columns = treat_columns(table, source, learns, surveyed)
+    converted = _convert(run, table, columns, writer)
+    notes = [
+        f"Left out {column.name!r}: {column.reason}. To use it, list it under source.categorical or source.numeric."
+        for column in columns
+        if was_left_out(column)
+    ]
+    for index, column in enumerate(columns):
+        if column.role != "ignored" and column.kind == "categorical":
+            categories = Profile.total([chunk.profiles[column.name] for chunk in converted.chunks]).categories
+            check_categories(column, len(categories))
+            if len(categories) > MANY_CATEGORIES:
+                notes.append(f"{column.name!r} has {len(categories):,} categories. If it is an id, ignore it.")
+            if column.source_type == "integer" and not all(word.lstrip("-").isdigit() for word in categories):
+                columns[index] = replace(column, source_type="float")
+    return replace(converted, columns=columns, notes=[*table.notes, *notes])
+
+
+def convert_test(run: Run[Any], files: list[Entry], writer: ChunkWriter, columns: list[Treatment]) -> Converted:
+    """The test data is read as the source was: nothing about the columns is learned from it."""
+    source = run.job.source.model_copy(update={"path": run.job.evaluate.test})
+    table = open_like(files, [asdict(column) for column in columns], source)
+    for column in _staged(run, columns):
+        if find_name(column.name, table.names) is None:
+            raise HeadframeError(
+                f"evaluate.test: {files[0].location} has no column {column.name!r}, as the source has."
+            )
+    renamed = {find_name(column.name, table.names): column.name for column in columns}
+    return _convert(run, table.with_names([renamed.get(name, name) for name in table.names]), columns, writer)
+
+
+def _staged(run: Run[Any], columns: list[Treatment]) -> list[Treatment]:
+    expected = expected_columns(run.job.expect)
+    return [column for column in columns if column.role != "ignored" or column.name in expected]
+
+
+def _convert(run: Run[Any], table: Table, columns: list[Treatment], writer: ChunkWriter) -> Converted:
+    pairs = run.map_reduce(ConvertTable, (_staged(run, columns), writer), table.parts)
+    lines, rows, rejected = Counter[str](), Counter[str](), []
+    for outcome in (value for key, value in pairs if key == "outcome"):
+        before = lines[outcome.file]
+        rejected += [{**fault._asdict(), "file": outcome.file, "line": before + fault.line} for fault in outcome.faults]
+        lines[outcome.file] += outcome.lines
+        rows[outcome.file] += outcome.rows
+    chunks = [value for key, value in pairs if key == "chunk"]
+    return Converted(chunks, columns, pa.Table.from_pylist(rejected, REJECTED), file_rows=dict(rows))
