@@ -15,4 +15,12 @@ def locate(uri: str | Path | Location) -> Location:
         return LocalLocation(Path(uri).expanduser())
     if scheme == "file":
         return LocalLocation(path)
+    authority, _, path = path.partition("/")
+    if "@" in authority:
+        raise HeadframeError(f"A {scheme}:// URI takes no user or password. Set HADOOP_USER_NAME, or use Kerberos.")
+    if scheme.lower() in ("hdfs", "webhdfs", "swebhdfs"):
+        # Imported here, so that a local run loads no HTTP client.
+        from headframe.infra.hdfs_storage import HdfsLocation
+
+        return HdfsLocation(f"{scheme.lower()}://{authority}", path)
     raise HeadframeError(f"Cannot reach {uri}: use a local path or an hdfs:// URI.")

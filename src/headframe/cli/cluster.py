@@ -1,7 +1,57 @@
-"""The cluster commands."""
+"""`headframe cluster` and `headframe doctor`."""
 
-from headframe.cli.options import Commands
+import argparse
+import json
+
+from headframe.cli.options import Commands, add_command, add_json
 
 
 def add_commands(commands: Commands) -> None:
-    pass
+    summary = "Real HDFS and YARN on this machine, kept in $HEADFRAME_CLUSTER_DIR or ~/.local/state/headframe/cluster."
+    group = commands.add_parser("cluster", help="Real HDFS and YARN on this machine.", description=summary)
+    actions = group.add_subparsers(required=True, metavar="ACTION")
+    parser = add_command(actions, "start", start)
+    parser.add_argument("--nodes", type=int, metavar="N", help="how many DataNodes and NodeManagers (default: 1)")
+    add_json(parser)
+    add_json(add_command(actions, "status", status))
+    add_command(actions, "stop", stop)
+
+
+def start(options: argparse.Namespace) -> None:
+    """Start the cluster, or whatever part of it is down, and print its store."""
+    from headframe.infra.cluster import Cluster
+
+    cluster = Cluster()
+    cluster.start(options.nodes)
+    if options.json:
+        print(json.dumps({"store": cluster.store}))
+        return
+    status(options)
+    print(f"\nTry: headframe run JOB.yaml --engine hadoop --store {cluster.store}")
+
+
+def status(options: argparse.Namespace) -> int:
+    """Show the daemons and addresses. Exits with 1 unless every daemon is running."""
+    from headframe.infra.cluster import Cluster
+
+    cluster = Cluster()
+    pids = {daemon.name: process.pid if (process := daemon.process()) else None for daemon in cluster.daemons()}
+    places = {"folder": str(cluster.folder)}
+    if any(pids.values()):
+        places |= {"store": cluster.store, "webhdfs": cluster.url("webhdfs"), "yarn": cluster.url("yarn")}
+    if options.json:
+        print(json.dumps({"running": cluster.running(), **places, "daemons": pids}))
+    elif any(pids.values()):
+        states = {name: f"running, pid {pid}" if pid else "down" for name, pid in pids.items()}
+        for name, text in (states | places).items():
+            print(f"{name:<17}{text}")
+    else:
+        print("The cluster is not running. Start it with `headframe cluster start`.")
+    return 0 if cluster.running() else 1
+
+
+def stop(_: argparse.Namespace) -> None:
+    """Stop the cluster. Its files are kept for the next start."""
+    from headframe.infra.cluster import Cluster
+
+    Cluster().stop()

@@ -1,0 +1,1 @@
+"""The client's side of any Hadoop cluster: WebHDFS, YARN and Streaming jobs."""

@@ -1,0 +1,72 @@
+"""How a job's tasks are laid over containers, and the Hadoop properties that say so."""
+
+import math
+from typing import NamedTuple
+
+from headframe.infra.hadoop import lines
+from headframe.infra.hadoop.yarn import Capacity
+from headframe.schemas.resources import Resources
+
+MAX_TASKS_PER_MAP = 32
+"""Tasks share a container to save starting a JVM and Python for each, but a retry repeats them all."""
+MAX_UBER_CORES = 4
+MASTER_MB = 1024
+_QUICK_JVM = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
+
+
+class Plan(NamedTuple):
+    tasks_per_map: int
+    reducers: int
+    threads: int
+    uber: bool
+
+
+def plan_job(tasks: int, reducers: int, capacity: Capacity, resources: Resources) -> Plan:
+    """A single task, or a few on a cluster of one small node, gains nothing from containers of its own."""
+    is_small = capacity.nodes == 1 and capacity.cores <= MAX_UBER_CORES and tasks <= MAX_TASKS_PER_MAP
+    room = (capacity.memory_mb - MASTER_MB) // resources.memory_mb
+    if resources.uber and (tasks == 1 or is_small):
+        return Plan(tasks, min(reducers, 1), max(min(tasks, capacity.cores, room), 1), uber=True)
+    return Plan(min(math.ceil(tasks / capacity.cores), MAX_TASKS_PER_MAP), reducers, 1, uber=False)
+
+
+def job_properties(plan: Plan, resources: Resources) -> dict[str, object]:
+    """What the job's result depends on. Users' properties do not override these."""
+    return {
+        **lines.SORTING,
+        "mapreduce.input.lineinputformat.linespermap": plan.tasks_per_map,
+        "mapreduce.job.reduces": plan.reducers,
+        "mapreduce.job.ubertask.enable": plan.uber,
+        "mapreduce.output.fileoutputformat.compress": False,
+        "mapreduce.map.failures.maxpercent": 0,
+        "mapreduce.reduce.failures.maxpercent": 0,
+        "stream.non.zero.exit.is.failure": True,
+        **({"mapreduce.job.queuename": resources.queue} if resources.queue else {}),
+    }
+
+
+def default_properties(plan: Plan, resources: Resources, timeout: float) -> dict[str, object]:
+    timeout_ms = int(timeout * 1000)
+    return {
+        # The JVMs only pass lines along, and leave most of the container to Python.
+        "mapreduce.map.memory.mb": resources.memory_mb,
+        "mapreduce.reduce.memory.mb": resources.memory_mb,
+        "mapreduce.map.java.opts": f"-Xmx256m {_QUICK_JVM}",
+        "mapreduce.reduce.java.opts": f"-Xmx256m {_QUICK_JVM}",
+        "mapreduce.task.io.sort.mb": 32,
+        "yarn.app.mapreduce.am.resource.mb": MASTER_MB + plan.uber * plan.threads * resources.memory_mb,
+        "yarn.app.mapreduce.am.command-opts": f"-Xmx768m {_QUICK_JVM}",
+        "mapreduce.map.speculative": False,
+        "mapreduce.reduce.speculative": False,
+        "mapreduce.job.reduce.slowstart.completedmaps": 1,
+        "mapreduce.fileoutputcommitter.algorithm.version": 1,
+        # Hadoop polls once a second at each of these points, which is most of a short job.
+        "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": 100,
+        "yarn.client.application-client-protocol.poll-interval-ms": 50,
+        "mapreduce.client.progressmonitor.pollinterval": 100,
+        # Left alone, the client waits a quarter of an hour for a server that is down, and for ever for a hung one.
+        "yarn.resourcemanager.connect.max-wait.ms": timeout_ms,
+        "yarn.resourcemanager.connect.retry-interval.ms": 10_000,
+        "ipc.client.rpc-timeout.ms": timeout_ms,
+        "ipc.client.connect.max.retries.on.timeouts": 2,
+    }

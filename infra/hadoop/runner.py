@@ -1,0 +1,108 @@
+"""mrjob's Hadoop runner, cut down to one launch of `hadoop`."""
+
+import logging
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mrjob.hadoop import HadoopJobRunner
+
+from headframe.infra.hadoop import task
+from headframe.infra.hadoop.settings import ClusterSettings
+
+# It warns of the mrjob.conf that we do not read, and reports scratch folders.
+logging.getLogger("mrjob").setLevel(logging.ERROR)
+
+POLL_SECONDS = 0.25
+_APPLICATION = re.compile(r"(?:Submitted application application|Running job: job)(_\d+_\d+)\s")
+_PROGRESS = re.compile(r" (map \d+% reduce \d+%)")
+
+
+class StreamingRunner(HadoopJobRunner):
+    """The stock runner starts a JVM for each file that it checks or uploads, and offers no way to stop a job.
+
+    Here the input is on HDFS already, and `watch` is called as the job runs; it ends the job by raising.
+    """
+
+    def __init__(self, settings: ClusterSettings, watch: Callable[["StreamingRunner"], None], **options: Any) -> None:
+        launcher, jar = settings.streaming_command()
+        super().__init__(
+            mr_job_script=task.__file__,
+            conf_paths=[],
+            hadoop_bin=[str(launcher)],
+            hadoop_streaming_jar=str(jar),
+            check_input_paths=False,
+            bootstrap_mrjob=False,
+            **options,
+        )
+        self._settings, self._watch = settings, watch
+        self._client: subprocess.Popen[bytes] | None = None
+        self.log = ""
+        """All that the client has written."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self._client is not None and self._client.returncode == 0
+
+    @property
+    def application(self) -> str | None:
+        return f"application{found[1]}" if (found := _APPLICATION.search(self.log)) else None
+
+    @property
+    def progress(self) -> str | None:
+        return next(reversed(_PROGRESS.findall(self.log)), None)
+
+    def stop(self) -> None:
+        """End the client, so that it submits nothing more."""
+        if self._client and self._client.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._client.pid, signal.SIGKILL)
+
+    def get_hadoop_version(self) -> str:
+        return "3"
+
+    def _script_args_for_step(self, step_num: int, mrc: str, input_manifest: bool = False) -> list[str]:
+        return [self._settings.task_python, "-m", task.__name__, *self._args_for_task(step_num, mrc)]
+
+    def _upload_args(self) -> list[str]:
+        """Nothing is uploaded for each job: the script is part of the tasks' environment."""
+        return []
+
+    def _run(self) -> None:
+        with tempfile.TemporaryDirectory(prefix="headframe-") as folder:
+            file = Path(folder) / "client.log"
+            with file.open("wb") as sink, file.open(errors="replace") as source:
+                self._client = subprocess.Popen(
+                    self._args_for_step(0),
+                    stdin=subprocess.DEVNULL,
+                    stdout=sink,
+                    stderr=sink,
+                    env=self._client_environment(folder),
+                    start_new_session=True,
+                )
+                try:
+                    while self._client.returncode is None:
+                        with suppress(subprocess.TimeoutExpired):
+                            self._client.wait(POLL_SECONDS)
+                        self.log += source.read()
+                        self._watch(self)
+                finally:
+                    self.stop()
+                    self._client.wait()
+
+    def _client_environment(self, scratch: str) -> dict[str, str]:
+        given = {"HADOOP_CONF_DIR": self._settings.conf_dir, "HADOOP_USER_NAME": self._settings.user}
+        own_options = os.environ.get("HADOOP_CLIENT_OPTS", "")
+        return {
+            **os.environ,
+            **{name: str(value) for name, value in given.items() if value},
+            # Java decodes its arguments by the locale.
+            "LC_ALL": "C.UTF-8",
+            "HADOOP_CLIENT_OPTS": f"-XX:TieredStopAtLevel=1 -Djava.io.tmpdir={scratch} {own_options}",
+        }

@@ -1,0 +1,124 @@
+"""What runs in a YARN container: `python -m headframe.infra.hadoop.task --mapper`, or `--reducer`.
+
+The driver leaves the job's config and tasks in one file on HDFS. An input line gives a task's number and bytes.
+"""
+
+import json
+import os
+import pkgutil
+import sys
+import threading
+import time
+import traceback
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from headframe.infra.codec import unpack
+from headframe.infra.hadoop import lines, webhdfs
+from headframe.infra.hadoop.settings import Endpoint
+from headframe.infra.hadoop.web import ClusterError
+from headframe.infra.hdfs_storage import HdfsLocation
+from headframe.infra.mapreduce import ArrayJob
+from headframe.schemas.errors import HeadframeError
+
+BRIEF_VARIABLE = "HEADFRAME_TASK"
+TOKENS_FILE = "tokens.json"
+HEARTBEAT_SECONDS = 5
+
+
+class Brief(NamedTuple):
+    """What a task needs to find its work. It is part of the job's configuration, so it holds no secret."""
+
+    job: str
+    """As `module:class`."""
+    root: str
+    folder: str
+    config_bytes: int
+    threads: int
+    endpoints: dict[str, Any]
+
+    def encode(self) -> str:
+        return urlsafe_b64encode(json.dumps(self).encode()).decode()
+
+
+class Fault(NamedTuple):
+    """Why an attempt failed, left in the job's `faults/` for the driver."""
+
+    final: bool
+    """Whether another attempt would fail in the same way."""
+    expected: bool
+    """Whether `text` is a message for the user, rather than a traceback."""
+    text: str
+
+
+def main() -> int:
+    brief = Brief(*json.loads(urlsafe_b64decode(os.environ[BRIEF_VARIABLE])))
+    # Whatever a library prints must not be taken for a result.
+    output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    threading.Thread(target=_heartbeat, daemon=True).start()
+
+    tokens = json.loads(Path(TOKENS_FILE).read_text()) if Path(TOKENS_FILE).exists() else {}
+    for root, endpoint in brief.endpoints.items():
+        webhdfs.inherit(root, Endpoint(*endpoint), tokens.get(root))
+    folder = HdfsLocation(brief.root, brief.folder)
+    try:
+        work = folder / "work"
+        job = pkgutil.resolve_name(brief.job)(args=[])
+        job.config = unpack(work.read_bytes(0, brief.config_bytes))
+        given = sys.stdin.buffer
+        output.writelines(_map(job, work, given, brief.threads) if "--mapper" in sys.argv else _reduce(job, given))
+        output.close()
+    except Exception as error:
+        traceback.print_exc()
+        name = os.environ["mapreduce_task_attempt_id"]  # noqa: SIM112
+        (folder / "faults" / name).write_bytes(json.dumps(_fault(error)).encode())
+        return 1
+    return 0
+
+
+def _map(job: ArrayJob[Any], work: HdfsLocation, given: Iterable[bytes], threads: int) -> Iterator[bytes]:
+    def run(line: bytes) -> Iterator[bytes]:
+        number, offset, length = map(int, line.split()[-3:])
+        yield from lines.encode(job.mapper(None, unpack(work.read_bytes(offset, length))), number)
+
+    if threads == 1:
+        yield from chain.from_iterable(map(run, given))
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from chain.from_iterable(pool.map(list, map(run, given)))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _reduce(job: ArrayJob[Any], given: Iterable[bytes]) -> Iterator[bytes]:
+    records = ((record.key, record.value) for record in lines.decode(given))
+    for key, group in groupby(records, lambda record: record[0]):
+        yield from lines.encode(job.reducer(key, (value for _, value in group)), 0)
+
+
+def _fault(error: Exception) -> Fault:
+    if isinstance(error, HeadframeError) or (isinstance(error, PermissionError) and not error.errno):
+        return Fault(final=not isinstance(error, ClusterError), expected=True, text=str(error))
+    return Fault(final=False, expected=False, text=traceback.format_exc())
+
+
+def _heartbeat() -> None:
+    """Hadoop kills a task that is silent for long. Kernels release the GIL, so this runs beside them."""
+    started = time.monotonic()
+    while True:
+        time.sleep(HEARTBEAT_SECONDS)
+        try:
+            os.write(2, b"reporter:status:working for %d s\n" % (time.monotonic() - started))
+        except BrokenPipeError:
+            os._exit(1)  # The container's JVM is gone, and nobody will read the result.
+
+
+if __name__ == "__main__":
+    # Not sys.exit, which would wait for other threads' tasks after one has failed.
+    os._exit(main())

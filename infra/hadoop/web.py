@@ -1,0 +1,47 @@
+"""What calls to the NameNode and to the ResourceManager share."""
+
+import time
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+import requests
+
+from headframe.infra.hadoop.settings import LOOPBACK, Endpoint
+from headframe.schemas.errors import HeadframeError
+
+
+class ClusterError(HeadframeError):
+    """A fault of the cluster that may pass, so a task that meets it is worth another attempt."""
+
+
+def open_session(endpoint: Endpoint, token: str | None = None) -> requests.Session:
+    session = requests.Session()
+    # A proxy's 127.0.0.1 is not ours.
+    session.trust_env = urlsplit(endpoint.urls[0]).hostname not in LOOPBACK
+    if token:
+        session.params = {"delegation": token}
+    elif endpoint.kerberos:
+        try:
+            from requests_kerberos import OPTIONAL, HTTPKerberosAuth
+        except ImportError:
+            raise HeadframeError("This cluster uses Kerberos. Install Headframe with its `kerberos` extra.") from None
+        session.auth = HTTPKerberosAuth(mutual_authentication=OPTIONAL)
+    else:
+        session.params = {"user.name": endpoint.user}
+    return session
+
+
+def attempts(seconds: float) -> Iterator[int]:
+    """Count from 0, with growing pauses, until the time is up."""
+    deadline, attempt = time.monotonic() + seconds, 0
+    yield attempt
+    while time.monotonic() < deadline:
+        time.sleep(min(0.05 * 1.5**attempt, 2))
+        attempt += 1
+        yield attempt
+
+
+def refused_login(service: str) -> HeadframeError:
+    return HeadframeError(
+        f"{service} refused the login. If the cluster uses Kerberos, run `kinit` and set HEADFRAME_KERBEROS=true."
+    )
