@@ -4,6 +4,7 @@ Job files are checked without importing Great Expectations, so its names are lis
 """
 
 import re
+import textwrap
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -56,6 +57,7 @@ _BY_SCOPE: dict[Scope, str] = {
 }
 SCOPES = {f"expect_{name}": scope for scope, names in _BY_SCOPE.items() for name in names.split()}
 
+_UNSAID = ("column", "column_A", "column_B", "column_list", "id", "meta", "notes", "result_format", "severity")
 _NEEDS_SQL = re.compile("like_pattern|query_results|other_table|unexpected_rows")
 _WORD_OR_QUOTED = re.compile(r"""`([^`]+)`|"([^"]+)"|'([^']+)'|(\w+)""")
 
@@ -101,6 +103,16 @@ class Expectation(Section):
         texts = list(_strings(self.kwargs.get("row_condition")))
         words = {"".join(groups) for text in texts for groups in _WORD_OR_QUOTED.findall(text)}
         return {*self.columns, *texts, *words}
+
+    @property
+    def subject(self) -> str:
+        """What it judges and with which arguments, for messages."""
+        arguments = ", ".join(f"{key}={value}" for key, value in self.kwargs.items() if key not in _UNSAID)
+        judged = " and ".join(map(repr, self.columns)) or "the table"
+        return f"{judged} ({textwrap.shorten(arguments, 160)})" if arguments else judged
+
+    def __str__(self) -> str:
+        return f"{self.type} on {self.subject}"
 
 
 def _known_type(name: str) -> str:
