@@ -8,6 +8,7 @@ from headframe.registry.catalog import Registry
 from headframe.registry.gate import Verdict, weigh
 from headframe.registry.history import Event
 from headframe.registry.manifest import write_manifest
+from headframe.report import render
 
 
 def publish(run: Run[Any]) -> None:
@@ -16,10 +17,12 @@ def publish(run: Run[Any]) -> None:
     folder = registry.at(run.version).folder
     if folder.exists():
         return
-    tables = run.load("models")[-1].to_tables()
+    model = run.load("models")[-1]
+    tables = model.to_tables()
     for name, table in tables.items():
         run.add_table(f"model/{name}", table)
     write_manifest(run, {name: table.num_rows for name, table in tables.items()})
+    (run.draft / "report.html").write_bytes(render(run, model, tables, registry.versions()).encode())
     run.draft.rename(folder)
 
 

@@ -1,0 +1,27 @@
+"""What the neural classifiers share in the report."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headframe.mr_tasks.charts import Plot, Series
+
+MAX_LINES = 12
+MAX_POINTS = 200
+
+
+def lines(table: pa.Table, by: str, x: str, y: str) -> Iterator[tuple[list[float], list[float]]]:
+    """The points of a line for each of the first values of `by`, thinned to what can be seen."""
+    keys = table[by].fill_null(0)
+    for key in keys.unique()[:MAX_LINES]:
+        rows = table.filter(pc.equal(keys, key))
+        rows = rows.take([*range(0, len(rows) - 1, 1 + len(rows) // MAX_POINTS), len(rows) - 1])
+        yield rows[x].to_pylist(), rows[y].to_pylist()
+
+
+def learning_curves(table: pa.Table) -> Iterator[Plot]:
+    series = [Series(x, y, "thin", n) for n, (x, y) in enumerate(lines(table, "network", "epoch", "validation_loss"))]
+    if series:
+        caption = "A line per network." if len(series) > 1 else ""
+        yield Plot("Back-propagation", caption, series=series, x_label="epoch", y_label="validation loss")

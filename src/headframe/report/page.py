@@ -1,0 +1,78 @@
+"""Gathering a run's results, and filling the page with them."""
+
+import importlib
+import importlib.util
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headframe.mr_tasks import find_algorithm
+from headframe.mr_tasks.charts import Chart, Trained
+from headframe.mr_tasks.model import Model
+from headframe.mr_tasks.run import Run
+from headframe.registry import Version
+from headframe.report import drawing, sections
+from headframe.schemas.metrics import Metric, Part
+
+
+def render(run: Run[Any], model: Model, tables: dict[str, pa.Table], earlier: list[Version]) -> str:
+    """The report of a run whose draft is complete. `tables` are the model's; `earlier` is oldest first."""
+    draft = Version(run.version, run.draft)
+    staged, steps, verdict, headline = map(run.load, ("staged", "steps", "verdict", "headline"))
+    trained = Trained(model, tables, *_evaluation(draft.table("metrics")), staged.sample, run.dataset.target)
+    history = sections.history_of(earlier, verdict.champion) | {run.version: headline}
+    # The gate's metric leads.
+    metrics = sorted(headline, key=lambda metric: metric != verdict.metric)
+    validation = draft.table("validation")
+    return _page().render(
+        run=run,
+        staged=staged,
+        verdict=verdict,
+        part=trained.part,
+        figures={metric: headline[metric] for metric in metrics},
+        champion_figures=history.get(verdict.champion, {}),
+        lower_is_better=find_algorithm(run.job.algorithm).lower_is_better,
+        notes=[(step.name, note) for step in steps for note in step.notes],
+        model_charts=[*_picture(run.job.algorithm, trained)],
+        quality_charts=[
+            *sections.confusion_charts(trained),
+            *sections.history_charts(history, metrics[:2], verdict.champion),
+        ],
+        checks=len(validation),
+        warnings=len(validation.filter(~pc.field("success"))),
+        check_lines=sections.check_lines(validation),
+        data_charts=[*sections.drift_charts(draft.table("drift")), sections.column_listing(staged)],
+        run_charts=[sections.time_bars(steps), sections.file_listing(staged)],
+    )
+
+
+def _evaluation(metrics: pa.Table) -> tuple[Part, list[Metric]]:
+    """The metrics of the test rows, and of the training rows those that the test rows lack."""
+    by_part: dict[str, list[Metric]] = {"train": [], "test": []}
+    for row in metrics.filter(pc.field("fold").is_null()).to_pylist():
+        by_part[row["part"]].append(Metric(*(row[name] for name in Metric._fields)))
+    tested = {metric.metric for metric in by_part["test"]}
+    return "test" if tested else "train", by_part["test"] + [m for m in by_part["train"] if m.metric not in tested]
+
+
+def _picture(algorithm: str, trained: Trained) -> list[Chart]:
+    module = f"headframe.mr_tasks.{algorithm}.picture"
+    return list(importlib.import_module(module).picture(trained)) if importlib.util.find_spec(module) else []
+
+
+@cache
+def _page() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": drawing.number, "heading": sections.title, "kind": lambda x: type(x).__name__}
+    environment.globals["lay_out"] = drawing.lay_out
+    return environment.get_template("page.html")

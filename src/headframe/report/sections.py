@@ -1,0 +1,181 @@
+"""The parts of the report that all algorithms share."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headframe.mr_tasks.charts import Bar, Bars, Chart, Listing, Plot, Series, Trained
+from headframe.mr_tasks.run import StepRecord
+from headframe.registry import Version
+from headframe.report.drawing import number
+from headframe.schemas.errors import HeadframeError
+from headframe.staging.records import Staged
+
+SHOWN_VERSIONS = 20
+SHOWN_CLASSES = 26
+SHOWN_ROWS = 100
+
+History = dict[str, dict[str, float]]
+"""Each version's figures on its own evaluation rows, oldest first."""
+
+
+def history_of(earlier: list[Version], champion: str | None) -> History:
+    history = {}
+    for version in earlier:
+        if version.name == champion or version in earlier[-SHOWN_VERSIONS:]:
+            # One damaged version must not keep the next from being published.
+            with suppress(HeadframeError, FileNotFoundError):
+                history[version.name] = version.figures("train") | version.figures("test")
+    return history
+
+
+def history_charts(history: History, metrics: list[str], champion: str | None) -> Iterator[Chart]:
+    """The last of `history` is this version, and the first of `metrics` is drawn."""
+    if len(history) < 2 or not metrics:
+        return
+    names, metric = list(history), metrics[0]
+    places = range(1 - len(names), 1)
+    values = [figures.get(metric, float("nan")) for figures in history.values()]
+    series = [
+        Series(places, values),
+        Series(places, values, "dots"),
+        Series([0], values[-1:], "dots", 1, "this version"),
+    ]
+    if champion in history:
+        series.append(Series([places[names.index(champion)]], [values[names.index(champion)]], "dots", 2, "champion"))
+    caption = "Each version on its own evaluation rows."
+    yield Plot(f"{title(metric)} by version", caption, series=series, x_label="versions before this one")
+    marks = {names[-1]: " (this one)", champion: " (champion)"}
+    yield Listing(
+        "Latest versions",
+        header=["Version", *map(title, metrics)],
+        rows=[[name + marks.get(name, ""), *map(history[name].get, metrics)] for name in names[::-1][:8]],
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confusion(Chart):
+    classes: list[str]
+    counts: dict[tuple[str, str], float]
+    totals: dict[str, float]
+    precision: dict[str, float]
+    recall: dict[str, float]
+
+
+def confusion_charts(trained: Trained) -> Iterator[Chart]:
+    counts = {(str(row.label), str(row.predicted)): row.value for row in trained.metrics if row.metric == "confusion"}
+    totals: dict[str, float] = defaultdict(float)
+    for (actual, predicted), rows in counts.items():
+        totals[actual] += rows
+        totals[predicted] += 0
+    if not totals:
+        return
+    commonest = sorted(totals, key=totals.__getitem__, reverse=True)[:SHOWN_CLASSES]
+    shown = f" The {len(commonest)} commonest of {len(totals)} classes." if len(totals) > len(commonest) else ""
+    yield Confusion(
+        "Confusion matrix",
+        f"The {trained.part} rows by their class (down) and the class predicted (across).{shown}",
+        # By length first, so that class 10 follows class 9.
+        classes=sorted(commonest, key=lambda name: (len(name) * name.isdecimal(), name)),
+        counts=counts,
+        totals=totals,
+        precision=trained.by_label("precision"),
+        recall=trained.by_label("recall"),
+    )
+
+
+class CheckLine(NamedTuple):
+    success: bool
+    rule: str
+    message: str
+
+
+def check_lines(validation: pa.Table) -> tuple[list[CheckLine], list[CheckLine]]:
+    """Warnings and the job file's own expectations, then the other passes, with a line per rule."""
+    own = pc.field("suite") == "expect"
+    prominent = validation.filter(own | ~pc.field("success")).sort_by("success").slice(0, SHOWN_ROWS)
+    passed = validation.filter(~own & pc.field("success")).select(["rule", "message"]).to_pylist()
+    columns = Counter(row["rule"] for row in passed)
+    messages = {row["rule"]: row["message"] for row in passed}
+    return (
+        [CheckLine(row["success"], row["rule"], row["message"]) for row in prominent.to_pylist()],
+        [
+            CheckLine(True, rule, messages[rule] if n == 1 else f"Holds for {n:,} columns.")
+            for rule, n in columns.items()
+        ],
+    )
+
+
+def drift_charts(drift: pa.Table) -> Iterator[Chart]:
+    if not len(drift):
+        return
+    order = [("change", "ascending"), ("shift", "descending")]
+    rows = drift.sort_by(order).slice(0, 12).to_pylist()
+    yield Listing(
+        "Drift from the champion's data",
+        "Shift is the population stability index."
+        + (f" The {len(rows)} most changed of {len(drift):,} columns." if len(drift) > len(rows) else ""),
+        header=["Column", "Shift", "Missing, %", "Before, %", "New values, %", "Change"],
+        rows=[
+            [
+                row["column"],
+                row["shift"] and round(row["shift"], 3),
+                *(_percent(row[name]) for name in ("missing_share", "champion_missing_share", "new_share")),
+                row["change"] or ", ".join(row["new_categories"] or []),
+            ]
+            for row in rows
+        ],
+        gauge="Shift",
+    )
+
+
+def column_listing(staged: Staged) -> Listing:
+    rows: list[list[Any]] = []
+    for column in staged.columns[:SHOWN_ROWS]:
+        profile = None if column.role == "ignored" else staged.profiles.get(column.name)
+        if profile is None:
+            missing, values = None, column.reason
+        else:
+            missing = _percent(profile.missing / max(profile.rows, 1))
+            numeric = column.kind == "numeric"
+            values = (
+                f"{number(profile.low)} to {number(profile.high)}"
+                if numeric
+                else f"{len(profile.categories):,} distinct"
+            )
+        rows.append([column.name, column.role, column.kind, values, missing])
+    caption = f"The first {len(rows)} of {len(staged.columns):,}." if len(staged.columns) > len(rows) else ""
+    return Listing("Columns", caption, header=["Column", "Role", "Kind", "Values", "Missing, %"], rows=rows)
+
+
+def file_listing(staged: Staged) -> Listing:
+    rows = [(file.path, file.part, file.rows, file.size) for file in staged.files[:10]]
+    caption = f"The first {len(rows)} of {len(staged.files):,}." if len(staged.files) > len(rows) else ""
+    return Listing("Input files", caption, header=["File", "For", "Rows", "Bytes"], rows=rows)
+
+
+def time_bars(steps: list[StepRecord]) -> Bars:
+    """A loop's iterations share one bar."""
+    phases = defaultdict(list)
+    for step in steps:
+        phases[re.sub(r"-\d+$", "", step.name)].append(step.seconds)
+    bars = [
+        Bar(f"{name} \N{MULTIPLICATION SIGN} {len(times)}" if times[1:] else name, [sum(times)], f"{sum(times):,.2f} s")
+        for name, times in phases.items()
+    ]
+    seconds, jobs = sum(step.seconds for step in steps), sum(len(step.jobs) for step in steps)
+    return Bars("Time per phase", f"{seconds:,.1f} s before publishing. MapReduce jobs: {jobs}.", bars=bars)
+
+
+def title(metric: str) -> str:
+    return metric.upper() if metric in ("rmse", "mae", "r2", "tpr") else metric.replace("_", " ").capitalize()
+
+
+def _percent(share: float | None) -> float | None:
+    return None if share is None else round(100 * share, 2)
