@@ -7,8 +7,8 @@ from headframe.mr_tasks.curve.params import MAX_ITERATIONS, CurveParams
 from headframe.schemas.job import Job
 
 
-def _may_be_nonlinear(job: Job[Any]) -> bool:
-    return job.params.family in ("power", "exponential", "logistic", "auto")
+def _may_iterate(job: Job[Any]) -> bool:
+    return job.params.family in ("polynomial", "power", "exponential", "logistic", "auto")
 
 
 ALGORITHM = Algorithm(
@@ -21,7 +21,7 @@ ALGORITHM = Algorithm(
         Phase(
             "refine",
             "Take one Gauss-Newton step on the original scale.",
-            when=_may_be_nonlinear,
+            when=_may_iterate,
             max_iterations=MAX_ITERATIONS,
         ),
         Phase("choose", "Settle on a family, and state its coefficients in the data's units."),

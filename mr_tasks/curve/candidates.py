@@ -61,7 +61,7 @@ def curves_for(
         transform, shape = FAMILIES[family]
         link = Link(shape) if shape == "identity" else _link(shape, domains[target])
         design = _design(features, domains, sample, transform, degree, params.intercept)
-        refined = link.shape == "probability" or (params.refine and shape != "identity")
+        refined = link.shape == "probability" or (params.refine and (shape != "identity" or degree > 1))
         curves.append(Curve(family, degree, design, link, refined))
     return curves
 

@@ -51,9 +51,23 @@ class Curve:
     def differentiate(self, parameters: np.ndarray, eta: np.ndarray, matrix: np.ndarray) -> None:
         """Turn the first `width` lines of a matrix of terms into dy / d parameter."""
         link, terms = self.link_at(parameters), self.width - self.fits_ceiling
-        matrix[:terms] *= link.slope(eta)
+        if link.shape != "identity":
+            matrix[:terms] *= link.slope(eta)
         if self.fits_ceiling:
             matrix[terms] = link.response(eta)
+
+    def moved(self, parameters: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """The parameters after a step.
+
+        A growth curve is 1 / (1 / ceiling + exp(-a - ln ceiling - b x)). Stepping straight in those terms, rather than
+        in ours, takes far fewer passes when the data stops short of its ceiling.
+        """
+        if not (self.fits_ceiling and self.design.intercept):
+            return parameters + step
+        step = step / max(1, step[-1] / 0.9)  # The ceiling rises tenfold at most, so never through infinity.
+        bend = -np.log1p(-step[-1]) - step[-1]
+        step[0], step[-1] = step[0] - bend, step[-1] + bend
+        return parameters + step
 
     def variance(self, loss: float, freedom: int) -> float:
         """Of a row about the curve; NaN if no degree of freedom is left to tell."""

@@ -70,9 +70,7 @@ class Link:
             return self.height * (np.exp(eta) if self.shape == "exponential" else sigmoid(eta))
 
     def slope(self, eta: np.ndarray) -> np.ndarray:
-        """dy / d eta."""
-        if self.shape == "identity":
-            return np.ones_like(eta)
+        """dy / d eta, of a curved link."""
         return self.response(eta) if self.shape == "exponential" else self.response(eta) * sigmoid(-eta)
 
 

@@ -14,9 +14,11 @@ from headframe.mr_tasks.curve.sums import Sums
 CONVERGED = 1e-13
 """The share of the loss that a full step must promise to be worth another pass."""
 ROUNDING = 1e-28
-PATIENCE = 15
+PATIENCE = 20
 """After this many passes, a gain far below one row's variance ends a search that is drifting off to infinity."""
 LEAST_DAMPING = 1e-6
+NO_CEILING = np.log(1e4)
+"""A growth curve whose ceiling has risen this far above the data is an exponential in all but name."""
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,17 @@ class Search:
             search = replace(search, parameters=trial, sums=sums, damping=damping)
         else:
             search = replace(search, damping=max(30 * self.damping, 100 * LEAST_DAMPING))
-        if (best := search.sums) is None:
+        if (best := search.sums) is None or (curve.fits_ceiling and search.parameters[-1] > NO_CEILING):
             return search
 
         newton = solve(best.factor)
         if newton.explained <= CONVERGED * best.loss + ROUNDING * best.magnitude:
-            return replace(search, parameters=search.parameters + newton.coefficients, converged=True)
+            return replace(search, parameters=curve.moved(search.parameters, newton.coefficients), converged=True)
         negligible = 1e-4 * curve.variance(best.loss, best.rows)
         if search.passes >= max_passes or (search.passes >= PATIENCE and improved and before - best.loss < negligible):
             return search
         step = damped_step(best.factor, newton.kept, search.damping) if search.damping else newton.coefficients
-        return replace(search, trials=[search.parameters + step])
+        return replace(search, trials=[curve.moved(search.parameters, step)])
 
 
 def _loss(sums: Sums | None) -> float:

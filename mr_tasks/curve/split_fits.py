@@ -12,7 +12,7 @@ from headframe.mr_tasks.curve.sums import Sums
 
 Status = Literal["fitted", "partly fitted", "too few rows", "not converged"]
 
-RESOLUTION = 1e-9
+RESOLUTION = 1e-11
 """Two curves are the same if they differ by less than this share of their size."""
 
 
@@ -55,16 +55,16 @@ def fit_split(curve: Curve, split: int, sums: Sums, converged: bool = True) -> S
 def cluster(fits: list[SplitFit], pooled: Sums, k: int, seed: int) -> list[SplitFit]:
     """The paper's reduce algorithm. `pooled` is the sum of the factors behind the fits.
 
-    Coefficients are scaled by that factor. The distance between two models is then how far apart their curves
-    lie over all the rows, which no change of a predictor's unit or origin can alter.
+    Each coefficient of the centred terms is measured in its own standard errors, so neither the unit nor the origin
+    of a predictor decides the clusters, and a coefficient that differs only by chance counts for little.
     """
     whole = solve(pooled.factor)
     fits = [_completed(fit, whole.coefficients, whole.kept) for fit in fits]
     usable = [fit for fit in fits if fit.is_usable]
     if not usable:
         return fits
-    points = np.array([fit.parameters for fit in usable]) @ pooled.factor[:-1, :-1].T
-    labels = k_means(points, k, RESOLUTION * float(np.linalg.norm(points, axis=1).min()), seed)
+    points = np.array([fit.parameters[whole.kept] for fit in usable]) / np.linalg.norm(whole.root[whole.kept], axis=1)
+    labels = k_means(points, k, RESOLUTION * whole.explained**0.5, seed)
     by_split = {fit.split: int(label) for fit, label in zip(usable, labels, strict=True)}
     return [replace(fit, cluster=by_split.get(fit.split)) for fit in fits]
 

@@ -69,7 +69,8 @@ def add_tangent(
 
     For a probability p, rows are weighted by 1 / sqrt(p (1 - p)): the step is then that of iterated reweighting.
     """
-    eta = curve.line(parameters, matrix)
+    # A polynomial is refined only to win back digits lost to cancellation, which takes errors in higher precision.
+    eta = curve.line(parameters.astype(np.longdouble) if curve.degree > 1 else parameters, matrix)
     if curve.link.shape == "probability":
         sums.loss += 2 * float(log_losses(eta, y)[mask].sum())
         sign = 2 * y - 1

@@ -122,8 +122,7 @@ def _gather(run: Run[Any], challenger: Version, trained: Figures, champion: Vers
 
 def holdout_rule(run: Run[Any]) -> dict[str, Any]:
     """Everything that decides which side of the holdout a row takes."""
-    columns = [*run.dataset.features, *filter(None, [run.dataset.target])]
-    return {"seed": run.job.seed, "columns": [[column.name, column.kind] for column in columns]}
+    return {"seed": run.job.seed, "features": {column.name: column.kind for column in run.dataset.features}}
 
 
 def _never_trained_on_test_rows(run: Run[Any], champion: Version) -> bool:

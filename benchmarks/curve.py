@@ -1,0 +1,167 @@
+"""Curve regression against scikit-learn and Spark: an ordinary linear fit of ten columns."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import Bench, Result
+
+FEATURES = [f"x{index}" for index in range(10)]
+ROWS = 50_000_000
+ROW_GROUP = 1_000_000
+MAX_ROWS_IN_MEMORY = 100_000_000
+
+
+def train(bench: Bench) -> None:
+    """A whole run on 50M rows of Parquet. Every contender fits all the rows; ours also validates and measures."""
+    rows = bench.scaled(ROWS)
+    path = _data(bench, rows)
+    bench.headframe("warm-up", _job(_data(bench, 10_000)))
+    ours = bench.headframe("Headframe", _job(path))
+    ours.answer["coefficients"] = _published_coefficients(ours)
+    peers = [bench.call("Spark LinearRegression", spark_fit, path, bench.scratch, limit=max(150, rows / 400_000))]
+    if rows <= MAX_ROWS_IN_MEMORY:
+        peers.insert(0, bench.call("scikit-learn, read and fit", sklearn_fit, path))
+    _agree("coefficients", ours, *peers)
+    bench.compare(f"curve: linear fit of {rows:,} rows by 10 columns", ours, *peers)
+
+
+def small(bench: Bench) -> None:
+    """A small job, with and without compiled kernels."""
+    path = _data(bench, 10_000)
+    cold = bench.headframe("Headframe, cold", _job(path), cold=True)
+    bench.headframe("warm-up", _job(path))
+    peer = bench.call("scikit-learn, read and fit", sklearn_fit, path)
+    bench.compare("curve: linear fit of 10,000 rows", bench.headframe("Headframe", _job(path)), cold, peer)
+
+
+def kernel(bench: Bench) -> None:
+    """The fit alone, on arrays in memory and one core."""
+    rows = min(bench.scaled(5_000_000), 20_000_000)
+    results = [bench.call(name, fit_in_memory, name, rows) for name in ("Headframe", "scikit-learn", "LAPACK QR")]
+    _agree("coefficients", *results)
+    bench.compare(f"curve: the fit alone, {rows:,} rows by 10 columns", *results)
+
+
+def score(bench: Bench) -> None:
+    """Parquet to Parquet. Ours adds an interval to each prediction."""
+    rows = bench.scaled(10_000_000)
+    path, training = _data(bench, rows), _data(bench, 10_000)
+    trained = bench.headframe("training", _job(training))
+    output = bench.scratch / "scores"
+    ours = bench.command(
+        "Headframe", "score", "bench", str(path), "--output", str(output), "--store", trained.answer["store"]
+    )
+    peer = bench.call("scikit-learn", sklearn_score, training, path, bench.scratch / "scores.parquet")
+    ours.answer["first"], peer.answer["first"] = map(_first_predictions, (output, bench.scratch / "scores.parquet"))
+    _agree("first", ours, peer)
+    bench.compare(f"curve: scoring {rows:,} rows", ours, peer)
+
+
+CASES = [train, small, kernel, score]
+
+
+def sklearn_fit(path: str) -> dict[str, Any]:
+    model = _sklearn_model(path)
+    return {"coefficients": [model.intercept_, *model.coef_]}
+
+
+def sklearn_score(training: str, path: str, output: str) -> dict[str, Any]:
+    import pandas as pd
+
+    frame = pd.read_parquet(path)
+    frame["prediction"] = _sklearn_model(training).predict(frame[FEATURES])
+    frame.to_parquet(output)
+    return {}
+
+
+def spark_fit(path: str, scratch: str) -> dict[str, Any]:
+    from pyspark.ml.feature import VectorAssembler
+    from pyspark.ml.regression import LinearRegression
+    from pyspark.sql import SparkSession
+
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    settings = {"spark.ui.enabled": "false", "spark.driver.memory": "4g", "spark.local.dir": scratch}
+    spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+    rows = VectorAssembler(inputCols=FEATURES, outputCol="features").transform(spark.read.parquet(path))
+    model = LinearRegression(labelCol="y", solver="normal").fit(rows)
+    return {"coefficients": [model.intercept, *model.coefficients.tolist()]}
+
+
+def fit_in_memory(name: str, rows: int) -> dict[str, Any]:
+    import numpy as np
+    from sklearn.linear_model import LinearRegression
+    from threadpoolctl import threadpool_limits
+
+    from headframe.mr_tasks.curve.least_squares import solve, triangle
+    from headframe.mr_tasks.curve.qr import absorb
+
+    def fit(columns: np.ndarray) -> list[float]:
+        if name == "scikit-learn":
+            model = LinearRegression().fit(columns[1:-1].T, columns[-1])
+            return [model.intercept_, *model.coef_]
+        if name == "LAPACK QR":
+            return solve(triangle(columns.T)).coefficients.tolist()
+        absorb(factor := np.zeros((len(columns), len(columns))), columns, np.ones(columns.shape[1], bool))
+        return solve(factor).coefficients.tolist()
+
+    columns = np.vstack([np.ones(rows), _columns(rows, seed=0)])
+    with threadpool_limits(1):
+        fit(columns[:, :100].copy())
+        started = time.perf_counter()
+        return {"coefficients": fit(columns), "seconds": time.perf_counter() - started}
+
+
+def _sklearn_model(path: str) -> Any:
+    import pandas as pd
+    from sklearn.linear_model import LinearRegression
+
+    frame = pd.read_parquet(path)
+    y = frame.pop("y")
+    return LinearRegression().fit(frame, y)
+
+
+def _job(path: Path) -> dict[str, Any]:
+    return {"algorithm": "curve", "source": {"path": path, "target": "y"}, "evaluate": {"holdout": 0}}
+
+
+def _columns(rows: int, seed: int) -> Any:
+    import numpy as np
+
+    columns = np.random.default_rng(seed).standard_normal((len(FEATURES) + 1, rows))
+    columns[-1] += 3 + np.arange(1, len(FEATURES) + 1) @ columns[:-1]
+    return columns
+
+
+def _data(bench: Bench, rows: int) -> Path:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def write(path: Path) -> None:
+        schema = pa.schema(dict.fromkeys([*FEATURES, "y"], pa.float64()))
+        with pq.ParquetWriter(path, schema) as writer:
+            for start in range(0, rows, ROW_GROUP):
+                writer.write_table(pa.table(list(_columns(min(ROW_GROUP, rows - start), seed=start)), schema=schema))
+
+    return bench.file(f"linear-{rows}.parquet", write)
+
+
+def _published_coefficients(result: Result) -> list[float]:
+    import pyarrow.parquet as pq
+
+    return pq.read_table(Path(result.answer["path"]) / "model" / "coefficients")["estimate"].to_pylist()
+
+
+def _first_predictions(path: Path) -> list[float]:
+    import pyarrow.dataset as ds
+
+    return ds.dataset(path).head(1000, columns=["prediction"])["prediction"].to_pylist()
+
+
+def _agree(key: str, ours: Result, *peers: Result) -> None:
+    import numpy as np
+
+    for peer in peers:
+        if peer.finished:
+            np.testing.assert_allclose(peer.answer[key], ours.answer[key], rtol=1e-8, atol=1e-9, err_msg=peer.name)
