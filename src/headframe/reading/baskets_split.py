@@ -15,31 +15,33 @@ from numba.extending import intrinsic
 
 from headframe.infra.kernel import kernel
 from headframe.mr_tasks.apriori.lists import NOTHING, list_array, offsets_of
+from headframe.reading.values import Spelling
 
 _NEWLINE, _RETURN, _QUOTE, _SPACE = b'\n\r" '
 _ONES, _HIGH_BITS, _MIXER = map(np.uint64, (0x0101010101010101, 0x8080808080808080, 0x9E3779B97F4A7C15))
 
 
-def split_lines(text: bytes, separator: str) -> pa.ListArray:
+class TextFault(Exception):
+    """Why the text is not baskets, as a phrase that follows the file's name."""
+
+
+def split_lines(text: bytes, separator: str, spelling: Spelling) -> pa.ListArray:
     """A clean basket for each line of UTF-8 text that holds an item."""
     # The kernel reads eight bytes at a time, and so needs some to spare.
     padded = np.frombuffer(text + b"\n" * 9, np.uint8)
-    slot_bits = 15
+    slot_bits = 16
     while (cut := _cut(padded, ord(separator), slot_bits))[0] < 0:
         slot_bits += 3
     count, offsets, codes, starts, letters = cut
-    spellings = pa.StringArray.from_buffers(count, pa.py_buffer(starts), pa.py_buffer(letters))
-    names = pc.utf8_trim_whitespace(spellings)
-    quoted = pc.match_substring_regex(names, '^"([^"]|"")*"$')
-    names = pc.if_else(quoted, pc.replace_substring(pc.utf8_slice_codeunits(names, 1, -1), '""', '"'), names)
-    return without_empty(_clean(offsets, codes, names))
+    spellings = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(starts), pa.py_buffer(letters)])
+    return without_empty(_clean(offsets, codes, spelling.categories(_unquote(spellings))))
 
 
-def clean(lists: pa.ListArray) -> pa.ListArray:
-    """Lists of anything, as lists of dictionary strings: trimmed, with no null, blank or repeated item."""
-    items = lists.flatten().dictionary_encode()
-    codes = items.indices.cast(pa.int32()).fill_null(NOTHING).to_numpy(zero_copy_only=False, writable=True)
-    return _clean(offsets_of(lists), codes, items.dictionary.cast(pa.string()))
+def clean(lists: pa.ListArray, spelling: Spelling) -> pa.ListArray:
+    """Lists of anything, as lists of dictionary strings: trimmed, with no missing or repeated item."""
+    items = spelling.categories(lists.flatten())
+    codes = items.indices.fill_null(NOTHING).to_numpy(zero_copy_only=False, writable=True)
+    return _clean(offsets_of(lists), codes, items.dictionary.dictionary_encode())
 
 
 def without_empty(baskets: pa.ListArray) -> pa.ListArray:
@@ -47,9 +49,24 @@ def without_empty(baskets: pa.ListArray) -> pa.ListArray:
     return list_array(offsets[np.diff(offsets, prepend=-1) > 0], baskets.values)
 
 
-def _clean(offsets: np.ndarray, codes: np.ndarray, spellings: pa.Array) -> pa.ListArray:
-    trimmed = pc.utf8_trim_whitespace(spellings)
-    names = pc.if_else(pc.equal(trimmed, ""), None, trimmed).dictionary_encode()
+def _unquote(spellings: pa.Array) -> pa.Array:
+    try:
+        names = pc.utf8_trim_whitespace(spellings.cast(pa.string()))
+    except pa.ArrowInvalid:
+        raise TextFault("is not UTF-8 text throughout. Set source.encoding.") from None
+    if not pc.any(pc.starts_with(names, '"')).as_py():
+        return names
+    if unclosed := names.filter(pc.match_substring_regex(names, '^"([^"]|"")*$')):
+        raise TextFault(
+            f"has a quote that its line does not close, at {unclosed[0].as_py()[:60]}. "
+            "Close it, or take the line break out of the item."
+        )
+    quoted = pc.match_substring_regex(names, '^"([^"]|"")*"$')
+    return pc.if_else(quoted, pc.replace_substring(pc.utf8_slice_codeunits(names, 1, -1), '""', '"'), names)
+
+
+def _clean(offsets: np.ndarray, codes: np.ndarray, names: pa.DictionaryArray) -> pa.ListArray:
+    """`names` holds the item that each code stands for, or null."""
     meaning = np.append(names.indices.fill_null(NOTHING).to_numpy(), np.int32(NOTHING))
     size = _drop_repeats(offsets, codes, meaning)
     return list_array(offsets, pa.DictionaryArray.from_arrays(codes[:size], names.dictionary, safe=False))
