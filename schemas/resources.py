@@ -29,7 +29,7 @@ HadoopProperties = Annotated[dict[str, str], BeforeValidator(_checked)]
 
 
 class Resources(Section):
-    queue: str | None = Field(None, pattern=r"^[\w.-]+$")
+    queue: str | None = None
     """The YARN queue."""
     memory_mb: int = Field(2048, ge=512)
     """The memory of a task's container, which Python shares with a small JVM."""

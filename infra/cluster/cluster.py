@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import random
+import re
 import shutil
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from typing import Any
 import requests
 
 from headframe.infra.cluster.daemon import Daemon
+from headframe.infra.cluster.jvm import Jvm, find_jvm
 from headframe.infra.cluster.layout import HOST, PORTS, install
 from headframe.infra.folders import cluster_link, state_folder
 from headframe.schemas.errors import HeadframeError
@@ -59,9 +61,11 @@ class Cluster:
             fresh = not any(daemon.process() for daemon in self.daemons())
             self._check_nodes(nodes, fresh)
             try:
-                if fresh:
-                    self._prepare(nodes or self._saved.get("nodes", 1))
+                if jvm := fresh and find_jvm():
+                    self._prepare(jvm, nodes or self._saved.get("nodes", 1))
                 self._wait({daemon: daemon.start() for daemon in self.daemons() if not daemon.process()})
+                if jvm:
+                    jvm.share_classes(self.folder)
             except BaseException:
                 if fresh:
                     self._stop()
@@ -98,11 +102,11 @@ class Cluster:
         if not fresh:
             raise HeadframeError("The cluster is running with fewer nodes. Run `headframe cluster stop` first.")
 
-    def _prepare(self, nodes: int) -> None:
+    def _prepare(self, jvm: Jvm, nodes: int) -> None:
         ports = self._saved.get("ports") or dict(zip(PORTS, _free_ports(len(PORTS)), strict=True))
         if taken := [port for port in ports.values() if not _is_free(port)]:
             raise HeadframeError(f"Another program is using the cluster's port {taken[0]}. Stop it, and start again.")
-        install(self.folder, ports, nodes)
+        install(self.folder, jvm, ports, nodes)
         (self.folder / "cluster.json").write_text(json.dumps({"nodes": nodes, "ports": ports}))
         for link in self._links():
             link.parent.mkdir(parents=True, exist_ok=True)
@@ -148,6 +152,11 @@ class Cluster:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
+        if not re.fullmatch(r"[\w/.@+-]+", str(self.folder)):
+            raise HeadframeError(
+                f"Hadoop puts its folder's path into shell commands unquoted, so it cannot run in {self.folder}. "
+                "Point HEADFRAME_CLUSTER_DIR at a path without spaces or punctuation."
+            )
         lock = self.folder / "cluster.lock"
         self.folder.mkdir(parents=True, exist_ok=True)
         if any(self.folder.iterdir()) and not lock.exists():

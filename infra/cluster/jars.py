@@ -18,13 +18,6 @@ POM = Path(__file__).with_name("pom.xml")
 MAVEN_SECONDS = 1800
 
 
-def find_java() -> Path:
-    home = os.environ.get("JAVA_HOME")
-    if java := shutil.which("java", path=Path(home, "bin") if home else None):
-        return Path(java).resolve()
-    raise HeadframeError("Hadoop needs Java 17, and none was found. Install it, or correct JAVA_HOME.")
-
-
 def find_jars() -> list[Path]:
     home = os.environ.get("HADOOP_HOME")
     return _installed(Path(home)) if home else sorted(_resolved().glob("*.jar"))

@@ -1,12 +1,11 @@
 """The files that make a folder a Hadoop installation for one machine: `conf/` and `bin/hadoop`."""
 
-import os
 import shlex
 from pathlib import Path
 
 import psutil
 
-from headframe.infra.cluster.jars import find_jars, find_java
+from headframe.infra.cluster.jvm import Jvm
 from headframe.infra.cluster.properties import write_conf
 from headframe.infra.local_engine import cores
 
@@ -28,13 +27,10 @@ _ANY_PORT = (
     "yarn.nodemanager.localizer.address",
     "yarn.nodemanager.webapp.address",
 )
-_OPENED = ("io", "lang", "lang.reflect", "math", "net", "text", "util", "util.concurrent", "util.zip")
-JAVA_OPTIONS = (
-    "-XX:+UseSerialGC",
-    "-XX:TieredStopAtLevel=1",
-    "-XX:-UsePerfData",
-    "-Djava.net.preferIPv4Stack=true",
-    *(f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in _OPENED),
+_CONTAINER_OPTIONS = (
+    "yarn.app.mapreduce.am.admin-command-opts",
+    "mapreduce.admin.map.child.java.opts",
+    "mapreduce.admin.reduce.child.java.opts",
 )
 
 _LAUNCHER = """\
@@ -49,37 +45,34 @@ case $1 in
   *) main=$1 ;;
 esac
 shift
-export JAVA_HOME={java_home} HADOOP_HOME={folder} HADOOP_CONF_DIR={folder}/conf CLASSPATH={classpath}
-exec "$JAVA_HOME/bin/java" {options} $HADOOP_OPTS "$main" "$@"
+export JAVA_HOME={java_home} HADOOP_HOME={folder} HADOOP_CONF_DIR={folder}/conf
+exec "$JAVA_HOME/bin/java" @{folder}/conf/java.args $HADOOP_OPTS $HADOOP_CLIENT_OPTS "$main" "$@"
 """
 
 
-def install(folder: Path, ports: dict[str, int], nodes: int) -> None:
-    java, jars = find_java(), find_jars()
-    classpath = [*map(str, jars), str(folder / "conf")]
-    write_conf(folder / "conf", _properties(folder, ports, nodes, classpath))
+def install(folder: Path, jvm: Jvm, ports: dict[str, int], nodes: int) -> None:
+    write_conf(folder / "conf", _properties(folder, ports, nodes))
+    (folder / "conf" / "java.args").write_text(jvm.arguments(folder / "conf"))
     # HDFS will not start without folders for its web pages, which its jar lacks. WebHDFS needs no pages.
     for pages in ("hdfs", "datanode", "static"):
         (folder / "conf" / "webapps" / pages).mkdir(parents=True, exist_ok=True)
 
     streaming = folder / "hadoop-streaming.jar"
     streaming.unlink(missing_ok=True)
-    streaming.symlink_to(next(jar for jar in jars if jar.name.startswith("hadoop-streaming")))
+    streaming.symlink_to(next(jar for jar in jvm.jars if jar.name.startswith("hadoop-streaming")))
 
     launcher = folder / "bin" / "hadoop"
     launcher.parent.mkdir(exist_ok=True)
     launcher.write_text(
         _LAUNCHER.format(
-            java_home=shlex.quote(str(java.parents[1])),
-            folder=shlex.quote(str(folder)),
-            classpath=shlex.quote(os.pathsep.join(classpath)),
-            options=shlex.join(JAVA_OPTIONS),
+            java_home=shlex.quote(str(jvm.java.parents[1])),
+            folder=folder,
         )
     )
     launcher.chmod(0o700)
 
 
-def _properties(folder: Path, ports: dict[str, int], nodes: int, classpath: list[str]) -> dict[str, object]:
+def _properties(folder: Path, ports: dict[str, int], nodes: int) -> dict[str, object]:
     memory_mb = max(int(psutil.virtual_memory().total * 0.75 / nodes) >> 20, 4096)
     return {
         **{name: f"{HOST}:{ports[service]}" for service, name in PORTS.items()},
@@ -96,7 +89,7 @@ def _properties(folder: Path, ports: dict[str, int], nodes: int, classpath: list
         "yarn.scheduler.include-port-in-node-name": True,
         "mapreduce.shuffle.port": 0,
         "mapreduce.jobhistory.address": "",
-        "mapreduce.application.classpath": ",".join(classpath),
+        **dict.fromkeys(_CONTAINER_OPTIONS, f"@{folder}/conf/java.args"),
         # Hadoop binds an application master to every interface, so its callers are limited instead.
         "hadoop.security.authorization": True,
         "security.service.authorization.default.hosts": "127.0.0.0/8",

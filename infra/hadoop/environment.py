@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 DRIVER_ONLY = {"apache-airflow"}
 TASK_PACKAGES = ("headframe", "headframe.infra", "headframe.mr_tasks", "headframe.schemas")
+_NOT_FOR_TASKS = {"__pycache__", "dags", "docker", "operators"}
 
 Files = dict[str, Path]
 """By their names in the archive."""
@@ -40,18 +41,22 @@ def ship_libraries(folder: HdfsLocation) -> HdfsLocation:
 
 
 def ship_code(folder: HdfsLocation, files: Files) -> HdfsLocation:
-    identity = b"".join(name.encode() + hashlib.sha256(files[name].read_bytes()).digest() for name in sorted(files))
-    return _ship(folder, "code", identity, lambda: files)
+    return _ship(folder, "code", fingerprint(files), lambda: files)
+
+
+def fingerprint(files: Files) -> bytes:
+    return b"".join(name.encode() + hashlib.sha256(files[name].read_bytes()).digest() for name in sorted(files))
 
 
 def headframe_files() -> Files:
-    """An editable install keeps these packages in separate folders, so each is asked where it is."""
+    """What tasks may import. An editable install keeps the packages in separate folders, so each is asked."""
     files = {}
     for package in TASK_PACKAGES:
         root = Path(importlib.import_module(package).__path__[0])
         for path in root.rglob("*"):
-            if path.is_file() and "__pycache__" not in path.parts:
-                files[f"{package.replace('.', '/')}/{path.relative_to(root)}"] = path
+            inside = path.relative_to(root)
+            if path.is_file() and not _NOT_FOR_TASKS.intersection(inside.parts):
+                files[f"{package.replace('.', '/')}/{inside}"] = path
     return files
 
 

@@ -1,10 +1,8 @@
 """Telling the user why a job failed."""
 
-import json
 import re
 
 from headframe.infra.hadoop.task import Fault
-from headframe.infra.location import Location
 from headframe.schemas.errors import HeadframeError
 
 _MORE_MEMORY = "A task ran out of memory. Raise `hadoop: {memory_mb: ...}` in the job file, or raise `splits`."
@@ -32,13 +30,6 @@ _CAUSES = {
         "A Hadoop server did not answer. Check the cluster with `headframe doctor`, and run again."
     ),
 }
-
-
-def read_faults(folder: Location) -> list[Fault]:
-    """What failed attempts have left, oldest first."""
-    entries = sorted(folder.children(), key=lambda entry: entry.modified_ns)
-    finished = [entry.location for entry in entries if not entry.location.name.startswith(".")]
-    return [Fault(*json.loads(file.read_bytes())) for file in finished[-5:]]
 
 
 def explain(job: str, faults: list[Fault], output: str, page: str | None) -> HeadframeError:

@@ -15,6 +15,7 @@ from mrjob.hadoop import HadoopJobRunner
 
 from headframe.infra.hadoop import task
 from headframe.infra.hadoop.settings import ClusterSettings
+from headframe.infra.hadoop.watchdog import watchdog
 
 # It warns of the mrjob.conf that we do not read, and reports scratch folders.
 logging.getLogger("mrjob").setLevel(logging.ERROR)
@@ -30,7 +31,9 @@ class StreamingRunner(HadoopJobRunner):
     Here the input is on HDFS already, and `watch` is called as the job runs; it ends the job by raising.
     """
 
-    def __init__(self, settings: ClusterSettings, watch: Callable[["StreamingRunner"], None], **options: Any) -> None:
+    def __init__(
+        self, settings: ClusterSettings, tag: str, watch: Callable[["StreamingRunner"], None], **options: Any
+    ) -> None:
         launcher, jar = settings.streaming_command()
         super().__init__(
             mr_job_script=task.__file__,
@@ -42,6 +45,8 @@ class StreamingRunner(HadoopJobRunner):
             **options,
         )
         self._settings, self._watch = settings, watch
+        self.tag = tag
+        """The YARN tag that this launch alone has."""
         self._client: subprocess.Popen[bytes] | None = None
         self.log = ""
         """All that the client has written."""
@@ -87,11 +92,12 @@ class StreamingRunner(HadoopJobRunner):
                     start_new_session=True,
                 )
                 try:
-                    while self._client.returncode is None:
-                        with suppress(subprocess.TimeoutExpired):
-                            self._client.wait(POLL_SECONDS)
-                        self.log += source.read()
-                        self._watch(self)
+                    with watchdog(self._client.pid, self._settings.resource_managers(), self.tag):
+                        while self._client.returncode is None:
+                            with suppress(subprocess.TimeoutExpired):
+                                self._client.wait(POLL_SECONDS)
+                            self.log += source.read()
+                            self._watch(self)
                 finally:
                     self.stop()
                     self._client.wait()

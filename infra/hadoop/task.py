@@ -10,12 +10,13 @@ import sys
 import threading
 import time
 import traceback
+import uuid
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from headframe.infra.codec import unpack
 from headframe.infra.hadoop import lines, webhdfs
@@ -23,6 +24,7 @@ from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.hadoop.web import ClusterError
 from headframe.infra.hdfs_storage import HdfsLocation
 from headframe.infra.mapreduce import ArrayJob
+from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 
 BRIEF_VARIABLE = "HEADFRAME_TASK"
@@ -35,7 +37,6 @@ class Brief(NamedTuple):
 
     job: str
     """As `module:class`."""
-    root: str
     folder: str
     config_bytes: int
     threads: int
@@ -65,7 +66,7 @@ def main() -> int:
     tokens = json.loads(Path(TOKENS_FILE).read_text()) if Path(TOKENS_FILE).exists() else {}
     for root, endpoint in brief.endpoints.items():
         webhdfs.inherit(root, Endpoint(*endpoint), tokens.get(root))
-    folder = HdfsLocation(brief.root, brief.folder)
+    folder = cast(HdfsLocation, locate(brief.folder))
     try:
         work = folder / "work"
         job = pkgutil.resolve_name(brief.job)(args=[])
@@ -75,8 +76,7 @@ def main() -> int:
         output.close()
     except Exception as error:
         traceback.print_exc()
-        name = os.environ["mapreduce_task_attempt_id"]  # noqa: SIM112
-        (folder / "faults" / name).write_bytes(json.dumps(_fault(error)).encode())
+        (folder / "faults" / uuid.uuid4().hex).write_bytes(json.dumps(_fault(error)).encode())
         return 1
     return 0
 

@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from headframe.cli.options import Commands, add_command, add_json
+from headframe.cli.options import Commands, add_command, add_json, add_store
 
 
 def add_commands(commands: Commands) -> None:
@@ -15,6 +15,10 @@ def add_commands(commands: Commands) -> None:
     add_json(parser)
     add_json(add_command(actions, "status", status))
     add_command(actions, "stop", stop)
+
+    parser = add_command(commands, "doctor", doctor)
+    add_store(parser)
+    parser.add_argument("--queue", help="the YARN queue for the trial job")
 
 
 def start(options: argparse.Namespace) -> None:
@@ -55,3 +59,22 @@ def stop(_: argparse.Namespace) -> None:
     from headframe.infra.cluster import Cluster
 
     Cluster().stop()
+
+
+def doctor(options: argparse.Namespace) -> int:
+    """Check the store, its cluster and the tasks' environment, and say what to fix."""
+    from headframe.doctor import examine
+    from headframe.infra.cluster import Cluster
+    from headframe.infra.storage import locate
+    from headframe.schemas.resources import Resources
+    from headframe.store import open_store
+
+    stores, cluster = [open_store(options.store)], Cluster()
+    if not options.store and any(daemon.process() for daemon in cluster.daemons()):
+        stores.append(locate(cluster.store))
+    healthy = True
+    for store in dict.fromkeys(stores):
+        for finding in examine(store, Resources(queue=options.queue)):
+            print(f"{'ok' if finding.passed else 'FAIL':<6}{finding.check:<8}{finding.detail}", flush=True)
+            healthy &= finding.passed
+    return 0 if healthy else 1
