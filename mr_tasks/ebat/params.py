@@ -1,10 +1,15 @@
 """E-Bat's `params`."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from headframe.mr_tasks.network.params import NetworkParams
+
+
+def _class_name(value: object) -> object:
+    """YAML reads `1` and `true` as other types, where staged classes are text."""
+    return str(value).lower() if isinstance(value, int | float) else value
 
 
 class EbatParams(NetworkParams):
@@ -16,11 +21,15 @@ class EbatParams(NetworkParams):
     """Moves of the swarm, in each search."""
     select: bool = True
     """Select features; false keeps them all."""
-    fitness: Literal["accuracy", "paper"] = "accuracy"
-    """accuracy: size counts for `size_weight` only. paper: size and accuracy count equally (equation 17)."""
-    size_weight: float = Field(0.05, ge=0, lt=1)
-    """The share of the fitness that rewards leaving features out."""
+    fitness: Literal["likelihood", "paper"] = "likelihood"
+    """likelihood: fit to validation rows, less a small cost a feature. paper: size counts as much as accuracy."""
+    feature_cost: float = Field(0.6, ge=0, le=100)
+    """The log-likelihood that a feature must add, in units of ln(features); more keeps fewer."""
+    warm_start: bool = True
+    """Start half the swarm on the features that a first network weighs most; false starts all at random."""
     min_votes: float = Field(0.5, gt=0, le=1)
     """The share of splits that must choose a feature."""
     backpropagation: bool = True
     """Finish the best bat's weights by back-propagation; false leaves training to the swarm, as in the paper."""
+    positive: Annotated[str, BeforeValidator(_class_name)] | None = None
+    """The class that `tpr` is measured on; by default the rarer of two, or the mean over three or more."""

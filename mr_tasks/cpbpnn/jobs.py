@@ -1,0 +1,75 @@
+"""The training job: a mapper for each network."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from headframe.infra.mapreduce import ArrayJob, Pair
+from headframe.mr_tasks.cpbpnn.bootstrap import balanced_bootstrap
+from headframe.mr_tasks.cpbpnn.cascade import Validation
+from headframe.mr_tasks.cpbpnn.params import CpbpnnParams
+from headframe.mr_tasks.network.phases import Plan, TrainingSet
+from headframe.mr_tasks.network.sample import Rows, collect, join
+from headframe.mr_tasks.network.training import Recipe, Trained, train
+
+VALIDATION_ROWS = 1 << 15
+VALIDATION_CELLS = 1 << 24
+
+
+class Seat(NamedTuple):
+    """One mapper's place in the ensemble."""
+
+    voter: int
+    label: str | None
+    """The one class that its network tells from the rest, or None for all classes."""
+
+
+class Voter(NamedTuple):
+    trained: Trained
+    scores: np.ndarray
+    """(its classes, validation rows); NaN for the rows that it trained on."""
+    truth: np.ndarray
+
+
+class TrainVoters(ArrayJob[Plan[CpbpnnParams]]):
+    def mapper(self, _: None, seat: Seat) -> Iterator[Pair]:
+        for fit, training_set in enumerate(self.config.training_sets):
+            if seat.label is None or seat.label in training_set.classes:
+                yield fit, train_voter(self.config, training_set, seat)
+
+    def reducer(self, fit: int, values: Iterable[Voter]) -> Iterator[Pair]:
+        voters = list(values)
+        shape = (self.config.params.voters, len(self.config.training_sets[fit].classes), len(voters[0].truth))
+        scores = np.concatenate([voter.scores for voter in voters]).reshape(shape)
+        yield fit, ([voter.trained for voter in voters], Validation.of(scores, voters[0].truth))
+
+
+def train_voter(plan: Plan[CpbpnnParams], training_set: TrainingSet, seat: Seat) -> Voter:
+    params, inputs, classes = plan.params, training_set.encoding.width, len(training_set.classes)
+    label = None if seat.label is None else training_set.classes.index(seat.label)
+    rows = min(training_set.rows, params.max_rows)
+    pool_rows = min(VALIDATION_ROWS, VALIDATION_CELLS // max(inputs, classes * params.voters))
+    # Every mapper makes the same draws from `common`, and so agrees on the samples and the validation rows.
+    common, own = np.random.default_rng([plan.seed, 0]), np.random.default_rng([plan.seed, 1, seat.voter, label or 0])
+    pool_blocks, out_of_bag_blocks = [], []
+
+    def targets(block: Rows) -> Rows:
+        return block if label is None else Rows(block.x, (block.y == label).astype(np.int32))
+
+    def bootstrap_sample() -> Iterator[Rows]:
+        for block in training_set.blocks(plan.splits):
+            drawn = balanced_bootstrap(len(block), params.voters, common)[seat.voter]
+            drawn = drawn[: -(-len(block) * rows // training_set.rows)]
+            pooled = np.flatnonzero(common.random(len(block)) < pool_rows / training_set.rows)
+            pool_blocks.append(training_set.encode(block, pooled))
+            out_of_bag_blocks.append(np.bincount(drawn, minlength=len(block))[pooled] == 0)
+            yield targets(training_set.encode(block, drawn))
+
+    with collect(bootstrap_sample(), rows, inputs, own) as sample:
+        pool, out_of_bag = join(pool_blocks), np.concatenate(out_of_bag_blocks)
+        validation = targets(pool.where(out_of_bag) if out_of_bag.any() else pool)
+        recipe = Recipe.of(params, rows)
+        trained = train(recipe.start(inputs, classes if label is None else 2, own), sample, validation, recipe, own)
+    scores = np.where(out_of_bag, trained.network.scores(pool.x), np.nan)
+    return Voter(trained, scores if label is None else scores[1:], pool.y)

@@ -1,0 +1,100 @@
+"""The paper's one job: mappers select features, and a reducer trains the network on those chosen."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from headframe.infra.mapreduce import ArrayJob, Pair
+from headframe.mr_tasks.dataset import Split
+from headframe.mr_tasks.ebat.model import BatNetwork, convergence_table, features_table
+from headframe.mr_tasks.ebat.params import EbatParams
+from headframe.mr_tasks.ebat.selection import JUDGE_FOLDS, fuse, select_features, subsets_of
+from headframe.mr_tasks.ebat.swarm import Flight
+from headframe.mr_tasks.ebat.weights import search_weights
+from headframe.mr_tasks.network.classifier import learning_curve_table
+from headframe.mr_tasks.network.phases import Plan, TrainingSet
+from headframe.mr_tasks.network.sample import Rows, collect, join
+from headframe.mr_tasks.network.training import Recipe, Trained, train
+
+SELECTION_ROWS = 50_000
+SWARM_ROWS = 512
+VALIDATION_ROWS = 12_000
+SAMPLE_CELLS = 1 << 24
+FEW_ROWS, FEW_ROWS_DECAY = 2000, 5
+"""A smaller table can spare no rows to tell training when to stop, so a stronger penalty restrains it instead."""
+
+
+class Choice(NamedTuple):
+    split: int
+    flight: Flight
+
+
+class SelectAndTrain(ArrayJob[Plan[EbatParams]]):
+    def mapper(self, _: None, split: Split) -> Iterator[Pair]:
+        for fit, training_set in enumerate(self.config.training_sets):
+            yield fit, choose(self.config, training_set, split) if self.config.params.select else None
+
+    def reducer(self, fit: int, values: Iterable[Choice | None]) -> Iterator[Pair]:
+        training_set, choices = self.config.training_sets[fit], [choice for choice in values if choice]
+        everything = training_set.encoding
+        votes = np.zeros(len(everything.features), int)
+        for choice in choices:
+            votes += subsets_of(choice.flight.best[None])[0]
+        selected = fuse(votes, len(choices), self.config.params.min_votes)
+        encoding = everything.only(selected)
+        (network, curve), flight = train_network(self.config, replace(training_set, encoding=encoding))
+        yield (
+            fit,
+            BatNetwork(
+                training_set.target,
+                training_set.classes,
+                encoding,
+                [network],
+                learning_curve_table([curve]),
+                features_table(everything.columns, selected, votes, len(choices)),
+                convergence_table(dict(choices), flight),
+            ),
+        )
+
+
+def choose(plan: Plan[EbatParams], training_set: TrainingSet, split: Split) -> Choice | None:
+    """The split's features, or None if it has too little to tell classes apart by."""
+    encoding, rng = training_set.encoding, np.random.default_rng([plan.seed, 1, split.index])
+    share = min(SELECTION_ROWS, SAMPLE_CELLS // (encoding.width + 1)) / max(split.rows, 1)
+    blocks = [
+        training_set.encode(block, np.flatnonzero(rng.random(len(block)) < share))
+        for block in training_set.blocks([split])
+    ]
+    if not blocks or len((rows := join(blocks)).y) < JUDGE_FOLDS or np.ptp(rows.y) == 0:
+        return None
+    classes = len(training_set.classes)
+    return Choice(
+        split.index, select_features(rows, encoding.owners, len(encoding.features), classes, plan.params, rng)
+    )
+
+
+def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Trained, Flight]:
+    params, inputs, rng = plan.params, training_set.encoding.width, np.random.default_rng([plan.seed, 2])
+    rows = min(training_set.rows, params.max_rows)
+    recipe = Recipe.of(params, rows)
+    validation_rows = min(rows // 10, VALIDATION_ROWS, SAMPLE_CELLS // (inputs + 1))
+    if rows < FEW_ROWS:
+        recipe, validation_rows = replace(recipe, decay=recipe.decay * FEW_ROWS_DECAY), 0
+    held_back = []
+
+    def blocks() -> Iterator[Rows]:
+        for block in training_set.blocks(plan.splits):
+            lot = rng.random(len(block)) * training_set.rows
+            held_back.append(training_set.encode(block, np.flatnonzero(lot < validation_rows)))
+            yield training_set.encode(block, np.flatnonzero((lot >= validation_rows) & (lot < rows)))
+
+    with collect(blocks(), rows, inputs, rng) as sample:
+        some = next(sample.stream(rng))
+        validation = join(held_back) if validation_rows else some
+        some = some.take(rng.permutation(len(some.y))[:SWARM_ROWS])
+        network, flight = search_weights(recipe.start(inputs, len(training_set.classes), rng), some, params, rng)
+        if not params.backpropagation:
+            return Trained(network, np.empty((0, 2))), flight
+        return train(network, sample, validation, recipe, rng), flight

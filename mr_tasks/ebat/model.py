@@ -1,0 +1,83 @@
+"""A network on selected features."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.mr_tasks.dataset import Column
+from headframe.mr_tasks.ebat.swarm import Flight
+from headframe.mr_tasks.model import TableReader, Tally
+from headframe.mr_tasks.network.classifier import NeuralClassifier, read_fields
+from headframe.mr_tasks.tabular.classifier import Decisions
+from headframe.schemas.metrics import Metric
+
+FEATURES = pa.schema(
+    [("feature", pa.string()), ("selected", pa.bool_()), ("votes", pa.int32()), ("splits", pa.int32())]
+)
+CONVERGENCE = pa.schema(
+    [
+        ("search", pa.string()),
+        ("split", pa.int32()),
+        ("iteration", pa.int32()),
+        ("best_fitness", pa.float64()),
+        ("mean_fitness", pa.float64()),
+        ("features", pa.int32()),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class BatNetwork(NeuralClassifier):
+    """Its encoding holds the selected features only, so scoring needs no other column."""
+
+    features: pa.Table
+    convergence: pa.Table
+    positive: str | None = None
+    """The class whose recall is the true positive rate; with none, it is the mean over classes."""
+
+    def decide(self, rows: pa.RecordBatch) -> Decisions:
+        blocks = self.encoding.blocks(rows, len(self.classes))
+        scores = np.concatenate([self.networks[0].scores(self.encoding.encode(block)) for block in blocks], axis=1)
+        return Decisions(
+            scores.argmax(axis=0), np.ones(len(rows), bool), self.encoding.unseen(rows), {"scores": scores}
+        )
+
+    def metrics(self, tally: Tally) -> list[Metric]:
+        accuracy, *others = super().metrics(tally)
+        wanted = ("balanced_accuracy", None) if self.positive is None else ("recall", self.positive)
+        rates = [Metric("tpr", metric.value) for metric in others if (metric.metric, metric.label) == wanted]
+        return [accuracy, *rates, *others]
+
+    def summary(self) -> list[Metric]:
+        return [Metric("features", len(self.features)), Metric("selected_features", len(self.inputs))]
+
+    def to_tables(self) -> dict[str, pa.Table]:
+        tables = super().to_tables()
+        tables["target"] = tables["target"].append_column("positive", pa.array([self.positive], pa.string()))
+        return {**tables, "features": self.features, "convergence": self.convergence}
+
+    @classmethod
+    def from_tables(cls, read: TableReader) -> Self:
+        return cls(
+            **read_fields(read),
+            features=read("features").select(FEATURES.names),
+            convergence=read("convergence").select(CONVERGENCE.names),
+            positive=read("target")["positive"][0].as_py(),
+        )
+
+
+def features_table(columns: list[Column], selected: np.ndarray, votes: np.ndarray, splits: int) -> pa.Table:
+    return pa.table([[column.name for column in columns], selected, votes, [splits] * len(columns)], schema=FEATURES)
+
+
+def convergence_table(selections: dict[int, Flight], weights: Flight) -> pa.Table:
+    def table(search: str, split: int | None, flight: Flight) -> pa.Table:
+        best, mean, above_half = flight.history.T
+        rows = len(best)
+        features = pa.nulls(rows) if split is None else above_half.clip(min=1).astype(int)
+        return pa.table([[search] * rows, [split] * rows, range(rows), best, mean, features], schema=CONVERGENCE)
+
+    searches = [table("features", split, flight) for split, flight in selections.items()]
+    return pa.concat_tables([*searches, table("weights", None, weights)])

@@ -1,0 +1,114 @@
+"""Feature selection (the paper's section 4.1).
+
+Training a classifier for every subset is what makes wrapper methods slow. Here a few small networks, the judges,
+are trained once on all features, with a penalty that silences useless inputs. A subset is then scored by feeding
+the judges their validation rows with the other features held at their means.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from headframe.mr_tasks.ebat.params import EbatParams
+from headframe.mr_tasks.ebat.swarm import Flight, fly
+from headframe.mr_tasks.network.network import Network, cross_entropy
+from headframe.mr_tasks.network.params import NetworkParams
+from headframe.mr_tasks.network.sample import Rows, Sample
+from headframe.mr_tasks.network.training import Recipe, train
+
+JUDGE_FOLDS = 5
+JUDGE_HIDDEN = 32
+JUDGE_SPARSITY = 0.3
+VALIDATION_ROWS = 4000
+CHI = 0.995
+"""Loudness must fade slowly here, since only a long step can carry a feature across one half."""
+
+
+class Judge(NamedTuple):
+    network: Network
+    validation: Rows
+
+    def scores(self, inputs: np.ndarray) -> np.ndarray:
+        """(subsets, classes, validation rows), given which inputs (subsets, inputs) each subset has."""
+        swarm = np.tile(self.network.weights, (len(inputs), 1))
+        swarm[:, : self.network.inputs * self.network.hidden] *= np.repeat(inputs, self.network.hidden, axis=1)
+        return self.network.swarm_scores(swarm, self.validation.x)
+
+
+def train_judges(rows: Rows, classes: int, rng: np.random.Generator) -> list[Judge]:
+    """A judge for each fold of the rows, or for as few folds as give enough validation rows."""
+    rows = Rows(rows.x - rows.x.mean(axis=0), rows.y)
+    count = len(rows.y)
+    folds = np.array_split(rng.permutation(count), min(max(JUDGE_FOLDS, count // VALIDATION_ROWS), count))
+    # As with the lasso, the penalty follows the strongest signal that so many inputs show by chance.
+    sparsity = JUDGE_SPARSITY * math.sqrt(math.log(rows.x.shape[1] + 1) / count)
+    recipe = replace(Recipe.of(NetworkParams(hidden=JUDGE_HIDDEN), count), sparsity=sparsity)
+    judges = []
+    for fold in folds[: math.ceil(VALIDATION_ROWS / len(folds[0]))]:
+        sample, validation = Sample.of(rows.take(np.delete(np.arange(count), fold))), rows.take(fold)
+        start = recipe.start(rows.x.shape[1], classes, rng)
+        judges.append(Judge(train(start, sample, validation, recipe, rng).network, validation))
+    return judges
+
+
+def strongest_features(judges: list[Judge], owners: np.ndarray, features: int, count: int) -> np.ndarray:
+    """`count` subsets, from all features down to one, each of those that the judges weigh most."""
+    strength = sum(np.square(network.layers[0][:-1]).sum(axis=1) * rows.x.var(axis=0) for network, rows in judges)
+    rank = np.argsort(np.argsort(-np.bincount(owners, strength, features), kind="stable"))
+    return rank < np.geomspace(features, 1, count).round()[:, None]
+
+
+def subsets_of(positions: np.ndarray) -> np.ndarray:
+    """A bat holds the features whose coordinates pass one half, and always its highest: no subset is empty."""
+    subsets = positions > 0.5
+    subsets[np.arange(len(positions)), positions.argmax(axis=1)] = True
+    return subsets
+
+
+def paper_fitness(scores: np.ndarray, truth: np.ndarray, subsets: np.ndarray) -> np.ndarray:
+    """Equations 17 to 19: the share of features left out, plus accuracy."""
+    return 1 - subsets.mean(axis=1) + (scores.argmax(axis=1) == truth).mean(axis=1)
+
+
+def likelihood_fitness(scores: np.ndarray, truth: np.ndarray, subsets: np.ndarray, feature_cost: float) -> np.ndarray:
+    """The share of a blind guess's cross-entropy that is saved, after a charge for each feature.
+
+    Unlike accuracy, it notices a feature that makes right answers surer. The charge, that of the risk inflation
+    criterion, falls as rows grow, and rises with the number of features, since more of them help by chance.
+    """
+    blind = -np.log(np.bincount(truth)[truth] / len(truth)).mean()
+    charge = feature_cost * math.log(subsets.shape[1]) / len(truth) * subsets.sum(axis=1)
+    return 1 - (cross_entropy(scores, truth) + charge) / (blind or 1)
+
+
+def select_features(
+    rows: Rows, owners: np.ndarray, features: int, classes: int, params: EbatParams, rng: np.random.Generator
+) -> Flight:
+    """Search the subsets of `features`. `owners` gives each input's feature."""
+    judges = train_judges(rows, classes, rng)
+    truth = np.concatenate([judge.validation.y for judge in judges])
+    known: dict[bytes, float] = {}
+
+    def fitness(positions: np.ndarray) -> np.ndarray:
+        subsets = subsets_of(positions)
+        if new := {subset.tobytes(): subset for subset in subsets if subset.tobytes() not in known}:
+            fresh = np.array(list(new.values()))
+            scores = np.concatenate([judge.scores(fresh[:, owners]) for judge in judges], axis=2)
+            if params.fitness == "paper":
+                figures = paper_fitness(scores, truth, fresh)
+            else:
+                figures = likelihood_fitness(scores, truth, fresh, params.feature_cost)
+            known.update(zip(new, figures, strict=True))
+        return np.array([known[subset.tobytes()] for subset in subsets])
+
+    start = rng.random((params.bats, features), np.float32)
+    if params.warm_start:
+        start[::2] = (start[::2] + strongest_features(judges, owners, features, len(start[::2]))) / 2
+    return fly(fitness, start, params.iterations, params.search, rng, CHI)
+
+
+def fuse(votes: np.ndarray, voters: int, min_votes: float) -> np.ndarray:
+    """The features that enough of the splits chose; if there is none, those chosen most."""
+    return (votes / max(voters, 1) >= min_votes) | (votes == votes.max())

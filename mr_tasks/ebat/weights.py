@@ -1,0 +1,28 @@
+"""Training a network's weights with the swarm (the paper's section 4.2.2)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from headframe.mr_tasks.ebat.params import EbatParams
+from headframe.mr_tasks.ebat.swarm import Flight, fly
+from headframe.mr_tasks.network.network import Network, squared_error
+from headframe.mr_tasks.network.sample import Rows
+
+SIGMOID_REACH = 8.0
+
+
+def search_weights(start: Network, rows: Rows, params: EbatParams, rng: np.random.Generator) -> tuple[Network, Flight]:
+    """The best bat's network. A bat's position is a change to every weight of `start`."""
+    # Sigmoids need large weights to be sure of anything; back-propagation starts best from small ones.
+    reach = SIGMOID_REACH if start.sigmoid and not params.backpropagation else np.abs(start.weights).max()
+
+    def weights_of(positions: np.ndarray) -> np.ndarray:
+        return start.weights + (positions - 0.5) * np.float32(2 * reach)
+
+    def fitness(positions: np.ndarray) -> np.ndarray:
+        return 1 - squared_error(start.swarm_scores(weights_of(positions), rows.x), rows.y)
+
+    swarm = rng.random((params.bats, len(start.weights)), np.float32)
+    flight = fly(fitness, swarm, params.iterations, params.search, rng)
+    return replace(start, weights=weights_of(flight.best)), flight

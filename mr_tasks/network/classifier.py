@@ -1,0 +1,124 @@
+"""What a classifier made of networks holds, and its tables."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headframe.mr_tasks.dataset import Column
+from headframe.mr_tasks.model import TableReader
+from headframe.mr_tasks.network.encoding import Encoding, Feature
+from headframe.mr_tasks.network.network import Network
+from headframe.mr_tasks.tabular.classifier import Classifier, Decisions
+
+_COLUMN = [("name", pa.string()), ("kind", pa.string()), ("source_type", pa.string())]
+TARGET = pa.schema([*_COLUMN, ("classes", pa.list_(pa.string()))])
+ENCODING = pa.schema(
+    [
+        *_COLUMN,
+        ("centre", pa.float64()),
+        ("scale", pa.float64()),
+        ("fill", pa.float64()),
+        ("categories", pa.list_(pa.string())),
+        ("value_inputs", pa.int32()),
+        ("marks_missing", pa.bool_()),
+    ]
+)
+WEIGHTS = pa.schema(
+    [
+        ("network", pa.int32()),
+        ("layer", pa.string()),
+        ("unit", pa.int32()),
+        ("activation", pa.string()),
+        ("bias", pa.float32()),
+        ("weights", pa.list_(pa.float32())),
+    ]
+)
+LEARNING_CURVE = pa.schema([("network", pa.int32()), ("epoch", pa.float64()), ("validation_loss", pa.float64())])
+
+
+@dataclass(frozen=True)
+class NeuralClassifier(Classifier):
+    """Its `decide` puts each class's score, (classes, rows), in `detail["scores"]`."""
+
+    encoding: Encoding
+    networks: list[Network]
+    learning_curve: pa.Table
+
+    @property
+    def inputs(self) -> list[Column]:
+        return self.encoding.columns
+
+    def explain(self, decisions: Decisions) -> dict[str, pa.Array]:
+        scores = decisions.detail["scores"]
+        classes, rows = scores.shape
+        names = pa.array(self.classes, pa.string()).take(np.tile(np.arange(classes), rows))
+        return {
+            "score": pa.array(scores[decisions.classes, np.arange(rows)]),
+            "scores": pa.MapArray.from_arrays(np.arange(rows + 1, dtype=np.int32) * classes, names, scores.T.ravel()),
+        }
+
+    def to_tables(self) -> dict[str, pa.Table]:
+        features = [{**asdict(feature.column), **vars(feature)} for feature in self.encoding.features]
+        return {
+            "target": pa.Table.from_pylist([{**asdict(self.target), "classes": self.classes}], TARGET),
+            "encoding": pa.Table.from_pylist(features, ENCODING),
+            "weights": pa.concat_tables(map(_weights_table, range(len(self.networks)), self.networks)),
+            "learning_curve": self.learning_curve,
+        }
+
+
+def read_fields(read: TableReader) -> dict[str, Any]:
+    """The fields of `NeuralClassifier`, from its tables."""
+    (target,) = read("target").to_pylist()
+    features = [
+        Feature(
+            _column(row),
+            row["centre"],
+            row["scale"],
+            row["fill"],
+            pa.array(row["categories"], pa.string()),
+            row["value_inputs"],
+            row["marks_missing"],
+        )
+        for row in read("encoding").to_pylist()
+    ]
+    weights = read("weights")
+    return {
+        "target": _column(target),
+        "classes": target["classes"],
+        "encoding": Encoding(features),
+        "networks": [_network(weights.filter(pc.equal(weights["network"], n))) for n in weights["network"].unique()],
+        "learning_curve": read("learning_curve").select(LEARNING_CURVE.names),
+    }
+
+
+def learning_curve_table(curves: list[np.ndarray]) -> pa.Table:
+    networks = np.repeat(np.arange(len(curves)), [len(curve) for curve in curves])
+    return pa.table([networks, *np.concatenate(curves).T], schema=LEARNING_CURVE)
+
+
+def _column(row: dict[str, Any]) -> Column:
+    return Column(row["name"], row["kind"], row["source_type"])
+
+
+def _weights_table(number: int, network: Network) -> pa.Table:
+    """A row a unit, with the weights that lead into it."""
+    into, out_of, biases = network.layers
+    layers = [("hidden", "relu", into[-1], into[:-1].T), ("output", "softmax", biases, out_of)]
+    units = [
+        (number, layer, unit, "sigmoid" if network.sigmoid else activation, bias, weights[unit].copy())
+        for layer, activation, layer_biases, weights in layers
+        for unit, bias in enumerate(layer_biases)
+    ]
+    return pa.table(list(zip(*units, strict=True)), schema=WEIGHTS)
+
+
+def _network(units: pa.Table) -> Network:
+    hidden = pc.sum(pc.equal(units["layer"], "hidden")).as_py()
+    biases, weights = units["bias"].to_numpy(), units["weights"].to_numpy()
+    into, out_of = np.stack(weights[:hidden]).T, np.stack(weights[hidden:])
+    flat = np.concatenate([into.ravel(), biases[:hidden], out_of.ravel(), biases[hidden:]])
+    return Network(len(into), hidden, units["activation"][0].as_py() == "sigmoid", flat)

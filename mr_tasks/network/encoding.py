@@ -1,0 +1,113 @@
+"""From a table's columns to a network's inputs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.mr_tasks.dataset import Column
+from headframe.mr_tasks.tabular.arrays import MISSING, UNSEEN, codes, numbers
+from headframe.mr_tasks.tabular.domains import Domain
+
+MAX_CATEGORY_INPUTS = 100
+LIMIT = 8
+"""Scaled numbers are clamped here, so that one wild value cannot swamp a row or a training step."""
+BLOCK_CELLS = 1 << 21
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column's inputs: its scaled number, or one for each common category; then one that marks a missing value."""
+
+    column: Column
+    centre: float
+    scale: float
+    fill: float
+    """Stands in for a missing number."""
+    categories: pa.Array
+    """All that training met, the commonest first."""
+    value_inputs: int
+    """Zero if training met one value only, since no weight could be learnt for another."""
+    marks_missing: bool
+
+    @classmethod
+    def of(cls, column: Column, domain: Domain, unit_range: bool) -> Self:
+        """Numbers are standardised, or with `unit_range` scaled to 0-1."""
+        centre, scale = (domain.low, domain.high - domain.low) if unit_range else (domain.mean, domain.std)
+        varies = domain.low < domain.high and 0 < scale < math.inf
+        categories = sorted(domain.categories, key=lambda name: -domain.categories[name])
+        return cls(
+            column,
+            centre if varies else 0.0,
+            scale if varies else 1.0,
+            domain.mean,
+            pa.array(categories, pa.string()),
+            min(len(categories), MAX_CATEGORY_INPUTS) if len(categories) > 1 else int(varies),
+            bool(domain.missing and domain.present),
+        )
+
+    @property
+    def width(self) -> int:
+        return self.value_inputs + self.marks_missing
+
+    def write(self, values: pa.Array, out: np.ndarray) -> None:
+        """Fill `out`, which is zeros (rows, width). Rare and unseen categories leave it so."""
+        if self.column.kind == "categorical":
+            positions = codes(values, self.categories)
+            missing = positions == MISSING
+            common = np.flatnonzero((positions >= 0) & (positions < self.value_inputs))
+            out[common, positions[common]] = 1
+        else:
+            known = numbers(values)
+            missing = np.isnan(known)
+            if self.value_inputs:
+                scaled = (np.where(missing, self.fill, known) - self.centre) / self.scale
+                out[:, 0] = scaled.clip(-LIMIT, LIMIT)
+        if self.marks_missing:
+            out[:, -1] = missing
+
+
+@dataclass(frozen=True)
+class Encoding:
+    features: list[Feature]
+
+    @property
+    def columns(self) -> list[Column]:
+        return [feature.column for feature in self.features]
+
+    @property
+    def width(self) -> int:
+        return sum(feature.width for feature in self.features)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """For each input, the position of its feature."""
+        return np.repeat(np.arange(len(self.features)), [feature.width for feature in self.features])
+
+    def only(self, selected: np.ndarray) -> "Encoding":
+        return Encoding([feature for feature, kept in zip(self.features, selected, strict=True) if kept])
+
+    def encode(self, rows: pa.RecordBatch) -> np.ndarray:
+        """float32 (rows, width)."""
+        x = np.zeros((len(rows), self.width), np.float32)
+        start = 0
+        for feature in self.features:
+            feature.write(rows.column(feature.column.name), x[:, start : start + feature.width])
+            start += feature.width
+        return x
+
+    def blocks(self, rows: pa.RecordBatch, cells_per_row: int = 0) -> Iterator[pa.RecordBatch]:
+        """Slices, at least one, that stay small when encoded and given so many more numbers a row."""
+        size = max(BLOCK_CELLS // (self.width + cells_per_row + 1), 256)
+        return (rows.slice(start, size) for start in range(0, max(len(rows), 1), size))
+
+    def unseen(self, rows: pa.RecordBatch) -> np.ndarray:
+        """Whether each row holds a category that training never met."""
+        found = np.zeros(len(rows), bool)
+        for feature in self.features:
+            if feature.column.kind == "categorical":
+                found |= codes(rows.column(feature.column.name), feature.categories) == UNSEEN
+        return found

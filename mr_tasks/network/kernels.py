@@ -1,0 +1,227 @@
+"""Feed-forward and back-propagation, compiled.
+
+A whole epoch runs in one call, in float32, on a batch that stays in cache: five matrix products, and
+loops between them that are plain enough to vectorise. Outputs are laid out a class a row for that reason.
+
+Weights are one flat vector, which is also a bat's position: see `layers`.
+"""
+
+import numpy as np
+
+from headframe.infra.kernel import kernel
+from headframe.mr_tasks.network.matmul import matmul
+
+FAST = {"reassoc", "contract", "nsz", "arcp"}
+ZERO, ONE = np.float32(0), np.float32(1)
+BETA_1, BETA_2, EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
+TINY = np.float32(1e-15)
+"""Smaller values become zero, before they decay into the subnormal range where processors crawl."""
+
+
+@kernel()
+def layers(weights: np.ndarray, inputs: int, hidden: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Views: into the hidden layer (inputs + 1, hidden), biases last; out of it (outputs, hidden); output biases."""
+    first = (inputs + 1) * hidden
+    outputs = (len(weights) - first) // (hidden + 1)
+    second = first + outputs * hidden
+    return (
+        weights[:first].reshape(inputs + 1, hidden),
+        weights[first:second].reshape(outputs, hidden),
+        weights[second:],
+    )
+
+
+@kernel(fastmath=FAST)
+def _exp(x: np.float32) -> np.float32:
+    """e^x as (e^(x/64))^64, good to five digits. Unlike a call to the C library, it vectorises."""
+    t = min(max(x, np.float32(-30)), np.float32(30)) * np.float32(1 / 64)
+    y = ONE
+    for divisor in (6, 5, 4, 3, 2, 1):
+        y = ONE + y * t * np.float32(1 / divisor)
+    for _ in range(6):
+        y *= y
+    return y
+
+
+@kernel(fastmath=FAST)
+def _sigmoid(values: np.ndarray) -> None:
+    for i in range(len(values)):
+        values[i] = ONE / (ONE + _exp(-values[i]))
+
+
+@kernel(fastmath=FAST)
+def _softmax(scores: np.ndarray) -> None:
+    outputs, rows = scores.shape
+    top, total = scores[0].copy(), np.zeros(rows, np.float32)
+    for k in range(outputs):
+        for i in range(rows):
+            top[i] = max(top[i], scores[k, i])
+    for k in range(outputs):
+        for i in range(rows):
+            scores[k, i] = _exp(scores[k, i] - top[i])
+            total[i] += scores[k, i]
+    for k in range(outputs):
+        for i in range(rows):
+            scores[k, i] /= total[i]
+
+
+@kernel()
+def _transposed(matrix: np.ndarray) -> np.ndarray:
+    result = np.empty(matrix.shape[::-1], np.float32)
+    for j in range(len(result)):
+        for i in range(len(matrix)):
+            result[j, i] = matrix[i, j]
+    return result
+
+
+@kernel()
+def _gather(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The given rows, each ending in the 1 that the hidden biases multiply."""
+    inputs = x.shape[1]
+    batch = np.empty((len(rows), inputs + 1), np.float32)
+    for i in range(len(rows)):
+        source = x[rows[i]]
+        for j in range(inputs):
+            batch[i, j] = source[j]
+        batch[i, inputs] = ONE
+    return batch
+
+
+@kernel(fastmath=FAST)
+def _feed_forward(weights: np.ndarray, hidden: int, sigmoid: bool, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The hidden layer's outputs (rows, hidden) and the network's (outputs, rows): the paper's equations 1 and 2."""
+    into, out_of, biases = layers(weights, batch.shape[1] - 1, hidden)
+    activity = np.empty((len(batch), hidden), np.float32)
+    matmul(batch, into, activity)
+    flat = activity.reshape(-1)
+    if sigmoid:
+        _sigmoid(flat)
+    else:
+        for i in range(len(flat)):
+            flat[i] = max(flat[i], ZERO)
+    sums = np.empty((len(batch), len(biases)), np.float32)
+    matmul(activity, _transposed(out_of), sums)
+    scores = _transposed(sums)
+    for k in range(len(biases)):
+        for i in range(len(batch)):
+            scores[k, i] += biases[k]
+    if sigmoid:
+        _sigmoid(scores.reshape(-1))
+    else:
+        _softmax(scores)
+    return activity, scores
+
+
+@kernel()
+def predict(swarm: np.ndarray, hidden: int, sigmoid: bool, x: np.ndarray) -> np.ndarray:
+    """Class scores (networks, outputs, rows) from a row of weights for each network."""
+    outputs = len(layers(swarm[0], x.shape[1], hidden)[2])
+    scores = np.empty((len(swarm), outputs, len(x)), np.float32)
+    for start in range(0, len(x), 128):
+        batch = _gather(x, np.arange(start, min(start + 128, len(x))))
+        for n in range(len(swarm)):
+            block = _feed_forward(swarm[n], hidden, sigmoid, batch)[1]
+            for k in range(outputs):
+                target = scores[n, k, start:]
+                for i in range(len(batch)):
+                    target[i] = block[k, i]
+    return scores
+
+
+@kernel(fastmath=FAST)
+def back_propagate(
+    weights: np.ndarray,
+    hidden: int,
+    sigmoid: bool,
+    x: np.ndarray,
+    y: np.ndarray,
+    rows: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    """The gradient of the rows' mean loss: squared error / 2 after sigmoids (equations 3 and 4), else cross-entropy."""
+    batch = _gather(x, rows)
+    activity, scores = _feed_forward(weights, hidden, sigmoid, batch)
+    d_into, d_out_of, d_biases = layers(gradient, x.shape[1], hidden)
+
+    error = scores.copy()
+    for i in range(len(rows)):
+        error[y[rows[i]], i] -= ONE
+    share = ONE / np.float32(len(rows))
+    for k in range(len(error)):
+        total = ZERO
+        for i in range(len(rows)):
+            error[k, i] *= share * scores[k, i] * (ONE - scores[k, i]) if sigmoid else share
+            total += error[k, i]
+        d_biases[k] = total
+    matmul(error, activity, d_out_of)
+
+    hidden_error = np.empty_like(activity)
+    matmul(error.T, layers(weights, x.shape[1], hidden)[1], hidden_error)
+    flat, output = hidden_error.reshape(-1), activity.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] *= output[i] * (ONE - output[i]) if sigmoid else np.float32(output[i] > ZERO)
+    matmul(batch.T, hidden_error, d_into)
+
+
+@kernel(fastmath=FAST)
+def add_penalty(
+    weights: np.ndarray, inputs: int, hidden: int, decay: np.float32, sparsity: np.float32, gradient: np.ndarray
+) -> None:
+    """Add the gradient of decay / 2 * |weights|^2 + sparsity * (the sum of |each input's weights|), biases apart.
+
+    The second term, a group lasso, silences inputs that do not earn their keep.
+    """
+    into, out_of, _ = layers(weights, inputs, hidden)
+    d_into, d_out_of, _ = layers(gradient, inputs, hidden)
+    for j in range(inputs):
+        squares = EPSILON
+        for h in range(hidden):
+            squares += into[j, h] * into[j, h]
+        pull = decay + sparsity / np.sqrt(squares)
+        for h in range(hidden):
+            d_into[j, h] += pull * into[j, h]
+    for k in range(len(out_of)):
+        for h in range(hidden):
+            d_out_of[k, h] += decay * out_of[k, h]
+
+
+@kernel(fastmath=FAST)
+def _adam(weights: np.ndarray, gradient: np.ndarray, moments: np.ndarray, step: int, rate: np.float32) -> None:
+    size = np.float32(rate * np.sqrt(1 - BETA_2 ** np.float64(step)) / (1 - BETA_1 ** np.float64(step)))
+    means, squares = moments[0], moments[1]
+    for i in range(len(weights)):
+        mean = BETA_1 * means[i] + (ONE - BETA_1) * gradient[i]
+        square = BETA_2 * squares[i] + (ONE - BETA_2) * gradient[i] * gradient[i]
+        weight = weights[i] - size * mean / (np.sqrt(square) + EPSILON)
+        means[i] = mean if abs(mean) > TINY else ZERO
+        squares[i] = square if square > TINY * TINY else ZERO
+        weights[i] = weight if abs(weight) > TINY else ZERO
+
+
+@kernel(fastmath=FAST)
+def descend(
+    weights: np.ndarray,
+    hidden: int,
+    sigmoid: bool,
+    x: np.ndarray,
+    y: np.ndarray,
+    order: np.ndarray,
+    batch_size: int,
+    rate: np.float32,
+    decay: np.float32,
+    sparsity: np.float32,
+    moments: np.ndarray,
+    step: int,
+) -> int:
+    """A step for each batch of `order`: plain descent after sigmoids (equation 5), else Adam. Returns steps so far."""
+    gradient = np.empty_like(weights)
+    for start in range(0, len(order), batch_size):
+        back_propagate(weights, hidden, sigmoid, x, y, order[start : start + batch_size], gradient)
+        add_penalty(weights, x.shape[1], hidden, decay, sparsity, gradient)
+        step += 1
+        if sigmoid:
+            for i in range(len(weights)):
+                weights[i] -= rate * gradient[i]
+        else:
+            _adam(weights, gradient, moments, step, rate)
+    return step

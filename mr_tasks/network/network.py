@@ -1,0 +1,57 @@
+"""A network of one hidden layer."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from headframe.mr_tasks.network import kernels
+
+
+@dataclass(frozen=True)
+class Network:
+    inputs: int
+    hidden: int
+    sigmoid: bool
+    """The papers' sigmoid units in both layers, rather than ReLU and softmax."""
+    weights: np.ndarray
+    """Flat, float32."""
+
+    @classmethod
+    def random(cls, inputs: int, hidden: int, outputs: int, sigmoid: bool, rng: np.random.Generator) -> Self:
+        """Weights uniform in -1..1 for sigmoids, as in the paper; otherwise within Glorot's bounds."""
+        weights = rng.uniform(-1, 1, (inputs + 1) * hidden + (hidden + 1) * outputs).astype(np.float32)
+        network = cls(inputs, hidden, sigmoid, weights)
+        if not sigmoid:
+            into, out_of, biases = network.layers
+            into *= np.sqrt(6 / (inputs + hidden))
+            out_of *= np.sqrt(6 / (hidden + outputs))
+            biases[:] = 0
+        return network
+
+    @property
+    def layers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return kernels.layers(self.weights, self.inputs, self.hidden)
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        """(outputs, rows), from encoded rows (rows, inputs)."""
+        return self.swarm_scores(self.weights[None], x)[0]
+
+    def swarm_scores(self, swarm: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """(networks, outputs, rows), from networks of this shape with the weights in each row of `swarm`."""
+        return kernels.predict(swarm, self.hidden, self.sigmoid, x)
+
+    def loss(self, x: np.ndarray, y: np.ndarray) -> float:
+        """What training minimises: half the squared error after sigmoids, otherwise the cross-entropy."""
+        return float((squared_error if self.sigmoid else cross_entropy)(self.scores(x), y))
+
+
+def cross_entropy(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The mean of -ln(the true class's score), from scores (..., outputs, rows)."""
+    return -np.log(scores[..., y, np.arange(len(y))]).mean(axis=-1, dtype=np.float64)
+
+
+def squared_error(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Half the mean squared distance of scores (..., outputs, rows) from 1 for the true class and 0 for the rest."""
+    truth = np.arange(scores.shape[-2])[:, None] == y
+    return np.square(scores - truth).sum(axis=(-2, -1), dtype=np.float64) / (2 * len(y))

@@ -1,0 +1,74 @@
+"""The phase that both neural algorithms begin with."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, Self
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.mr_tasks.dataset import Column, Fit, Split
+from headframe.mr_tasks.network.encoding import Encoding, Feature
+from headframe.mr_tasks.network.params import MAX_CLASSES
+from headframe.mr_tasks.network.sample import Rows
+from headframe.mr_tasks.run import Run
+from headframe.mr_tasks.tabular.arrays import codes
+from headframe.mr_tasks.tabular.domains import find_domains
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.job import Params
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """One fit's training rows, as a network sees them."""
+
+    fit: Fit
+    encoding: Encoding
+    target: Column
+    classes: list[str]
+    class_rows: list[int]
+
+    @property
+    def rows(self) -> int:
+        return sum(self.class_rows)
+
+    def blocks(self, splits: Iterable[Split]) -> Iterator[pa.RecordBatch]:
+        for split in splits:
+            for batch in split.batches([column.name for column in (*self.encoding.columns, self.target)]):
+                yield from filter(len, map(self.fit.rows, self.encoding.blocks(batch)))
+
+    def encode(self, block: pa.RecordBatch, positions: np.ndarray) -> Rows:
+        block = block.take(positions)
+        return Rows(self.encoding.encode(block), codes(block.column(self.target.name), pa.array(self.classes)))
+
+
+@dataclass(frozen=True)
+class Plan(Generic[Params]):
+    """What a training job's tasks are told."""
+
+    training_sets: list[TrainingSet]
+    splits: list[Split]
+    params: Params
+    seed: int
+
+    @classmethod
+    def of(cls, run: Run[Params]) -> Self:
+        return cls(run.load("training_sets"), run.dataset.splits, run.params, run.job.seed)
+
+
+def encode(run: Run[Any]) -> None:
+    """Save `training_sets`, one for each fit."""
+    target = run.dataset.target
+    assert target is not None
+    training_sets = []
+    for fit, domains in zip(run.fits, find_domains(run), strict=True):
+        classes = domains[target.name].categories
+        if len(classes) > MAX_CLASSES:
+            raise HeadframeError(
+                f"The target {target.name!r} has {len(classes):,} classes, and {run.job.algorithm} takes at most "
+                f"{MAX_CLASSES}. Check source.target; to predict a quantity, use `algorithm: curve`."
+            )
+        unit_range = run.params.network == "paper"
+        encoding = Encoding([Feature.of(column, domains[column.name], unit_range) for column in run.dataset.features])
+        training_sets.append(TrainingSet(fit, encoding, target, list(classes), list(classes.values())))
+    run.save("training_sets", training_sets)

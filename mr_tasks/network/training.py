@@ -1,0 +1,97 @@
+"""Training one network: how large, how fast, how strongly penalised, and when to stop."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from headframe.mr_tasks.network import kernels
+from headframe.mr_tasks.network.network import Network
+from headframe.mr_tasks.network.params import NetworkParams
+from headframe.mr_tasks.network.sample import Rows, Sample
+from headframe.schemas.errors import HeadframeError
+
+STRETCH_ROWS = 1 << 17
+"""The most rows between two looks at the validation loss."""
+PATIENCE = 8
+TOLERANCE = 0.001
+SLOWDOWN, SLOWDOWNS = 0.3, 2
+AVERAGING = 0.3
+
+
+@dataclass(frozen=True)
+class Recipe:
+    hidden: int
+    sigmoid: bool
+    epochs: int
+    rate: float
+    batch_size: int
+    decay: float = 0.0
+    sparsity: float = 0.0
+
+    @classmethod
+    def of(cls, params: NetworkParams, rows: int) -> Self:
+        """The job's settings, and for those it leaves open, what suits a sample of this many rows."""
+        if params.network == "paper":
+            return cls(params.hidden or 15, True, params.epochs, params.learning_rate or 0.5, params.batch_size or 1)
+        return cls(
+            params.hidden or (32 if rows < 1000 else 128),
+            False,
+            params.epochs,
+            params.learning_rate or 0.01,
+            params.batch_size or min(max(rows // 16, 16), 256),
+            decay=1 / rows,
+        )
+
+    def start(self, inputs: int, outputs: int, rng: np.random.Generator) -> Network:
+        return Network.random(inputs, self.hidden, outputs, self.sigmoid, rng)
+
+
+class Trained(NamedTuple):
+    network: Network
+    curve: np.ndarray
+    """A row for each look at the validation rows: epochs so far, loss."""
+
+
+def train(start: Network, sample: Sample, validation: Rows, recipe: Recipe, rng: np.random.Generator) -> Trained:
+    """Back-propagate from `start`. The paper's network runs all its epochs and keeps its last weights.
+
+    The modern one is judged by a running average of its weights, which smooths away the jitter of single steps.
+    When the validation loss stalls the steps shrink, and when that no longer helps, the best average is kept.
+    """
+    weights, moments = start.weights.copy(), np.zeros((2, len(start.weights)), np.float32)
+    rate, decay, sparsity = np.float32([recipe.rate, recipe.decay, recipe.sparsity])
+    best = average = start
+    lowest = bar = math.inf
+    steps = seen = stalled = slowdowns = 0
+    curve = []
+    for rows, order in _stretches(sample, recipe.epochs, rng):
+        steps = kernels.descend(
+            weights, start.hidden, start.sigmoid, *rows, order, recipe.batch_size, rate, decay, sparsity, moments, steps
+        )
+        if not np.isfinite(weights).all():
+            raise HeadframeError(f"Training diverged. Set params.learning_rate below {recipe.rate:g}.")
+        share = 1.0 if start.sigmoid else max(AVERAGING, 1 / (len(curve) + 1))
+        average = replace(start, weights=(1 - share) * average.weights + share * weights)
+        seen += len(order)
+        loss = average.loss(*validation)
+        curve.append((seen / sample.rows, loss))
+        if loss < lowest or start.sigmoid:
+            best, lowest = average, loss
+        stalled += 1
+        if loss < bar or start.sigmoid:
+            bar, stalled = loss - TOLERANCE, 0
+        if stalled == PATIENCE:
+            if slowdowns == SLOWDOWNS:
+                break
+            rate, stalled, slowdowns = np.float32(rate * SLOWDOWN), 0, slowdowns + 1
+    return Trained(best, np.array(curve))
+
+
+def _stretches(sample: Sample, epochs: int, rng: np.random.Generator) -> Iterator[tuple[Rows, np.ndarray]]:
+    for _ in range(epochs):
+        for rows in sample.stream(rng):
+            for order in np.array_split(rng.permutation(len(rows.y)), math.ceil(len(rows.y) / STRETCH_ROWS)):
+                yield rows, order
