@@ -115,7 +115,7 @@ class Split:
 
 def _is_worth_a_call(rows: int, columns: int) -> bool:
     """Joining batches costs a copy, which pays only while they are small."""
-    return rows >= BATCH_ROWS // 3 or rows * columns >= BATCH_CELLS
+    return rows >= BATCH_ROWS // 4 or rows * columns >= BATCH_CELLS
 
 
 def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:

@@ -3,7 +3,7 @@
 import codecs
 from typing import Literal, Self
 
-from pydantic import Field, StrictInt, StrictStr, field_validator, model_validator
+from pydantic import Field, StrictFloat, StrictInt, StrictStr, field_validator, model_validator
 
 from headframe.schemas.section import Section
 
@@ -28,7 +28,7 @@ class Source(Section):
     """With `item`: the column naming each row's basket."""
     item: ColumnRef | None = None
     """With `basket`: the column holding each row's item."""
-    missing: list[StrictStr | StrictInt | float] = []
+    missing: list[StrictStr | StrictInt | StrictFloat] = []
     """Values that mean missing, beside an empty field and `?`."""
     max_rejected: float = Field(0, ge=0)
     """How many rows may be rejected before the run fails: a count, or a share below 1."""

@@ -9,7 +9,7 @@ from headframe.reading.values import MISSING_NUMBERS, Spelling
 from headframe.schemas.errors import HeadframeError
 
 _WHOLE = r"^-?\d{1,18}$"
-_CODE = r"^(0\d+|\d{19,})$"
+_CODE = r"^(0\d+|\d{19,}|\+\d{8,})$"
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Census:
     numbers: int = 0
     integers: int = 0
     codes: int = 0
-    """Digits that a number would not keep: with a leading zero, or too many."""
+    """Digits that a number would not keep: with a leading zero, too many, or a phone number."""
     booleans: int = 0
     absent_numbers: int = 0
     """Words such as `NA`, which are missing values if the column holds numbers."""

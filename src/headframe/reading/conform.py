@@ -11,7 +11,7 @@ from headframe.mr_tasks.dataset import Column
 from headframe.reading.values import Spelling
 from headframe.schemas.errors import HeadframeError, suggest
 
-categories = Spelling().categories
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 def as_table(data: Any) -> pa.Table:
@@ -29,9 +29,9 @@ def as_table(data: Any) -> pa.Table:
         ) from error
 
 
-def conform(rows: pa.RecordBatch | pa.Table, columns: Sequence[Column]) -> pa.RecordBatch:
-    """The given columns of `rows`, in their staged types."""
-    arrays = {}
+def conform(rows: pa.RecordBatch | pa.Table, columns: Sequence[Column], missing: Sequence[str] = ()) -> pa.RecordBatch:
+    """The given columns of `rows`, in their staged types. `missing` is `Spelling.missing` of the training run."""
+    spelling, arrays = Spelling(missing=list(missing)), {}
     for column in columns:
         name = find_name(column.name, rows.schema.names)
         if name is None:
@@ -39,8 +39,10 @@ def conform(rows: pa.RecordBatch | pa.Table, columns: Sequence[Column]) -> pa.Re
                 f"The model needs the column {column.name!r}, which the data lacks. "
                 f"{suggest(column.name, rows.schema.names)}"
             )
-        values = rows.column(name)
-        arrays[column.name] = _conform(values.combine_chunks() if isinstance(rows, pa.Table) else values, column)
+        values = rows.column(rows.schema.names.index(name))
+        arrays[column.name] = _conform(
+            values.combine_chunks() if isinstance(rows, pa.Table) else values, column, spelling
+        )
     # A model without inputs still needs to know how many rows there are.
     return pa.record_batch(arrays) if arrays else pa.record_batch({"": pa.nulls(rows.num_rows)}).select([])
 
@@ -57,13 +59,15 @@ def loose(name: str) -> str:
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
-def _conform(values: pa.Array, column: Column) -> pa.Array:
+def _conform(values: pa.Array, column: Column, spelling: Spelling) -> pa.Array:
     if column.kind == "categorical":
-        return categories(values, column.source_type)
+        return spelling.categories(values, column.source_type)
     if column.kind == "items":
-        lists = values.cast(pa.list_(values.type.value_type))
-        return pa.ListArray.from_arrays(lists.offsets, categories(lists.values))
-    numbers, stray = Spelling().numbers(values)
+        if not pa.types.is_null(values.type) and not isinstance(values.type, _LISTS):
+            raise HeadframeError(f"Column {column.name!r} must hold lists, such as ['tea', 'jam'], not {values.type}.")
+        lists = values.cast(pa.list_(pa.string()))
+        return pa.ListArray.from_arrays(lists.offsets, spelling.categories(lists.values))
+    numbers, stray = spelling.numbers(values, column.source_type)
     if len(stray):
         raise HeadframeError(
             f"Column {column.name!r} held numbers in training, but row {stray[0] + 1} holds "

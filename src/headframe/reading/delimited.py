@@ -21,28 +21,21 @@ PROOF_ROWS = 10
 """How many well-formed rows must follow a line end to show that it is not inside quotes."""
 
 _PARSED_TYPES = (pa.float64(), pa.int64(), CATEGORY)
-_TOTALS = re.compile(rb'(?i)"?((grand )?totals?|sum|summe|gesamt):?"?[,;|\t ]')
+_TOTALS = re.compile(rb'(?i)"?((grand )?totals?|sum|summe|gesamt):?"?(?=[,;|\t]| +[-\d])')
 
 
 class DelimitedReader(Reader):
-    def __init__(self, text: TextRange, layout: Layout, head: bytes) -> None:
-        self.file, self._text, self._layout, self._dialect = text.file, text, layout, layout.dialect
-        self.has_header, self.declared, self.delimiter = layout.has_header, layout.declared, layout.dialect.delimiter
-        self._fields = [name or f"column_{index}" for index, name in enumerate(layout.names)]
-        # A separator that ends every line makes a column with no name and no values.
-        width, rows = len(self._fields), self._dialect.rows(head[:HEAD_BYTES])
-        while width > 1 and not layout.names[width - 1] and not any("".join(row.cells[width - 1 :]) for row in rows):
-            width -= 1
-        self.names = self._fields[:width]
+    def __init__(self, text: TextRange, head: bytes, layout: Layout, declared: dict[str, pa.DataType]) -> None:
+        self.file, self.layout, self.declared = text.file, layout, declared
+        self.names, self.has_header = layout.fields[: layout.width], layout.has_header
+        self.delimiter = layout.dialect.delimiter
+        above = head.split(b"\n", layout.skip)[: layout.skip]
+        self.preamble = b"".join(line + b"\n" for line in above)
         if layout.titles:
             self.notes = (f"Skipped {layout.titles} title row(s) above the table in {self.file.location.name}.",)
-        self._quote = self._dialect.quote.encode()
-        self._filler = b" \t\r\n" + self.delimiter.encode()
-        self._header = (
-            self._dialect.tidy(head).split(b"\n", layout.skip)[layout.skip - 1].strip()
-            if layout.has_header and layout.skip
-            else None
-        )
+        self._text, self._dialect, self._quote = text, layout.dialect, layout.dialect.quote.encode()
+        self._filler = b" \t\r\n" + layout.dialect.delimiter.encode()
+        self._header = self._dialect.tidy(above[-1]).strip() if layout.has_header else None
 
     def starts(self, offset: int) -> list[int]:
         return range_starts(self._text, offset)
@@ -52,7 +45,7 @@ class DelimitedReader(Reader):
 
     def blocks(self, types: Types, spelling: Spelling, start: int = 0, stop: int | None = None) -> Iterator[Block]:
         text = replace(self._text, start=start and self._row_start(start), stop=stop and self._row_start(stop))
-        skip, pending, lines_read = 0 if start else self._layout.skip, b"", 0
+        skip, pending, lines_read = 0 if start else self.layout.skip, b"", 0
         for block in text.blocks():
             if skip:
                 *above, block = block.split(b"\n", skip)
@@ -63,6 +56,8 @@ class DelimitedReader(Reader):
             block, pending = block[:end], block[end:]
             if len(pending) > MAX_LINE_BYTES:
                 raise line_too_long(self.file)
+            if not block:
+                continue
             try:
                 parsed = self._parse(block, types, spelling) or self._parse_as_text(block, types)
             except UnicodeDecodeError as error:
@@ -96,7 +91,7 @@ class DelimitedReader(Reader):
     def _parse_as_text(self, block: bytes, types: Types) -> Block:
         block.decode()
         records, faults = self._records(block), []
-        if self._totals_line(block):
+        if records and self._totals_line(block):
             line, record = records.pop()
             faults.append(Fault(line, None, record.decode().strip(), "is a row of totals"))
 
@@ -113,7 +108,7 @@ class DelimitedReader(Reader):
     def _read(self, block: bytes, types: Types, on_ragged: object = None, **conversion: object) -> pa.RecordBatch:
         table = pcsv.read_csv(
             pa.BufferReader(block),
-            pcsv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=self._fields),
+            pcsv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=self.layout.fields),
             pcsv.ParseOptions(
                 delimiter=self.delimiter,
                 quote_char=self._dialect.quote,
@@ -127,6 +122,7 @@ class DelimitedReader(Reader):
 
     def _records(self, block: bytes) -> list[tuple[int, bytes]]:
         """Each row's line and text, leaving out empty rows, comments and repeats of the header."""
+        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         texts = self._dialect.record.findall(block) if self._quote in block else block.splitlines(keepends=True)
         comment = (self._dialect.comment or "\n").encode()
         records, line = [], 1
@@ -168,7 +164,7 @@ class DelimitedReader(Reader):
                 following = window[line_end.end() : line_end.end() + HEAD_BYTES].rpartition(b"\n")[0]
                 rows = self._dialect.rows(following, PROOF_ROWS)
                 if all(
-                    len(row.cells) == len(self._fields) and not row.cells[-1].endswith(self._dialect.quote)
+                    len(row.cells) == len(self.layout.fields) and not row.cells[-1].endswith(self._dialect.quote)
                     for row in rows
                 ):
                     return position - 1 + line_end.end()

@@ -18,7 +18,8 @@ import pyarrow.compute as pc
 
 from headframe.reading.limits import MAX_LINE_BYTES
 
-SAMPLE_ROWS = 200
+SAMPLE_ROWS = 100
+SAMPLE_BYTES = 1 << 14
 
 csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_BYTES))
 
@@ -55,7 +56,7 @@ class Dialect:
 
     def rows(self, block: bytes, limit: int = SAMPLE_ROWS) -> list[Row]:
         """The first rows that are not blank."""
-        lines = io.StringIO(self.tidy(block).decode(errors="replace").replace("\r", ""))
+        lines = io.StringIO(self.tidy(_first_lines(block, limit)).decode(errors="replace").replace("\r", ""))
         reader = csv.reader(lines, delimiter=self.delimiter, quotechar=self.quote, escapechar=self.escape)
         rows, line = [], 1
         for cells in islice(reader, limit):
@@ -79,7 +80,8 @@ WIDE_SPACES = Dialect("\t", gap=r"[ \t]{2,}|\t")
 CANDIDATES = [Dialect("\t"), Dialect(";"), Dialect("|"), Dialect(","), WIDE_SPACES, SPACES]
 
 
-def find_dialect(sample: bytes, delimiter: str | None = None, quote: str | None = None) -> Dialect:
+def find_dialect(head: bytes, delimiter: str | None = None, quote: str | None = None) -> Dialect:
+    sample = _first_lines(head, SAMPLE_ROWS)
     if told := re.match(rb'"?sep=([\t -~])"?\r?\n', sample):
         delimiter = delimiter or told[1].decode()
     candidates = CANDIDATES if delimiter is None else [SPACES if delimiter == " " else Dialect(delimiter)]
@@ -94,6 +96,14 @@ def usual_width(rows: list[Row]) -> int:
     if 2 * widths.total() < min(len(rows), 20) - 6:
         return 1
     return max(widths, key=lambda width: (widths[width], width), default=1)
+
+
+def _first_lines(block: bytes, count: int) -> bytes:
+    """At least `count` lines, and enough text that a cell of many lines is unlikely to be all there is."""
+    if count >= len(block):
+        return block
+    rest = block.split(b"\n", count)[-1]
+    return block[: block.find(b"\n", max(len(block) - len(rest) - 1, SAMPLE_BYTES)) + 1 or None]
 
 
 def _quoted(dialect: Dialect, sample: bytes, quote: str | None) -> Dialect:

@@ -1,12 +1,16 @@
 """Finding the files that a path names, and dividing them among tasks."""
 
+import copy
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import takewhile
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import unquote
+
+import pyarrow as pa
 
 from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Entry, Location
@@ -32,8 +36,12 @@ def find_files(path: str) -> list[Entry]:
         raise HeadframeError(f"No file or folder matches {path}. Check the path, which is relative to the job file.")
     found = {file.location.uri: file for match in matches for file in _data_files(match) if file.size}
     if not found:
-        raise HeadframeError(f"{path} is empty: it holds no rows. Check the export that writes it.")
+        raise no_rows(path)
     return [found[uri] for uri in sorted(found, key=natural_order)]
+
+
+def no_rows(path: str) -> HeadframeError:
+    return HeadframeError(f"{path} is empty: it holds no rows. Check the export that writes it.")
 
 
 def natural_order(name: str) -> list[str | int]:
@@ -55,6 +63,20 @@ def format_of(file: Entry) -> Literal["parquet", "xlsx", "text"]:
     with file.location.open() as source:
         magic = source.read(4)
     return "parquet" if magic == b"PAR1" else "xlsx" if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0") else "text"
+
+
+def held_if_small(file: Entry) -> Entry:
+    """Reading a file opens it several times, and on HDFS each is a download."""
+    if isinstance(file.location, LocalLocation) or file.size > 2 * SMALLEST_PART:
+        return file
+    return in_memory(file, file.location.read_bytes())
+
+
+def in_memory(file: Entry, content: bytes) -> Entry:
+    """The file under its own name, but read from `content`."""
+    location: Any = copy.copy(file.location)
+    location.open = partial(pa.BufferReader, content)
+    return file._replace(location=location, size=len(content))
 
 
 def partition_values(file: Location, path: str) -> dict[str, str | None]:

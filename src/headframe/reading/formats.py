@@ -4,39 +4,48 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from headframe.infra.location import Entry
+from headframe.reading.arff import is_arff, read_arff
 from headframe.reading.delimited import DelimitedReader
 from headframe.reading.dialect import find_dialect
-from headframe.reading.files import format_of
-from headframe.reading.header import arff_layout, find_layout, is_arff
-from headframe.reading.jsonl import JsonLinesReader
+from headframe.reading.files import format_of, held_if_small
+from headframe.reading.header import Layout, find_layout
+from headframe.reading.jsonl import JsonLinesReader, is_json
 from headframe.reading.limits import MAX_COLUMNS
 from headframe.reading.parquet import ParquetReader
 from headframe.reading.reader import Reader
-from headframe.reading.text import HEAD_BYTES, whole_text
+from headframe.reading.text import TextRange, whole_text
 from headframe.reading.workbook import read_sheet
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.source import Source
 
-SAMPLE_LINES = 20
-
 
 @dataclass(frozen=True)
 class Hints:
-    """What helps to open a file: the user's settings, and what other files have shown."""
+    """What helps to open a file: the user's settings, and what the table's first file has shown."""
 
     source: Source
     names: list[str] = field(default_factory=list)
     """Names that a header would hold."""
     header: bool | None = None
     """What to assume where a file leaves its first row ambiguous; None refuses the file."""
+    layout: Layout | None = None
+    preamble: bytes = b""
+    """The lines above the first file's data. A file that starts with them shares its `layout`."""
+
+    def after(self, first: Reader) -> "Hints":
+        """Only the first file may have a header, as when `split` has cut one export into many."""
+        names = first.names if first.has_header else []
+        if isinstance(first, DelimitedReader) and not first.declared:
+            return Hints(self.source, names, False, first.layout, first.preamble)
+        return Hints(self.source, names, False)
 
 
 def open_reader(file: Entry, hints: Hints) -> Reader:
     try:
-        reader = _open(file, hints)
+        reader = _open(held_if_small(file), hints)
     except OSError as error:
         raise HeadframeError(
-            f"Cannot read {file.location}: {error.strerror or error}. Check that it is still there, and its permissions."
+            f"Cannot read {file.location}: {error.strerror or error}. Check that it is there and readable."
         ) from error
     if len(reader.names) > MAX_COLUMNS:
         raise HeadframeError(
@@ -57,16 +66,20 @@ def _open(file: Entry, hints: Hints) -> Reader:
         return ParquetReader(file)
     text = read_sheet(file, source.sheet) if kind == "xlsx" else whole_text(file, source.encoding)
     head = next(text.blocks(), b"")
-    if kind == "text" and head.lstrip().startswith((b"{", b"[{", b"[\n", b"[\r")):
+    if kind == "text" and is_json(head):
         return JsonLinesReader(text, head)
-    # Enough whole lines to judge by, however wide they are.
-    sample = head[: head.find(b"\n", max(HEAD_BYTES // 4, SAMPLE_LINES * head.find(b"\n"))) + 1 or None]
     try:
-        if is_arff(head):
-            layout = arff_layout(head, source.delimiter)
-        else:
-            dialect = find_dialect(sample, "," if kind == "xlsx" else source.delimiter)
-            layout = find_layout(sample, dialect, source.header, hints.names, hints.header)
+        return _open_delimited(text, head, hints, "," if kind == "xlsx" else source.delimiter)
     except HeadframeError as error:
         raise HeadframeError(f"{file.location}: {error}") from None
-    return DelimitedReader(text, layout, head)
+
+
+def _open_delimited(text: TextRange, head: bytes, hints: Hints, delimiter: str | None) -> Reader:
+    if is_arff(head):
+        return DelimitedReader(text, head, *read_arff(head, delimiter))
+    if hints.layout and head.startswith(hints.preamble):
+        rows = hints.layout.dialect.rows(head[len(hints.preamble) :], limit=1)
+        if rows and len(rows[0].cells) == len(hints.layout.fields):
+            return DelimitedReader(text, head, hints.layout, {})
+    layout = find_layout(head, find_dialect(head, delimiter), hints.source.header, hints.names, hints.header)
+    return DelimitedReader(text, head, layout, {})

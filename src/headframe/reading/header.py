@@ -1,156 +1,159 @@
 """Where a delimited file's table starts, and what its columns are called."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, field
-
-import pyarrow as pa
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import pairwise
 
 from headframe.reading.conform import loose
-from headframe.reading.dialect import Dialect, Row, find_dialect, usual_width
+from headframe.reading.dialect import Dialect, Row, usual_width
 from headframe.reading.values import MISSING, MISSING_NUMBERS
 from headframe.schemas.errors import HeadframeError
 
 MAX_TITLE_ROWS = 30
 
 _NUMBER_OR_DATE = re.compile(r"(?i)[-+\u2212($€£ ]*(\.?\d[-\d.,:/' \u00a0\u202f]*(e[-+]?\d+)?[)%$€£ ]*|inf)")
-_ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))\s*(\{|\w+)""")
-_ARFF_TYPES = {"{": pa.string(), "string": pa.string(), "date": pa.timestamp("s")}
 
 
 @dataclass(frozen=True)
 class Layout:
     dialect: Dialect
-    names: list[str]
-    """One for each field; empty where the file has no name for it."""
+    fields: list[str]
+    """A name for each field of a row."""
+    width: int
+    """How many of them are columns: a separator that ends every line makes a field that is none."""
     skip: int
     """The lines before the first data row."""
     has_header: bool
     titles: int = 0
-    declared: dict[str, pa.DataType] = field(default_factory=dict)
-
-
-def is_arff(head: bytes) -> bool:
-    return re.match(rb"(?i)(\s++|%[^\n]*+)*+@(relation|attribute)\s", head) is not None
-
-
-def arff_layout(head: bytes, delimiter: str | None) -> Layout:
-    """ARFF and KEEL, which declare their columns above `@data`."""
-    data = re.search(rb"(?im)^[ \t]*@data[^\n]*\n", head)
-    if data is None:
-        raise HeadframeError("it declares ARFF columns, but no @data line follows them. Have it delivered again.")
-    attributes = [found for line in head[: data.end()].decode().splitlines() if (found := _ATTRIBUTE.match(line))]
-    types = {each[1] or each[2] or each[3]: _ARFF_TYPES.get(each[4].lower(), pa.float64()) for each in attributes}
-    rows = re.sub(rb"(?m)^%.*\n", b"", head[data.end() :])
-    if rows.lstrip().startswith(b"{"):
-        raise HeadframeError("it is sparse ARFF. Save it as ordinary ARFF or as CSV.")
-    dialect = find_dialect(rows, delimiter or ("," if b"," in rows else None), "'" if b'"' not in rows else None)
-    dialect = Dialect(dialect.delimiter, dialect.quote, "\\" if b"\\" in rows else None, dialect.gap, "%")
-    return Layout(dialect, list(types), head.count(b"\n", 0, data.end()), True, declared=types)
 
 
 def find_layout(
-    sample: bytes, dialect: Dialect, header: bool | None, known: Collection[str], fallback: bool | None
+    head: bytes, dialect: Dialect, header: bool | None, known: Collection[str], fallback: bool | None
 ) -> Layout:
     """Tell titles from the header, and the header from data.
 
     `known` are names that a header would hold. `fallback` stands in for `header` where nothing decides it.
     """
-    rows = dialect.rows(sample)
+    rows = dialect.rows(head)
     if not rows:
-        return Layout(dialect, [], 0, False)
-    width = usual_width(rows)
-    table = [row for row in rows if len(row.cells) == width]
-    numeric = [index for index in range(width) if _mostly_numbers([row.cells[index] for row in table[1:] or table])]
-    top = _header_candidate(rows, width, numeric, {loose(name) for name in known})
+        return Layout(dialect, [], 0, 0, False)
+    grid = _Grid(rows, known)
+    top = grid.likeliest_header()
+    header = next((each for each in (header, grid.is_header(top), fallback) if each is not None), None)
     if header is None:
-        header = _is_header(top, [row for row in table if row.line > top.line], numeric, known, fallback)
-    if not header:
-        first = next((row for row in rows if not _is_title(row, width)), top)
-        return Layout(dialect, [""] * width, first.line - 1, False, rows.index(first))
-    names = top.cells
-    if len(names) == width - 1 and not any(row.cells[-1] for row in table):
-        names = [*names, ""]
-    if any(names[width:]) or len(names) < width:
         raise HeadframeError(
-            f"the header on line {top.line} has {len(names)} fields, but most rows have {width}. "
-            "Name every column and quote values that hold the separator, or set source.delimiter."
-        )
-    return Layout(dialect, names[:width], top.last_line, True, rows.index(top))
-
-
-def _header_candidate(rows: list[Row], width: int, numeric: list[int], known: set[str]) -> Row:
-    """The row above the first numbers that holds most known names, and then most text."""
-    above = []
-    for row in rows[:MAX_TITLE_ROWS]:
-        full = len(row.cells) == width
-        if full and not _is_title(row, width) and numeric and not _words(row, numeric):
-            break
-        above.append(row)
-        if full and not numeric and row.filled == width:
-            break
-    above = [row for row in above if not _is_title(row, width) or _named(row, known)]
-    first = next((row for row in rows if not _is_title(row, width)), rows[0])
-    return max(above, key=lambda row: (_named(row, known), len(row.cells) == width, row.filled), default=first)
-
-
-def _is_header(row: Row, below: list[Row], numeric: list[int], known: Collection[str], fallback: bool | None) -> bool:
-    cells = row.cells
-    recurs = any(
-        cell and any(other.cells[index : index + 1] == [cell] for other in below)
-        for index, cell in enumerate(cells)
-        if index not in numeric
-    )
-    if _named(row, {loose(name) for name in known if not _NUMBER_OR_DATE.fullmatch(name)}) and not recurs:
-        return True
-    counted = [cell for cell in cells if cell.isdigit()]
-    # pandas numbers the columns that have no names.
-    if len(counted) >= max(4, len(cells) - 2) and counted == [str(index) for index in range(len(counted))]:
-        return True
-    if numeric:
-        words = _words(row, numeric)
-        if not words or (2 * words > len(numeric) and not recurs):
-            return bool(words)
-        if set(cells) <= set(known) or words == len(numeric) > 1:
-            return True
-    elif recurs:
-        return False
-    elif all(
-        len({other.cells[index] for other in below}) * 5 <= len(below)
-        for index in range(len(below[0].cells) if below else 0)
-    ):
-        return True
-    if fallback is None:
-        raise HeadframeError(
-            f"line {row.line} ({', '.join(cells)[:80]}) may be a header or a row of data. "
+            f"line {top.line} ({', '.join(top.cells)[:80]}) may be a header or a row of data. "
             "Set source.header to true or false."
         )
-    return fallback
+    top = top if header else grid.first_untitled()
+    names = grid.names_in(top) if header else [""] * grid.width
+    width = len(names)
+    while width > 1 and not names[width - 1] and _is_empty(grid.full, width - 1):
+        if not _is_empty(dialect.rows(head, limit=len(head)), width - 1):
+            break
+        width -= 1
+    fields = [name or f"column_{index}" for index, name in enumerate(names)]
+    return Layout(dialect, fields, width, top.last_line if header else top.line - 1, header, rows.index(top))
 
 
-def _is_title(row: Row, width: int) -> bool:
-    """A lone piece of text, a comment, or a short `label: value` line."""
-    first = next(cell for cell in row.cells if cell)
-    if width == 1 or _NUMBER_OR_DATE.fullmatch(first) or first in MISSING:
-        return False
-    return (row.filled == 1 and (width > 2 or len(row.cells) == 1 or bool(row.cells[0]))) or (
-        len(row.cells) != width and (first.startswith(("#", "sep=")) or 2 * row.filled <= width)
-    )
+class _Grid:
+    """A file's first rows."""
+
+    def __init__(self, rows: list[Row], known: Collection[str]) -> None:
+        self.rows, self.width = rows, usual_width(rows)
+        self.full = [row for row in rows if len(row.cells) == self.width]
+        self._known = {loose(name) for name in known}
+        body = (self.full[1:] or self.full)[-20:]
+        self._numeric = [index for index in range(self.width) if _mostly_numbers(row.cells[index] for row in body)]
+
+    def first_untitled(self) -> Row:
+        return next((row for row in self.rows if not self._is_title(row)), self.rows[0])
+
+    def likeliest_header(self) -> Row:
+        """Of the rows above the first numbers, the one with most known names, and then with most words."""
+        above = []
+        for row in self.rows[:MAX_TITLE_ROWS]:
+            if self._is_title(row) and not self._known_words(row):
+                continue
+            is_full = len(row.cells) == self.width
+            if is_full and self._numeric and not self._words_for_numbers(row):
+                break
+            above.append(row)
+            if is_full and not self._numeric and row.filled == self.width:
+                break
+
+        def likeness(row: Row) -> tuple[int, bool, int]:
+            return self._known_words(row), len(row.cells) == self.width, _count_words(row.cells)
+
+        return max(above, key=likeness, default=self.first_untitled())
+
+    def is_header(self, row: Row) -> bool | None:
+        """None where it could be either."""
+        below = [other.cells for other in self.full if other.line > row.line]
+        texts = {index: [cells[index] for cells in below] for index in range(self.width) if index not in self._numeric}
+        recurs = any(cell and cell in texts.get(index, ()) for index, cell in enumerate(row.cells))
+        all_known = row.filled > 1 and len({loose(cell) for cell in row.cells} & self._known) == row.filled
+        if all_known or (self._known_words(row) and not recurs):
+            return True
+        # A word that a column of a few repeated values never repeats is likely its name.
+        stands_out = not recurs and bool(below) and all(5 * len(set(cells)) <= len(below) for cells in texts.values())
+        if not self._numeric:
+            return False if recurs else stands_out or None
+        words = self._words_for_numbers(row)
+        if not words:
+            return None if stands_out and _counts_up(row.cells, below) else False
+        return words == len(self._numeric) > 1 or (2 * words > len(self._numeric) and not recurs) or None
+
+    def names_in(self, header: Row) -> list[str]:
+        names = header.cells
+        if len(names) == self.width - 1 and _is_empty(self.full, len(names)):
+            names = [*names, ""]
+        if any(names[self.width :]) or len(names) < self.width:
+            raise HeadframeError(
+                f"the header on line {header.line} has {len(names)} fields, but most rows have {self.width}. "
+                "Name every column and quote values that hold the separator, or set source.delimiter."
+            )
+        return names[: self.width]
+
+    def _is_title(self, row: Row) -> bool:
+        """A lone piece of text, a comment, or a short line such as `Exported:,Monday`."""
+        first = next(filter(None, row.cells))
+        if self.width == 1 or not _count_words([first]):
+            return False
+        if len(row.cells) == self.width:
+            return row.filled == 1 and (self.width > 2 or bool(row.cells[0]))
+        return first.startswith(("#", "sep=")) or 2 * row.filled <= self.width
+
+    def _known_words(self, row: Row) -> int:
+        return _count_words(cell for cell in row.cells if self._known and loose(cell) in self._known)
+
+    def _words_for_numbers(self, row: Row) -> int:
+        return _count_words(row.cells[index] for index in self._numeric if index < len(row.cells))
 
 
-def _named(row: Row, known: set[str]) -> int:
-    return sum(loose(cell) in known for cell in row.cells) if known else 0
+def _counts_up(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row runs like 2025, 2026, 2027, or the 0, 1, 2 that pandas gives, as the next row does not."""
+
+    def runs(row: list[str]) -> bool:
+        numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 10]
+        return len(numbers) >= max(3, len(row) - 1) and all(b == a + 1 for a, b in pairwise(numbers))
+
+    return runs(cells) and not any(map(runs, below))
 
 
-def _words(row: Row, columns: list[int]) -> int:
-    cells = [row.cells[index] for index in columns if index < len(row.cells)]
+def _is_empty(rows: list[Row], index: int) -> bool:
+    return not any(row.cells[index] for row in rows if index < len(row.cells))
+
+
+def _mostly_numbers(cells: Iterable[str]) -> bool:
+    present = _present(cells)
+    return 2 * _count_words(present) < len(present)
+
+
+def _count_words(cells: Iterable[str]) -> int:
     return sum(not _NUMBER_OR_DATE.fullmatch(cell) for cell in _present(cells))
 
 
-def _mostly_numbers(cells: list[str]) -> bool:
-    present = _present(cells[-20:])
-    return 2 * sum(bool(_NUMBER_OR_DATE.fullmatch(cell)) for cell in present) > len(present)
-
-
-def _present(cells: list[str]) -> list[str]:
+def _present(cells: Iterable[str]) -> list[str]:
     return [cell for cell in cells if cell not in MISSING and cell not in MISSING_NUMBERS]

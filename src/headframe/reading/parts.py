@@ -1,6 +1,6 @@
 """One task's share of a table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,11 +9,14 @@ import pyarrow.compute as pc
 
 from headframe.infra.location import Entry
 from headframe.reading.conform import find_name
-from headframe.reading.files import partition_values
+from headframe.reading.files import part_bytes, partition_values
 from headframe.reading.formats import Hints, open_reader
 from headframe.reading.reader import Block, Fault, Reader, Types
-from headframe.reading.values import CATEGORY, Spelling, as_text
+from headframe.reading.values import CATEGORY, Spelling, as_text, is_number
 from headframe.schemas.errors import HeadframeError
+
+FILE_COST = 16 << 10
+"""Opening a file takes about as long as reading this many bytes."""
 
 
 class Segment(NamedTuple):
@@ -22,6 +25,22 @@ class Segment(NamedTuple):
     file: Entry
     start: int = 0
     stop: int | None = None
+
+
+def cut_into_parts(files: list[Entry], starts_of: Callable[[Entry, int], list[int]]) -> list[list[Segment]]:
+    """Cut large files, at `starts_of(file, offset in the input)`, and gather small ones. The order is kept."""
+    parts: list[list[Segment]] = []
+    offset = room = 0
+    for file in files:
+        starts = [0] if file.size <= part_bytes(offset) else starts_of(file, offset)
+        for start, stop in zip(starts, [*starts[1:], None], strict=True):
+            if len(starts) > 1 or room < file.size:
+                parts.append([])
+                room = part_bytes(offset)
+            parts[-1].append(Segment(file, start, stop))
+            room -= file.size + FILE_COST
+        offset += file.size + FILE_COST
+    return parts
 
 
 @dataclass(frozen=True)
@@ -82,7 +101,9 @@ class Part:
             lines_read = 0
             for block in self.form.blocks(reader, segment, types):
                 faults = list(block.faults)
-                columns = {name: self._cast(block, name, kind, faults) for name, kind in types.items()}
+                columns = {
+                    name: self._cast(block, name, kind, faults, not reader.delimiter) for name, kind in types.items()
+                }
                 if faults:
                     fault = min(faults, key=lambda fault: fault.line)
                     fault = fault._replace(line=reader.lines_before(segment.start) + lines_read + fault.line)
@@ -91,22 +112,22 @@ class Part:
                 if len(block.rows):
                     yield pa.record_batch(columns)
 
-    def _cast(self, block: Block, name: str, kind: pa.DataType, faults: list[Fault]) -> pa.Array:
+    def _cast(self, block: Block, name: str, kind: pa.DataType, faults: list[Fault], typed: bool) -> pa.Array:
         values, spelling = block.rows.column(name), self.form.spelling
         if kind == CATEGORY:
             return spelling.categories(values)
         if kind == pa.string():
-            return pc.if_else(spelling.text(values).is_valid(), as_text(values), None)
-        if kind == pa.float64() and (values.type != kind or spelling.missing):
+            return as_text(values) if typed else pc.if_else(pc.not_equal(values, ""), values, None)
+        if kind == pa.float64() and not is_number(values.type):
             numbers, stray = spelling.numbers(values)
-            if len(stray) and not pa.types.is_floating(values.type):
+            if len(stray):
                 faults.append(Fault(block.lines()[stray[0]], name, str(values[int(stray[0])]), "is not a number"))
             return numbers
         if values.type == pa.string() and kind in (pa.int64(), pa.bool_()):
             values = spelling.text(values)
             values = spelling.plain(values) if kind == pa.int64() else values
         try:
-            return values.cast(kind)
+            return values.cast(kind, safe=kind != pa.float64())
         except pa.ArrowException as error:
             faults.append(Fault(1, name, None, f"or a later row does not fit the type {kind} ({error})"))
             return values

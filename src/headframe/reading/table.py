@@ -1,27 +1,28 @@
 """An input as one table, whatever files it is made of."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice
 
 import pyarrow as pa
 
 from headframe.infra.location import Entry
 from headframe.reading.census import Census, census_of, find_decimal
 from headframe.reading.conform import find_name
-from headframe.reading.files import find_files, part_bytes, partition_values
+from headframe.reading.files import find_files, no_rows, partition_values
 from headframe.reading.formats import Hints, open_reader
-from headframe.reading.parts import Form, Part, Segment
+from headframe.reading.parquet import ParquetReader
+from headframe.reading.parts import Form, Part, Segment, cut_into_parts
 from headframe.reading.reader import Reader
 from headframe.reading.values import MISSING_NUMBERS, Spelling, as_text
 from headframe.schemas.errors import HeadframeError, suggest
 from headframe.schemas.source import ColumnRef, Source
 
 HEAD_ROWS = 5_000
-HEAD_FILES = 30
-FILE_COST = 16 << 10
-"""Opening a file takes about as long as reading this many bytes."""
+HEAD_CELLS = 500_000
+HEAD_BLOCKS = 30
+"""A block is a small file, or a megabyte of a large one."""
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,7 @@ class Table:
 
     @cached_property
     def parts(self) -> list[Part]:
-        """In order. Large files are cut, and small ones gathered."""
-        groups: list[list[Segment]] = []
-        offset = room = 0
-        for file in self.files:
-            starts = [0] if file.size <= part_bytes(offset) else open_reader(file, self.form.hints).starts(offset)
-            for start, stop in pairwise([*starts, None]):
-                assert start is not None
-                if start or len(starts) > 1 or room < file.size:
-                    groups.append([])
-                    room = part_bytes(offset)
-                groups[-1].append(Segment(file, start, stop))
-                room -= file.size + FILE_COST
-            offset += file.size + FILE_COST
+        groups = cut_into_parts(self.files, lambda file, offset: open_reader(file, self.form.hints).starts(offset))
         return [Part(index, segments, self.form) for index, segments in enumerate(groups)]
 
     def resolve(self, column: ColumnRef, setting: str = "source") -> str:
@@ -100,55 +89,43 @@ class Table:
 def open_table(
     data: str | list[Entry], source: Source | None = None, *, like: Sequence[str] = (), header: bool | None = None
 ) -> Table:
-    """Look at the start of a file, folder or glob, or of files already found.
+    """Look at the start of a file, folder or glob, or of the files already found for `source.path`.
 
-    `like` and `header` say what to expect, where the same data has been seen before: see `Hints`.
+    `like` and `header` say what to expect where such data has been seen before: see `Hints`.
     """
-    files = find_files(data) if isinstance(data, str) else data
-    path = data if isinstance(data, str) else source.path if source else ""
-    source = source.model_copy(update={"path": path}) if source else Source(path=path)
+    source = source or Source(path="")
+    if isinstance(data, str):
+        source, data = source.model_copy(update={"path": data}), find_files(data)
     mentioned = [source.target, source.basket, source.item, *(source.features or []), *source.ignore]
     hints = Hints(source, [*like, *(name for name in mentioned if isinstance(name, str))], header)
-    first = next((reader for file in files if (reader := open_reader(file, hints)).names), None)
+    first = next((reader for file in data if (reader := open_reader(file, hints)).names), None)
     if first is None:
-        raise no_rows(path)
-    # Only the first file may have the header, as when `split` has cut one export into many.
-    hints = Hints(source, first.names if first.has_header else [], header=False)
-    names = list(dict.fromkeys([*first.names, *partition_values(first.file.location, path)]))
-    spelling = Spelling(source.decimal, [str(word) for word in source.missing])
-    form = Form(hints, spelling, pa.table({}), first.names)
-    scalars = [name for name in names if not pa.types.is_nested(first.declared.get(name, pa.string()))]
-    batches = list(_first_rows(first, files, form, scalars))
-    head = pa.Table.from_batches(
-        [batch for batch in batches if batch is not None], pa.schema((name, pa.string()) for name in scalars)
-    )
-    head_is_all = not batches or batches[-1] is not None
-    head = pa.table({name: head[name] if name in scalars else pa.nulls(len(head), pa.string()) for name in names})
+        raise no_rows(source.path)
+    names = list(dict.fromkeys([*first.names, *partition_values(first.file.location, source.path)]))
+    schema = pa.schema((name, first.declared.get(name, pa.string())) for name in names)
+    form = Form(hints.after(first), Spelling.of(source), schema.empty_table(), first.names)
+    head, head_is_all = _read_head(first, data, form)
     if source.decimal is None and first.delimiter:
         unread = {find_name(name, names) for name in [*source.ignore, *source.categorical] if isinstance(name, str)}
-        read = head.select([name for name in names if name not in unread])
-        form = replace(form, spelling=find_decimal(read, spelling, first.delimiter))
-    table = Table(
-        files, form, first.has_header, first.declared, not first.delimiter, head, head_is_all, list(first.notes)
-    )
-    return table.with_types({name: first.declared.get(name, pa.string()) for name in names})
+        numbers = head.select([name for name in names if name not in unread])
+        form = replace(form, spelling=find_decimal(numbers, form.spelling, first.delimiter))
+    is_typed = isinstance(first, ParquetReader)
+    return Table(data, form, first.has_header, first.declared, is_typed, head, head_is_all, list(first.notes))
 
 
-def no_rows(path: str) -> HeadframeError:
-    return HeadframeError(f"{path} is empty: it holds no rows. Check the export that writes it.")
-
-
-def _first_rows(first: Reader, files: list[Entry], form: Form, names: list[str]) -> Iterator[pa.RecordBatch | None]:
-    """Batches of text, and then None if the table has more."""
-    wanted = HEAD_ROWS
-    for count, file in enumerate(files[files.index(first.file) :]):
-        if count == HEAD_FILES or not names:
-            yield None
-            return
-        reader = open_reader(file, form.hints) if count else first
-        for number, block in enumerate(form.blocks(reader, Segment(file), dict.fromkeys(names, pa.string()))):
-            yield pa.record_batch([as_text(column.slice(0, wanted)) for column in block.rows.columns], names)
-            wanted -= len(block.rows)
-            if wanted <= 0 or number >= 3:
-                yield None
-                return
+def _read_head(first: Reader, files: list[Entry], form: Form) -> tuple[pa.Table, bool]:
+    """The first rows as text, with nulls for lists and records; and whether they are all the rows."""
+    names = form.columns.column_names
+    scalars = {column.name: pa.string() for column in form.columns.schema if not pa.types.is_nested(column.type)}
+    readers = (first if file.location == first.file.location else open_reader(file, form.hints) for file in files)
+    blocks = (block for reader in readers for block in form.blocks(reader, Segment(reader.file), scalars))
+    batches, wanted, is_all = [], min(HEAD_ROWS, HEAD_CELLS // len(names)), False
+    for block in islice(blocks, HEAD_BLOCKS) if scalars else ():
+        rows = block.rows.slice(0, wanted)
+        blank = pa.nulls(len(rows), pa.string())
+        batches.append(pa.record_batch({name: as_text(rows[name]) if name in scalars else blank for name in names}))
+        if not (wanted := wanted - len(rows)):
+            break
+    else:
+        is_all = bool(scalars) and next(blocks, None) is None
+    return pa.Table.from_batches(batches, pa.schema((name, pa.string()) for name in names)), is_all

@@ -4,7 +4,6 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ BLOCK_BYTES = 1 << 20
 HEAD_BYTES = 1 << 16
 
 _BOM = b"\xef\xbb\xbf"
-_CODECS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
+_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _CONTROL_BYTES = bytes([*range(9), *range(14, 26)])
 
@@ -40,7 +39,7 @@ class TextRange:
             position = max(self.start - 1, 0)
             block = read(min(BLOCK_BYTES, self.file.size * 20), position)
             # A range gives up its first, partial line, which the range before it finishes.
-            skipped = block.find(b"\n") + 1 if self.start else len(_BOM) * block.startswith(_BOM)
+            skipped = (block.find(b"\n") + 1 or len(block)) if self.start else len(_BOM) * block.startswith(_BOM)
             position, pending = position + skipped, block[skipped:]
             while pending and (self.stop is None or position < self.stop):
                 more = read(BLOCK_BYTES)
@@ -72,13 +71,7 @@ def whole_text(file: Entry, encoding: str | None = None) -> TextRange:
     return TextRange(file, encoding=None if plain else encoding)
 
 
-def text_ranges(file: Entry, encoding: str | None = None) -> list[TextRange]:
-    """A range per task. A compressed or recoded file can only be read from its start, and is one range."""
-    whole = whole_text(file, encoding)
-    return [replace(whole, start=start, stop=stop) for start, stop in pairwise([*range_starts(whole), None])]
-
-
-def range_starts(whole: TextRange, offset: int = 0) -> list[Any]:
+def range_starts(whole: TextRange, offset: int = 0) -> list[int]:
     """Where to cut a file that comes `offset` bytes into its input."""
     starts = [0]
     with whole.file.location.open() as source:

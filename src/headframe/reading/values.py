@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from headframe.mr_tasks.dataset import SourceType
+from headframe.schemas.source import Source
 
 CATEGORY = pa.dictionary(pa.int32(), pa.string())
 
@@ -17,7 +19,13 @@ MISSING_NUMBERS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "No
 """Missing among numbers only: among words, `NA` may be Namibia."""
 
 _PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
-_SPACES = " \u00a0\u202f'\u2019"
+_SPACES = " '\u2019"
+_DECORATIONS = [
+    ("\u2212", "-"),
+    (r" ?\p{Sc} ?", ""),  # currency
+    (r"^\((.+)\)$", r"-\1"),  # accountants' negatives
+    (r" ?%$", "e-2"),
+]
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,10 @@ class Spelling:
     missing: list[str] = field(default_factory=list)
     """The user's own words for a missing value."""
 
+    @classmethod
+    def of(cls, source: Source) -> Self:
+        return cls(source.decimal, [str(word) for word in source.missing])
+
     @property
     def missing_numbers(self) -> list[str]:
         return [*MISSING, *MISSING_NUMBERS, *self.missing]
@@ -38,7 +50,7 @@ class Spelling:
         words = pc.utf8_trim(as_text(values), " \t\r\n\0\u00a0")
         return _without(words, [*MISSING, *self.missing])
 
-    def numbers(self, values: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    def numbers(self, values: pa.Array, source_type: SourceType = "float") -> tuple[pa.Array, np.ndarray]:
         """Finite float64 or null, and the positions of the values that are neither a number nor missing."""
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
@@ -47,6 +59,9 @@ class Spelling:
             numbers = values.cast(pa.float64(), safe=False)
         else:
             words = _without(self.text(values), MISSING_NUMBERS)
+            if source_type == "boolean":
+                words = pc.replace_substring_regex(words, "(?i)^true$", "1")
+                words = pc.replace_substring_regex(words, "(?i)^false$", "0")
             numbers = self.plain(words).cast(pa.float64())
             stray = positions(pc.and_(words.is_valid(), numbers.is_null()))
         if codes := [float(word) for word in self.missing if re.match(_PLAIN_NUMBER, word)]:
@@ -63,11 +78,11 @@ class Spelling:
             values = (values if encodable else as_text(values)).dictionary_encode()
         words = self.text(values.dictionary)
         if source_type == "boolean":
-            words = pc.utf8_lower(words)
+            words = pc.utf8_lower(_without(words, MISSING_NUMBERS))
         elif source_type != "text":
             words = self._number_words(_without(words, MISSING_NUMBERS))
-        elif not pc.all(pc.string_is_ascii(words)).as_py():
-            words = pc.utf8_normalize(words, "NFC")
+        elif not pc.all(pc.ascii_is_printable(words)).as_py():
+            words = pc.replace_substring_regex(pc.utf8_normalize(words, "NFC"), "[\r\n\u00a0]+", " ")
         merged = words.dictionary_encode()
         return pa.DictionaryArray.from_arrays(merged.indices.take(values.indices), merged.dictionary, safe=False)
 
@@ -76,12 +91,9 @@ class Spelling:
         if self.decimal != "," and pc.all(pc.match_substring_regex(words, _PLAIN_NUMBER)).as_py():
             return words
         mark, group = (",", ".") if self.decimal == "," else (".", "," if self.decimal else "")
-        for pattern, replacement in [
-            ("\u2212", "-"),
-            (r"\pZ?\p{Sc}\pZ?", ""),
-            (r"^\((.+)\)$", r"-\1"),
-            (r"\pZ?%$", "e-2"),
-        ]:
+        # Superscripts and fractions would turn into plain digits, and 10² into 102.
+        words = pc.utf8_normalize(pc.replace_substring_regex(words, r"\p{No}", "!"), "NFKC")
+        for pattern, replacement in _DECORATIONS:
             words = pc.replace_substring_regex(words, pattern, replacement)
         gap = f"[{group}{_SPACES}]"
         grouped = pc.match_substring_regex(words, rf"^[-+]?[1-9]\d{{0,2}}({gap}\d{{3}})+([{mark}]\d*)?$")

@@ -2,28 +2,15 @@
 
 import csv
 import io
-from collections.abc import Iterator
-from dataclasses import dataclass
 
 from headframe.infra.location import Entry
+from headframe.reading.files import in_memory
 from headframe.reading.limits import MAX_WORKBOOK_BYTES
-from headframe.reading.text import BLOCK_BYTES, TextRange
+from headframe.reading.text import TextRange
 from headframe.schemas.errors import HeadframeError, suggest
 
 
-@dataclass(frozen=True)
-class SheetText(TextRange):
-    """A worksheet as comma-separated lines."""
-
-    lines: bytes = b""
-
-    def blocks(self) -> Iterator[bytes]:
-        stream = io.BytesIO(self.lines)
-        while block := stream.read(BLOCK_BYTES):
-            yield block + stream.readline()
-
-
-def read_sheet(file: Entry, name: str | None) -> SheetText:
+def read_sheet(file: Entry, name: str | None) -> TextRange:
     from python_calamine import CalamineError, CalamineWorkbook
 
     if file.size > MAX_WORKBOOK_BYTES:
@@ -50,7 +37,7 @@ def read_sheet(file: Entry, name: str | None) -> SheetText:
     text = io.StringIO()
     rows = (tables or sheets)[0].to_python(skip_empty_area=False)
     csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-    return SheetText(file, encoding="utf-8", lines=text.getvalue().encode())
+    return TextRange(in_memory(file, text.getvalue().encode()), encoding="utf-8")
 
 
 def _cell(value: object) -> object:

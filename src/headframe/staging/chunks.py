@@ -23,7 +23,7 @@ from headframe.staging.holdout import holdout_folds, stratified_folds
 from headframe.staging.records import Chunk, Profile
 
 MAX_ROWS = 1 << 20
-MAX_CELLS = 12 << 20
+MAX_CELLS = 6 << 20
 ROW_GROUPS = 32
 SMALLEST_ROW_GROUP = 4_096
 SAMPLE_ROWS = 20_000
@@ -98,14 +98,23 @@ def profile_of(values: pa.Array) -> Profile:
     low, high = (float(numbers.min()), float(numbers.max())) if len(numbers) else (None, None)
     if words is None:
         return Profile(rows, missing, low, high)
-    counts = np.bincount(words.indices.drop_null().to_numpy(), minlength=len(words.dictionary))
+    counts = _bincount(words.indices.drop_null().to_numpy(), len(words.dictionary))
     used = np.flatnonzero(counts)
     categories = dict(zip(words.dictionary.take(used).to_pylist(), counts[used].tolist(), strict=True))
     return Profile(rows, missing, low, high, categories, _counts(numbers))
 
 
 def _counts(numbers: np.ndarray, lowest: int = 0) -> dict[int, int]:
-    return {number: count for number, count in enumerate(np.bincount(numbers - lowest).tolist(), lowest) if count}
+    counts = _bincount(numbers - lowest, int(numbers.max(initial=lowest)) - lowest + 1)
+    return {number: count for number, count in enumerate(counts.tolist(), lowest) if count}
+
+
+def _bincount(codes: np.ndarray, size: int) -> np.ndarray:
+    """In steps, since NumPy first copies what it counts into int64."""
+    step, counts = max(1 << 17, size), np.zeros(size, np.int64)
+    for start in range(0, len(codes), step):
+        counts += np.bincount(codes[start : start + step], minlength=size)
+    return counts
 
 
 @lru_cache(maxsize=4)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -60,7 +61,9 @@ def treat_columns(
         kind, source_type = _holds(table, name, (surveyed or {}).get(name))
         column = Treatment(name, "feature", kind, source_type)
         if name == target:
-            column = _as_target(column, learns, name in numeric)
+            column = _as_target(
+                replace(column, source_type="text") if name in categorical else column, learns, name in numeric
+            )
         elif name in ignored or (features and name not in features):
             column = replace(column, role="ignored", reason="the job file leaves it out")
         elif name in categorical or name in numeric:
@@ -129,7 +132,7 @@ def _holds(table: Table, name: str, surveyed: Census | None) -> tuple[Kind, Sour
     if is_number(declared) or (not stated_text and _are_numbers(table, census, distinct)):
         whole = census.integers == census.numbers and not (table.is_typed and pa.types.is_floating(declared))
         counts_rows = _ID_NAME.search(name) or (table.has_header and name == "column_0")
-        if whole and counts_rows and len(distinct) == len(words) >= FEWEST_IDS:
+        if counts_rows and len(distinct) == len(words) >= FEWEST_IDS and _are_whole(table, distinct):
             return "id", "integer"
         return "numeric", "integer" if whole else "float"
     if not stated_text and census.booleans and census.booleans + census.absent_numbers == census.present:
@@ -145,6 +148,10 @@ def _are_numbers(table: Table, census: Census, distinct: pa.Array) -> bool:
         return False
     distinct_words = table.form.spelling.plain(distinct).null_count
     return census.words <= max(2, census.present // 50) or (distinct_words <= 3 and len(distinct) > 25)
+
+
+def _are_whole(table: Table, words: pa.Array) -> bool:
+    return not np.any(table.form.spelling.numbers(words)[0].drop_null().to_numpy() % 1)
 
 
 def _kind_of_text(words: pa.Array, distinct: pa.Array) -> Kind:

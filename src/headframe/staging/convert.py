@@ -64,10 +64,7 @@ def convert_block(block: Block, columns: list[Treatment], spelling: Spelling) ->
     for column in columns:
         values = block.rows.column(column.name)
         if _is_numeric(column):
-            if column.source_type == "boolean":
-                words = spelling.categories(values, "boolean").dictionary_decode()
-                values = pc.replace_substring(pc.replace_substring(words, "true", "1"), "false", "0")
-            arrays[column.name], stray = spelling.numbers(values)
+            arrays[column.name], stray = spelling.numbers(values, column.source_type)
         else:
             arrays[column.name] = spelling.categories(values, column.source_type)
             stray = _stray_classes(arrays[column.name], column)

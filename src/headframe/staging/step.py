@@ -1,7 +1,6 @@
 """The `stage` step."""
 
 import logging
-import pkgutil
 from collections import Counter
 from dataclasses import replace
 from typing import Any, Literal, cast
@@ -14,8 +13,7 @@ from headframe.infra.location import Entry
 from headframe.mr_tasks import find_algorithm
 from headframe.mr_tasks.dataset import ITEMS, Column, Dataset, Split
 from headframe.mr_tasks.run import Run
-from headframe.reading.files import find_files, fingerprint
-from headframe.reading.table import no_rows
+from headframe.reading.files import find_files, fingerprint, no_rows
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.metrics import Part
 from headframe.staging.cache import Cache, staging_key
@@ -99,7 +97,10 @@ def _convert_unchanging(
             is_local = isinstance(entries[0].location, LocalLocation)
             runner = replace(run, engine=LocalEngine()) if is_local and run.engine.name != "local" else run
             if learns == "baskets":
-                inputs.append(pkgutil.resolve_name("headframe.staging.baskets:convert")(runner, entries, writer))
+                # Imported here, so that a table does not pay for the basket kernels.
+                from headframe.staging.baskets import convert
+
+                inputs.append(convert(runner, entries, writer))
             elif part == "train":
                 inputs.append(convert_source(runner, entries, writer, learns))
             else:

@@ -9,9 +9,10 @@ import pyarrow as pa
 from headframe.infra.location import Entry
 from headframe.mr_tasks.run import Run
 from headframe.reading.conform import find_name
+from headframe.reading.files import no_rows
 from headframe.reading.scoring import open_like
 from headframe.reading.survey import SurveyColumns, add_censuses
-from headframe.reading.table import Table, no_rows, open_table
+from headframe.reading.table import Table, open_table
 from headframe.schemas.checks import expected_columns
 from headframe.schemas.errors import HeadframeError
 from headframe.staging.chunks import ChunkWriter
@@ -26,6 +27,8 @@ def convert_source(run: Run[Any], files: list[Entry], writer: ChunkWriter, learn
         raise HeadframeError("source.basket and source.item are for the algorithm apriori. Remove them.")
     table = open_table(files, source)
     if table.head_is_all and not len(table.head):
+        # Reading it reports the rows, if there are any, that fit no header.
+        list(table.parts[0].batches())
         raise no_rows(source.path)
     surveyed = {}
     if not table.head_is_all:
