@@ -1,8 +1,41 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
 
-.PHONY: lint
-lint:
+.PHONY: run test test-long lint benchmark constraints
+
+run: .venv/.headframe  ## Run the example DAGs through Airflow, on the local engine
+	$(BIN)/python -m examples.generate
+	$(BIN)/headframe up --once examples
+
+test: .venv/.dev  ## The tests, with real Hadoop where Java and Maven exist
+	$(BIN)/pytest -m "not long" $(ARGS)
+
+test-long: .venv/.dev  ## The slow tests: faults on a cluster of several nodes, and accuracy on public data
+	$(BIN)/pytest -m long $(ARGS)
+
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	.ci/check-package
+
+benchmark: .venv/.peers  ## Every benchmark, or some: make benchmark ARGS="chi --size small usual"
+	$(BIN)/python -m benchmarks $(ARGS)
+
+constraints: $(BIN)/uv  ## Pin the newest versions that pyproject.toml allows
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --upgrade --no-header --no-annotate \
+		--group dev --group peers pyproject.toml --output-file constraints.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 13) else \
+		"Headframe needs Python 3.11 to 3.13. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/.headframe: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --compile-bytecode --editable .
+	@touch $@
+
+.venv/.dev .venv/.peers: .venv/.%: .venv/.headframe
+	$(INSTALL) --compile-bytecode --group $*
+	@touch $@

@@ -23,6 +23,10 @@ class Model(ABC):
     def inputs(self) -> list[Column]:
         """The columns that `predict` needs."""
 
+    def known_items(self) -> list[str]:
+        """For a model of baskets, its items' names. They settle whether `whole milk` in new data is one item."""
+        return []
+
     @abstractmethod
     def predict(self, rows: pa.RecordBatch) -> dict[str, pa.Array]:
         """`prediction` and the columns that explain it, an entry per row, given `inputs` in their staged types."""

@@ -1,6 +1,8 @@
 """Choosing columns and their partitions: a greedy search, judged by cross-validation inside a training sample."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -16,16 +18,19 @@ from headframe.mr_tasks.dataset import Column
 from headframe.mr_tasks.tabular.domains import Domains
 
 FOLDS = 5
-VALIDATION_ROWS = 12_000
-"""Folds are tried until they have tested this many rows."""
+VALIDATION_ROWS = 5_000
+"""Folds are tried until they have tested this many rows outside the most common class."""
 SCREENING_ROWS = 40_000
 MAX_COLUMNS = 20
-SHORTLIST = 3
+SHORTLIST = 4
+"""How many of the screened options get a real trial."""
 PATIENCE = 3
-COST_OF_DOUBLING = 0.0005
+COST_OF_DOUBLING = 0.0003
 """The accuracy that twice as many rules must earn."""
 NO_SIGNAL = 1e-3
+"""A screening gain, in nats a row, that is as good as none."""
 WORK_BUDGET = 4e8
+"""In steps through the trie, some seconds' worth. A budget in seconds would make the model depend on the machine."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +68,8 @@ class Search:
         self._classes = rows.column(target.name).indices.to_numpy().copy()
         self._scores: dict[frozenset[Option], float] = {}
         self._work = 0.0
+        uncommon = len(self._classes) - np.bincount(self._classes).max()
+        self._folds = min(FOLDS, math.ceil(VALIDATION_ROWS * FOLDS / max(uncommon, 1)))
         self._options = {
             column.name: [
                 self._option(partition)
@@ -116,11 +123,15 @@ class Search:
             if choice == before:
                 return choice
 
-    def _extensions(self, choice: Choice, names: Iterable[str]) -> list[Choice]:
+    def _extensions(self, choice: Choice, names: Collection[str]) -> list[Choice]:
         """The most promising ways to add one of the named columns."""
         cells = self._cells(choice)
         options = [option for name in names for option in self._options[name]]
-        options.sort(key=lambda option: -round(cells.gain(option.labels), 9))
+        # Under `max_rules` every label multiplies rules that must then be cut, so gain counts per bit spent.
+        cost = (lambda labels: np.log2(labels + 1)) if self._params.max_rules else (lambda labels: 1.0)
+        options.sort(key=lambda option: -round(cells.gain(option.labels) / cost(len(option.partition)), 9))
+        if len(names) > 1:
+            options = _two_of_each_column(options)
         return [(*choice, option) for option in options[:SHORTLIST]]
 
     def _score(self, choice: Choice) -> float:
@@ -136,7 +147,7 @@ class Search:
         classes, weights = self._classes, self._class_weights
         fold_of = np.arange(len(classes)) * FOLDS // len(classes)
         right, tested, size = 0.0, 0.0, 1
-        for fold in range(min(FOLDS, -(-VALIDATION_ROWS * FOLDS // len(classes)))):
+        for fold in range(self._folds):
             train, test = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
             tested += weights[classes[test]].sum()
             if not len(train):
@@ -162,3 +173,12 @@ class Search:
     def _unused(self, choice: Choice) -> list[str]:
         used = {option.name for option in choice}
         return [name for name in self._options if name not in used]
+
+
+def _two_of_each_column(options: list[Option]) -> list[Option]:
+    taken, kept = Counter[str](), []
+    for option in options:
+        taken[option.name] += 1
+        if taken[option.name] <= 2:
+            kept.append(option)
+    return kept

@@ -1,27 +1,33 @@
 """Applying a published model: to a table in memory, or to files as a map-only job."""
 
 import itertools
+import logging
+import shutil
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headframe import reading
 from headframe.infra.engines import open_engine
+from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Engine, Pair
 from headframe.infra.storage import locate
 from headframe.mr_tasks.dataset import BATCH_ROWS
 from headframe.mr_tasks.model import Model
 from headframe.reading.conform import as_table, conform
+from headframe.reading.values import Spelling
 from headframe.registry import Registry, Version
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
 from headframe.store import job_home
+
+log = logging.getLogger(__name__)
 
 MARKER = "_HEADFRAME_SCORES"
 """Marks a folder as ours to overwrite. Parquet readers pass over names that start with an underscore."""
@@ -32,6 +38,12 @@ class PublishedModel:
     name: str
     version: str
     model: Model
+    missing: list[str]
+    """What the training data wrote for a missing value."""
+
+    @classmethod
+    def of(cls, name: str, version: Version) -> Self:
+        return cls(name, version.name, version.model, Spelling.of(version.source).missing)
 
     def predict(self, table: Any) -> pa.Table:
         """Score an Arrow table, a pandas or Polars frame, a dict of columns or a list of row dicts.
@@ -43,7 +55,7 @@ class PublishedModel:
         return pa.Table.from_batches([self.predict_batch(batch) for batch in batches])
 
     def predict_batch(self, rows: pa.RecordBatch) -> pa.RecordBatch:
-        added = self.model.predict(conform(rows, self.model.inputs))
+        added = self.model.predict(conform(rows, self.model.inputs, self.missing))
         added["version"] = pa.repeat(pa.scalar(self.version), rows.num_rows)
         # Hive, Spark and DuckDB match names whatever their case.
         taken = {name.casefold() for name in [*added, *rows.schema.names]}
@@ -83,8 +95,7 @@ class Score(ArrayJob[tuple[PublishedModel, Location]]):
 
 def load(name: str, *, store: str | Path | None = None, version: str | None = None) -> PublishedModel:
     """A job's champion, or the given version."""
-    found = Registry(job_home(name, store)).resolve(version)
-    return PublishedModel(name, found.name, found.model)
+    return PublishedModel.of(name, Registry(job_home(name, store)).resolve(version))
 
 
 def score(
@@ -96,27 +107,44 @@ def score(
     engine: str | Engine = "local",
     version: str | None = None,
     overwrite: bool = False,
+    work_name: str | None = None,
 ) -> Scored:
-    """Score a file, folder or glob into a folder of Parquet, which appears whole. File order is input order."""
+    """Score a file, folder or glob into a folder of Parquet, which appears whole. File order is input order.
+
+    A retry under the same `work_name` takes over the work, and the cluster job, of a try that was killed.
+    """
     home, destination = job_home(name, store), locate(output)
     found = Registry(home).resolve(version)
     _check_destination(destination, overwrite)
+    if isinstance(locate(input), LocalLocation) and getattr(engine, "name", engine) == "hadoop":
+        log.info("The input is on this machine, where the cluster cannot read it, so it is scored here.")
+        engine = "local"
     if isinstance(engine, str):
         engine = open_engine(engine, home.parent, Resources(**found.manifest["job"]["hadoop"]))
-    work = destination.parent / f".{destination.name}.{uuid.uuid4().hex[:8]}.tmp"
+    work_name = work_name or uuid.uuid4().hex
+    # Beside the destination, so that one rename finishes the job.
+    draft = destination.parent / f".{destination.name}.{work_name}.tmp"
+    reachable = engine.name == "local" or not isinstance(draft, LocalLocation)
+    work = draft if reachable else home / "_work" / f"score-{work_name}"
     try:
+        (work / "scores").delete()
         parts = _open_input(found, str(input), engine, work / "read").parts
-        config = PublishedModel(name, found.name, found.model), work / "scores"
+        config = PublishedModel.of(name, found), work / "scores"
         counts = [count for _, count in engine.run(Score, config, list(enumerate(parts)), work / "job", 0).pairs]
-        if not sum(rows for rows, _ in counts):
+        if not counts:
             raise HeadframeError(f"{input} holds no rows to score.")
-        (work / "scores" / MARKER).write_bytes(b"")
+        if not reachable:
+            for entry in (work / "scores").children():
+                with entry.location.open() as source, (draft / "scores" / entry.location.name).create() as copy:
+                    shutil.copyfileobj(source, copy)
+        (draft / "scores" / MARKER).write_bytes(b"")
         _check_destination(destination, overwrite)
         if destination.exists():
-            destination.rename(work / "replaced")
-        (work / "scores").rename(destination)
+            destination.rename(draft / "replaced")
+        (draft / "scores").rename(destination)
     finally:
         work.delete()
+        draft.delete()
     return Scored(name, found.name, destination.uri, *map(sum, zip(*counts, strict=True)))
 
 
@@ -124,7 +152,7 @@ def _open_input(version: Version, path: str, engine: Engine, scratch: Location) 
     if any(column.kind == "items" for column in version.model.inputs):
         from headframe.reading.baskets import open_baskets
 
-        return open_baskets(path, version.source, engine=engine, scratch=scratch)
+        return open_baskets(path, version.source, engine, scratch, known=version.model.known_items())
     columns = version.manifest["columns"]
     return reading.open_for_scoring(path, columns=columns, source=version.source, engine=engine, scratch=scratch)
 

@@ -1,0 +1,221 @@
+"""Chi against gradient boosting, and against the rule-by-row NumPy that the paper's formulas suggest."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import PUBLIC_DATA, Bench, agree
+
+POKER_ROWS = 946_799
+PAPER = {"labels": 3, "select": False}
+TRAINING = ("domains", "select", "build", "weigh")
+NAIVE_SAMPLE = 2_000
+
+# File (its target is last), columns to ignore, and for the paper's two-class tasks the classes to keep.
+TABLES: dict[str, tuple[str, list[int], list[str] | None]] = {
+    "Covtype 2 v 1": ("covertype-scaled-sample.csv.gz", [], ["1", "2"]),
+    "Census": ("census_income_1994_1995_train.csv.gz", [24], None),
+    "Fars fatal v no injury": ("fars.dat.gz", [], ["Fatal_Injury", "No_Injury"]),
+    "magic": ("magic.dat.gz", [], None),
+    "shuttle": ("shuttle.tsv.gz", [], None),
+    "pendigits": ("pendigits.arff", [], None),
+    "adult": ("adult-train.csv.gz", [], None),
+    "KDD Cup": ("kddcup.data_10_percent.gz", [], None),
+}
+
+
+def poker_file(bench: Bench, rows: int = POKER_ROWS) -> Path:
+    import pyarrow.csv
+
+    from examples import poker
+
+    rows = bench.scaled(rows)
+    return bench.file(f"poker-pairs-{rows}.csv", lambda path: pyarrow.csv.write_csv(poker.deal(rows, best=1), path))
+
+
+def poker_job(path: Path | str, **params: Any) -> dict[str, Any]:
+    source = {"path": path, "target": "hand"}
+    return {"algorithm": "chi", "source": source, "params": params, "splits": 8, "evaluate": {"holdout": 0}}
+
+
+def train(bench: Bench) -> None:
+    """Training alone, on every poker row: Chi's phases against a peer's `fit`, each in a warm process."""
+    path = poker_file(bench)
+    boosting = bench.call("HistGradientBoostingClassifier.fit", fit_boosting, path)
+    naive = bench.call(f"NumPy, every rule by every row (from {NAIVE_SAMPLE:,} rows)", fit_naively, path)
+    for fusion in ("max", "ave", "exact"):
+        ours = bench.call(f"Chi, {fusion}", fit_chi, poker_job(path, fusion=fusion, **PAPER), bench.scratch / fusion)
+        bench.compare(f"Training on poker, {fusion}", ours, boosting, naive, show=["rules"])
+    ours = bench.call("Chi, defaults", fit_chi, poker_job(path), bench.scratch / "defaults")
+    bench.compare("Training on poker, choosing columns and labels", ours, boosting, show=["rules"])
+
+
+def whole(bench: Bench) -> None:
+    """Whole processes, from CSV to a model."""
+    path = poker_file(bench)
+    bench.headframe("warm-up", poker_job(path))
+    bench.compare(
+        "From poker CSV to a model",
+        bench.headframe("headframe run, exact", poker_job(path, **PAPER)),
+        bench.headframe("headframe run, defaults", poker_job(path)),
+        bench.headframe("headframe run, exact, first ever (compiling)", poker_job(path, **PAPER), cold=True),
+        bench.call("read, and fit HistGradientBoostingClassifier", fit_boosting, path, False),
+    )
+
+
+def score(bench: Bench) -> None:
+    """Scoring poker hands in memory."""
+    path = poker_file(bench)
+    peer = bench.call("HistGradientBoostingClassifier.predict", predict_boosting, path)
+    for name, params in {"defaults": {}, "the paper's labels": PAPER}.items():
+        store = bench.headframe("train", poker_job(path, **params)).answer["store"]
+        ours = bench.call(f"Chi, {name}, with the text of each row's rule", predict_chi, path, store)
+        agree("the rows scored", ours.answer["rows"], peer.answer["rows"])
+        bench.compare(f"Scoring poker, {name}", ours, peer, show=["accuracy"])
+
+
+def accuracy(bench: Bench) -> None:
+    """Accuracy on public tables, on the same 20% of rows for every contender."""
+    import numpy as np
+    import pyarrow.parquet as pq
+
+    import headframe
+
+    settings = {
+        "Max": {"fusion": "max", **PAPER},
+        "Ave": {"fusion": "ave", **PAPER},
+        "200 rules": {"max_rules": 200},
+        "defaults": {},
+    }
+    rows = []
+    for name in ["Poker 0 v 1", *TABLES]:
+        table, folder = _public_table(bench, name), bench.scratch / name
+        folder.mkdir()
+        tested = np.random.default_rng(0).random(table.num_rows) < 0.2
+        pq.write_table(table.filter(~tested), folder / "train.parquet")
+        pq.write_table(table.filter(tested), folder / "test.parquet")
+        job = {
+            "name": "bench",
+            "algorithm": "chi",
+            "source": {"path": folder / "train.parquet", "target": -1},
+            "evaluate": {"test": folder / "test.parquet"},
+            "splits": 8,
+        }
+        found = [headframe.run({**job, "params": params}, store=folder).metrics for params in settings.values()]
+        peer = bench.call("boosting", boosting_accuracy, folder).answer["accuracy"]
+        percents = [found[0]["majority_share"], *(metrics["accuracy"] for metrics in found), peer]
+        rows.append(
+            [name, *(f"{100 * share:.2f}" for share in percents), found[-1]["rules"], int(found[-1]["columns"])]
+        )
+    bench.table("Accuracy on all test rows, %", ["", "majority", *settings, "boosting", "rules", "columns"], rows)
+
+
+CASES = [train, whole, score, accuracy]
+
+
+def _public_table(bench: Bench, name: str) -> Any:
+    """With its target last."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.csv
+
+    from headframe.reading import open_table
+    from headframe.schemas.source import Source
+    from headframe.staging.columns import treat_columns
+
+    if name not in TABLES:
+        return pyarrow.csv.read_csv(poker_file(bench))
+    file, ignored, kept = TABLES[name]
+    source = Source(path=str(PUBLIC_DATA / "classification" / file), target=-1, ignore=ignored)
+    text = open_table(source.path, source)
+    used = [column for column in treat_columns(text, source, "classes") if column.role != "ignored"]
+    types = {column.name: pa.float64() if column.kind == "numeric" else pa.string() for column in used}
+    table = pa.Table.from_batches(batch for part in text.parts for batch in part.batches(types))
+    return table.filter(pc.is_in(table.columns[-1], pa.array(kept))) if kept else table
+
+
+def _read_poker(path: str) -> tuple[Any, Any]:
+    import numpy as np
+    import pyarrow.csv
+
+    table = pyarrow.csv.read_csv(path)
+    return np.column_stack(table.columns[:-1]).astype(float), table["hand"].to_numpy()
+
+
+def fit_chi(job: dict[str, Any], store: str) -> dict[str, Any]:
+    import json
+
+    import headframe
+
+    for _ in range(2):
+        result = headframe.run({"name": "bench", **job}, store=store)
+    steps = json.loads((Path(result.path) / "manifest.json").read_text())["steps"]
+    return {"seconds": sum(step["seconds"] for step in steps if step["name"] in TRAINING), **result.metrics}
+
+
+def fit_boosting(path: str, fit_alone: bool = True) -> dict[str, Any]:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    features, classes = _read_poker(path)
+    started = time.perf_counter()
+    HistGradientBoostingClassifier(random_state=0).fit(features, classes)
+    return {"seconds": time.perf_counter() - started} if fit_alone else {}
+
+
+def fit_naively(path: str) -> dict[str, Any]:
+    """Generate every rule, weigh them all on a sample of the rows, and scale that time up to all rows."""
+    import numpy as np
+
+    features, classes = _read_poker(path)
+    positions = 2 * (features - features.min(axis=0)) / np.ptp(features, axis=0)
+    antecedents = np.unique(np.ceil(positions - 0.5).astype(np.int8), axis=0).astype(np.intp)
+    sums, sample = np.zeros((2, len(antecedents))), min(NAIVE_SAMPLE, len(classes))
+    started = time.perf_counter()
+    for rows in np.array_split(np.arange(sample), sample // 16):
+        memberships = np.maximum(0, 1 - np.abs(positions[rows, :, None] - np.arange(3)))
+        degrees = np.ones((len(rows), len(antecedents)))
+        for column, labels in enumerate(antecedents.T):
+            degrees *= memberships[:, column, labels]
+        sums += np.eye(2)[:, classes[rows]] @ degrees
+    return {"seconds": (time.perf_counter() - started) * len(classes) / sample}
+
+
+def predict_chi(path: str, store: str) -> dict[str, Any]:
+    import pyarrow.csv
+
+    import headframe
+
+    table, model = pyarrow.csv.read_csv(path), headframe.load("bench", store=store)
+    model.predict(table.slice(0, 100))
+    started = time.perf_counter()
+    predictions = model.predict(table)["prediction"]
+    return _scored(started, predictions.to_numpy(), table["hand"].to_numpy())
+
+
+def predict_boosting(path: str) -> dict[str, Any]:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    features, classes = _read_poker(path)
+    model = HistGradientBoostingClassifier(random_state=0).fit(features, classes)
+    started = time.perf_counter()
+    return _scored(started, model.predict(features), classes)
+
+
+def _scored(started: float, predictions: Any, classes: Any) -> dict[str, Any]:
+    return {
+        "seconds": time.perf_counter() - started,
+        "rows": len(predictions),
+        "accuracy": (predictions == classes).mean(),
+    }
+
+
+def boosting_accuracy(folder: str) -> dict[str, Any]:
+    import pandas as pd
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    train, test = (pd.read_parquet(Path(folder) / f"{part}.parquet") for part in ("train", "test"))
+    both = pd.concat([train, test])
+    classes = both.pop(both.columns[-1]).astype(str).to_numpy()
+    both = both.astype({name: "category" for name in both if not pd.api.types.is_numeric_dtype(both[name])})
+    model = HistGradientBoostingClassifier(random_state=0).fit(both[: len(train)], classes[: len(train)])
+    return {"accuracy": model.score(both[len(train) :], classes[len(train) :])}
