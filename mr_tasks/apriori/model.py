@@ -31,6 +31,9 @@ class RuleModel(Model):
     def inputs(self) -> list[Column]:
         return [Column(ITEMS, "items")]
 
+    def known_items(self) -> list[str]:
+        return self.names.to_pylist()
+
     def predict(self, rows: pa.RecordBatch) -> dict[str, pa.Array]:
         advice = recommend(self._index, encode(rows.column(ITEMS), self.names), self.recommendations)
         given = advice.items != NOTHING

@@ -12,12 +12,12 @@ class RuleIndex(NamedTuple):
     """A prefix tree of antecedents, level by level. A node offers items, each by the best rule that gives it."""
 
     items: int
+    offer_confidence: np.ndarray
     first_child: np.ndarray
     node_item: np.ndarray
     first_offer: np.ndarray
     offer_item: np.ndarray
     offer_rule: np.ndarray
-    offer_confidence: np.ndarray
 
 
 class Advice(NamedTuple):
@@ -51,7 +51,9 @@ def index_rules(antecedents: Lists, consequents: Lists, confidence: np.ndarray, 
     offerer, offer_item = np.divmod(offers, max(items, 1))
     nodes = np.arange(len(parent) + 1)
     first_child, first_offer = np.searchsorted(parent, nodes), np.searchsorted(offerer, nodes)
-    return RuleIndex(items, first_child, node_item, first_offer, offer_item, rule[best], confidence[rule[best]])
+    # Unsigned, since numba tests every signed index for wrapping around.
+    arrays = (each.astype(np.uint32) for each in (first_child, node_item, first_offer, offer_item, rule[best]))
+    return RuleIndex(items, confidence[rule[best]], *arrays)
 
 
 def recommend(index: RuleIndex, baskets: Lists, most: int) -> Advice:
@@ -67,7 +69,7 @@ def _recommend(index: RuleIndex, offsets: np.ndarray, codes: np.ndarray, ranked:
     """Fill each row of `ranked` with its lowest values of rule x items + item."""
     held_by, offered_to = np.full(index.items, -1), np.full(index.items, -1)
     basket, lacking, best = np.empty(index.items, np.int64), np.empty(index.items, np.int64), np.empty_like(held_by)
-    pending = np.empty(len(index.node_item), np.int64)
+    pending = np.empty(len(index.node_item), np.uint32)
     offered, held, promised = 0, 0, 0.0
     for row in range(len(ranked)):
         size = lacks = 0

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from headframe.reading.baskets_split import TextFault
-from headframe.reading.dialect import Dialect, Row
+from headframe.reading.dialect import SAMPLE_ROWS, Dialect, Row
 
-SAMPLE_ROWS = 1_000
 MAX_TOP_ROWS = 10
 # On a tie the earlier wins: names hold commas far more often than tabs.
 PUNCTUATION = "\t;|,"
@@ -35,11 +34,12 @@ def find_line_layout(
     head: bytes, delimiter: str | None, header: bool | None, known: Collection[str] = ()
 ) -> LineLayout:
     """`known` are items met elsewhere. None of them is a heading, and if some hold spaces, spaces separate nothing."""
+    head = b"\n".join(head.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
     if re.match(rb"(?i)\s*(\[\s*['\"\d]|(%.*\s+)*@relation\s)", head):
         raise TextFault('holds bracketed lists or ARFF. Write a basket a line as `tea,jam`, or as {"items": [...]}.')
     told = re.match(rb'"?sep=([\t -~])"?\r?\n', head)
     separator = delimiter or (told[1].decode() if told else _find_separator(head, known))
-    rows = [row for row in Dialect(separator).rows(head, SAMPLE_ROWS) if not (told and row.line == 1)]
+    rows = [row for row in Dialect(separator).rows(head) if not (told and row.line == 1)]
     if header is False or not rows:
         return LineLayout(separator, int(bool(told)))
     seen = Counter(cell for row in rows for cell in set(row.cells))
@@ -59,7 +59,7 @@ def find_line_layout(
 
 def _find_separator(head: bytes, known: Collection[str]) -> str:
     text = re.sub(r'"[^"\n]*"', "0", head.decode(errors="replace"))
-    lines = [line for line in map(str.strip, text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]) if line]
+    lines = [line for line in map(str.strip, text.split("\n")) if line]
     # Titles come first, and may be punctuated in any way.
     lines = lines[min(len(lines) // 4, MAX_TOP_ROWS) :] if len(lines) > 12 else lines
     mark = max(PUNCTUATION, key=lambda mark: sum(mark in line for line in lines))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import pyarrow as pa
 
@@ -12,7 +11,7 @@ from headframe.mr_tasks.dataset import ITEMS
 from headframe.reading.baskets_layout import LineLayout, find_line_layout
 from headframe.reading.baskets_split import TextFault, split_lines
 from headframe.reading.files import format_of
-from headframe.reading.parts import Segment
+from headframe.reading.parts import Segment, cut_into_parts
 from headframe.reading.text import TextRange, range_starts, whole_text
 from headframe.reading.values import Spelling
 from headframe.reading.workbook import read_sheet
@@ -46,8 +45,7 @@ class LinesPart:
 def line_parts(files: list[Entry], source: Source, known: list[str]) -> list[LinesPart]:
     if len(files) > 1 and not known:
         known = _spaced_names(sorted(files, key=lambda file: -file.size)[:SAMPLED_FILES], source)
-    starts = ((file, range_starts(_text_of(file, source))) for file in files)
-    groups = [[Segment(file, start, stop)] for file, cuts in starts for start, stop in pairwise([*cuts, None])]
+    groups = cut_into_parts(files, lambda file, offset: range_starts(_text_of(file, source), offset))
     return [LinesPart(segments, source, known) for segments in groups]
 
 
