@@ -49,6 +49,7 @@ def curves_for(
     `domains` has the categorical columns, those with missing values, and the target unless the link is the identity.
     `sample` only centres the terms, which changes nothing but rounding.
     """
+    choices: list[tuple[str, int]]
     if params.family != "auto":
         choices = [(params.family, params.degree if params.family == "polynomial" else 1)]
     elif _is_zero_or_one(domains[target]):

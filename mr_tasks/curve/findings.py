@@ -23,12 +23,12 @@ _SPLIT_NOTES = {
 def cluster_tables(curve: Curve, fits: list[SplitFit]) -> dict[str, pa.Table]:
     split_rows, members = [], defaultdict(list)
     for fit in fits:
-        linearised = curve.in_data_units(fit.parameters)
-        shown = (linearised, fit.errors) if fit.is_usable else np.full((2, curve.width), np.nan)
+        unknown = np.full(curve.width, np.nan)
+        linearised, errors = (curve.in_data_units(fit.parameters), fit.errors) if fit.is_usable else (unknown, unknown)
         labels = {"split": fit.split, "cluster": fit.cluster, "rows": fit.rows, "status": fit.status}
-        split_rows += tables.estimate_rows(curve, *shown, **labels)
+        split_rows += tables.estimate_rows(curve, linearised, errors, **labels)
         if fit.cluster is not None:
-            members[fit.cluster].append((linearised, fit.errors, fit.rows))
+            members[fit.cluster].append((linearised, errors, fit.rows))
     cluster_rows = []
     for cluster, group in members.items():
         estimates, errors, rows = map(np.array, zip(*group, strict=True))
@@ -52,8 +52,8 @@ def fault_of(curve: Curve, sums: Sums, target: str) -> str | None:
     if sums.rows < curve.width:
         if sums.unlinearised:
             return (
-                f"The {curve.title} curve starts from the logarithm of {target!r}, which {sums.unlinearised:,} training "
-                f"rows do not have. That leaves {sums.rows} for {curve.width} coefficients. Choose another family."
+                f"The {curve.title} curve starts from the logarithm of {target!r}, which {sums.unlinearised:,} "
+                f"training rows do not have. Too few are left for {curve.width} coefficients: choose another family."
             )
         return (
             f"The {curve.title} curve has {curve.width} coefficients here, but the training rows number {sums.rows}. "

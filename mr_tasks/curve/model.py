@@ -94,7 +94,7 @@ class CurveModel(Model):
         ]
 
     def summary(self) -> list[Metric]:
-        summary = [Metric("terms", np.count_nonzero(self.root.any(axis=1)))]
+        summary = [Metric("terms", int(self.root.any(axis=1).sum()))]
         if self.findings:
             summary.append(Metric("clusters", len(self.findings["clusters"].column("cluster").unique())))
         return summary

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from headframe.infra import parquet
 from headframe.infra.location import Location
 from headframe.registry import workspace
 from headframe.registry.history import Event, History
 from headframe.registry.version import Version
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import HeadframeError, SettingError
 from headframe.schemas.names import safe_name
 
 
@@ -32,25 +33,26 @@ class Registry:
         return [self.at(name) for name in names if name[0].isalnum()]
 
     def champion(self) -> Version | None:
-        # By name and not by the pointer's path, so that a store can be moved.
         try:
-            return self.at(parquet.read_file(self._pointer).column("version")[0].as_py())
+            data = self._pointer.read_bytes()
         except FileNotFoundError:
             return None
+        try:
+            # By name and not by the pointer's path, so that a store can be moved.
+            return self.at(pq.ParquetFile(pa.BufferReader(data)).read().column("version")[0].as_py())
+        except (pa.ArrowException, OSError, LookupError, SettingError) as error:
+            raise HeadframeError(f"{self._pointer} is damaged. {self._how_to_crown()}") from error
 
     def resolve(self, name: str | None = None) -> Version:
         """The named version, or else the champion. A later promotion does not change the answer."""
-        found = self.champion() if name is None else self.at(name)
+        found, job = self.champion() if name is None else self.at(name), self.home.name
         if found and found.folder.exists():
             return found
-        job = self.home.name
         if not self.versions():
-            raise HeadframeError(
-                f"{self.home.parent} holds no version of {job!r}. Check the name and --store, or run it."
-            )
-        fault = f"no version {found.name}" if found else "no champion"
-        remedy = "choose one with `headframe promote`" if name is None else "retention may have removed it"
-        raise HeadframeError(f"{job!r} has {fault}. `headframe versions {job}` lists its versions; {remedy}.")
+            raise HeadframeError(f"{self.home.parent} holds no version of {job!r}. Check the name and --store.")
+        if found:
+            raise HeadframeError(f"{job!r} has no version {found.name}. `headframe versions {job}` lists those it has.")
+        raise HeadframeError(f"{job!r} has no champion. {self._how_to_crown()}")
 
     def promote(self, name: str, reason: str | None = None) -> Event:
         """Make a version champion, whatever the gate said of it."""
@@ -108,6 +110,9 @@ class Registry:
             latest = following
         for name in latest.expired:
             self._remove(name)
+
+    def _how_to_crown(self) -> str:
+        return f"Set one with `headframe promote {self.home.name} {self.history.latest().champion or 'VERSION'}`."
 
     def _remove(self, name: str) -> None:
         # Pins before pointer: a slow writer holds its pin until after it has written the pointer.

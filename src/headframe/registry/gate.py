@@ -12,11 +12,13 @@ from headframe.mr_tasks.measure import Measure, Trial, add_tallies
 from headframe.mr_tasks.model import Model
 from headframe.mr_tasks.run import Run
 from headframe.registry.catalog import Registry
+from headframe.registry.history import Event
 from headframe.registry.rules import Basis, Evidence, Figures, Yardstick, compare
 from headframe.registry.version import Version
 from headframe.schemas.errors import HeadframeError, suggest
 from headframe.schemas.metrics import Part
 
+RECORD_ROWS = 20_000
 _OVERRIDE = "`headframe promote` overrides this."
 
 
@@ -26,6 +28,8 @@ class Verdict:
     reason: str
     metric: str
     value: float | None
+    rows: float | None
+    """How many rows the value is of."""
     champion: str | None
     """The version that it was weighed against."""
     sequence: int
@@ -36,25 +40,31 @@ class Verdict:
 
 
 def judge(run: Run[Any]) -> None:
-    latest = Registry(run.home).history.latest()
-    run.save("verdict", weigh(run, Version(run.version, run.draft), latest.champion, latest.sequence))
+    registry = Registry(run.home)
+    if (published := registry.at(run.version)).folder.exists():
+        # The step is being run again after publishing, and a version does not change.
+        run.save("verdict", Verdict(**published.manifest["verdict"]))
+    else:
+        run.save("verdict", weigh(run, Version(run.version, run.draft), registry.history.latest()))
 
 
-def weigh(run: Run[Any], challenger: Version, champion: str | None, sequence: int) -> Verdict:
-    gate, algorithm = run.job.promote, find_algorithm(run.job.algorithm)
+def weigh(run: Run[Any], challenger: Version, latest: Event) -> Verdict:
+    gate, algorithm, champion = run.job.promote, find_algorithm(run.job.algorithm), latest.champion
     metric = gate.metric or algorithm.gate_metric
     yardstick = Yardstick(metric, metric in algorithm.lower_is_better)
     trained = challenger.figures("train")
     if metric not in trained and not challenger.figures("test"):
-        # A miner's metrics leave out its training rows. Where only a record is needed, one split gives it.
-        sample = run.dataset.splits[:1] if champion is None and gate.floor is None else None
+        # A miner's metrics leave out its training rows. Where only a record is needed, a sample gives it.
+        sample = (
+            [_sample(run.dataset.splits[0])] if champion is None and gate.floor is None and run.job.shuffle else None
+        )
         trained |= _measure(run, run.load("models")[-1], run.fits[-1], "train", sample)
     figures: Figures = trained | run.load("headline")
     if gate.metric and metric not in figures:
         raise HeadframeError(f"promote.metric: this job has no metric {metric!r}. {suggest(metric, figures)}")
     value = figures.get(metric, math.nan)
-    verdict = partial(Verdict, metric=metric, champion=champion, sequence=sequence)
-    outright = partial(verdict, value=value if math.isfinite(value) else None)
+    verdict = partial(Verdict, metric=metric, champion=champion, sequence=latest.sequence)
+    outright = partial(verdict, value=value if math.isfinite(value) else None, rows=figures.get("rows"))
 
     if gate.mode == "never":
         return outright(False, "The job file leaves promotion to `headframe promote`.")
@@ -69,17 +79,18 @@ def weigh(run: Run[Any], challenger: Version, champion: str | None, sequence: in
             return outright(False, "Its data, of {}, is older than the champion's, of {}.".format(*dates))
         if gate.mode == "always":
             return outright(True, "The job file promotes without comparing.")
-        obstacle = _obstacle(run, holder)
+        obstacle, record = _obstacle(run, holder), holder.figures("test")
     except HeadframeError as error:
         return outright(False, f"The champion cannot be read. {error} {_OVERRIDE}")
     if obstacle:
         return outright(False, f"The champion cannot score the new data: {obstacle}. {_OVERRIDE}")
-    evidence = _gather(run, challenger, trained, holder, metric)
+    evidence = _gather(run, challenger, trained, holder, record, metric)
     if not all(math.isfinite(side.get(metric, math.nan)) for side in (evidence.challenger, evidence.champion)):
         return outright(False, f"It and the champion do not both have a figure for {metric}. {_OVERRIDE}")
     return verdict(
         *compare(evidence, yardstick, gate),
         value=evidence.challenger[metric],
+        rows=evidence.challenger["rows"],
         champion_value=evidence.bar(yardstick),
         basis=evidence.basis,
     )
@@ -102,20 +113,19 @@ def _obstacle(run: Run[Any], champion: Version) -> str | None:
     return None
 
 
-def _gather(run: Run[Any], challenger: Version, trained: Figures, champion: Version, metric: str) -> Evidence:
+def _gather(
+    run: Run[Any], challenger: Version, trained: Figures, champion: Version, record: Figures, metric: str
+) -> Evidence:
     """Figures from the fairest rows that there are."""
-    headline, record = run.load("headline"), champion.figures("test")
-    if challenger.figures("test"):
-        if run.job.evaluate.folds and record:
-            # Every row was tested in some fold, and the last fit's training rows are every row.
-            return Evidence("own_rows", headline, _measure(run, champion.model, run.fits[-1], "train"), record)
-        if record:
-            basis: Basis = "same_rows" if _never_trained_on_test_rows(run, champion) else "own_rows"
-            return Evidence(basis, headline, _measure(run, champion.model, run.fits[-1], "test"), record)
+    if record and challenger.figures("test"):
+        # Under folds every row was tested, and the last fit's training rows are every row.
+        today = _measure(run, champion.model, run.fits[-1], "train" if run.job.evaluate.folds else "test")
+        basis: Basis = "same_rows" if _never_trained_on_test_rows(run, champion) else "own_rows"
+        return Evidence(basis, run.load("headline"), today, record)
     if metric not in trained:
         trained = _measure(run, run.load("models")[-1], run.fits[-1], "train")
     judged = champion.manifest["verdict"]
-    measured_by_gate = {metric: judged["value"]} if judged["metric"] == metric and judged["value"] else {}
+    measured_by_gate = {judged["metric"]: judged["value"], "rows": judged["rows"]} if judged["value"] else {}
     today = _measure(run, champion.model, run.fits[-1], "train")
     return Evidence("training_rows", trained, today, measured_by_gate | champion.figures("train"))
 
@@ -130,7 +140,12 @@ def _never_trained_on_test_rows(run: Run[Any], champion: Version) -> bool:
     if now.test:
         return bool(before["test"])
     # Under one rule, a smaller holdout lies within a larger one.
-    return champion.manifest["holdout_rule"] == holdout_rule(run) and (now.holdout or 0) <= (before["holdout"] or 0)
+    return champion.manifest["holdout_rule"] == holdout_rule(run) and 0 < (now.holdout or 0) <= (before["holdout"] or 0)
+
+
+def _sample(split: Split) -> Split:
+    share = min(RECORD_ROWS / max(split.rows, 1), 1)
+    return Split(0, [piece._replace(rows=math.ceil(piece.rows * share)) for piece in split.pieces])
 
 
 def _measure(run: Run[Any], model: Model, fit: Fit, part: Part, splits: list[Split] | None = None) -> Figures:

@@ -13,12 +13,10 @@ from headframe.mr_tasks.run import Run
 from headframe.registry.gate import holdout_rule
 from headframe.registry.version import FORMAT, MANIFEST
 
-_SECRET_KEY = re.compile(r"password|passwd|secret|token|credential|[._](access|account|api|private)[._]?key", re.I)
 _PASSWORD_IN_URI = re.compile(r"(://[^/:@\s]*):[^/@\s]*@")
 
 
 def write_manifest(run: Run[Any], model_tables: dict[str, int]) -> None:
-    job, staged = run.job.model_dump(mode="json"), run.load("staged")
     manifest = {
         "format": FORMAT,
         "package_version": package_version("headframe"),
@@ -27,8 +25,8 @@ def write_manifest(run: Run[Any], model_tables: dict[str, int]) -> None:
         "created": datetime.now(UTC),
         "data_time": run.data_time,
         "engine": run.engine.name,
-        "job": {**job, "hadoop": _without_secrets(job["hadoop"])},
-        **staged.summary(),
+        "job": run.job.model_dump(mode="json"),
+        **run.load("staged").summary(),
         "splits": len(run.dataset.splits),
         "features": run.dataset.features,
         "target": run.dataset.target,
@@ -39,13 +37,6 @@ def write_manifest(run: Run[Any], model_tables: dict[str, int]) -> None:
         "steps": run.load("steps"),
     }
     (run.draft / MANIFEST).write_bytes(json.dumps(_plain(manifest), indent=2).encode())
-
-
-def _without_secrets(settings: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _without_secrets(value) if isinstance(value, dict) else "***" if _SECRET_KEY.search(key) else value
-        for key, value in settings.items()
-    }
 
 
 def _plain(value: Any) -> Any:

@@ -42,7 +42,7 @@ def promote(run: Run[Any]) -> None:
         final = verdict
         if latest.champion != verdict.champion:
             # Another run or a rollback has changed the champion since the gate met it.
-            final = weigh(run, version, latest.champion, latest.sequence)
+            final = weigh(run, version, latest)
         if final.passed:
             return latest.crown("promoted", run.version, final.reason)
         return latest.then("refused", run.version, final.reason)

@@ -10,9 +10,9 @@ Figures = dict[str, float]
 Basis = Literal["same_rows", "own_rows", "training_rows"]
 
 _BASES: dict[Basis, str] = {
-    "same_rows": "on the same {rows} rows, which neither trained on",
+    "same_rows": "on the same {rows:,.0f} rows, which neither trained on",
     "own_rows": "each on rows it had not trained on, since they share no such rows",
-    "training_rows": "each on its training rows, since one held none out; this cannot show overfitting",
+    "training_rows": "each on its training rows, since not both held rows out; this cannot show overfitting",
 }
 
 
@@ -37,7 +37,8 @@ class Yardstick:
         if self.is_error:
             return min(max(0.05, 2 / math.sqrt(2 * rows)), 0.5)
         spread = math.sqrt(max(value * (1 - value), 0) / rows)
-        return max(min(max(0.02, 2 * spread), 0.1) * min(2 * abs(value), 1), 0.02 * abs(value))
+        # Two points are much of a hit rate of 0.05, so scores below a half get a share of them.
+        return min(max(0.02 * min(2 * abs(value), 1), 2 * spread), 0.1, abs(value) / 2)
 
     def show(self, difference: float) -> str:
         return f"{difference:.1%}" if self.is_error else f"{difference:.3g}"
@@ -60,10 +61,12 @@ class Evidence:
 
 def compare(evidence: Evidence, yardstick: Yardstick, gate: Gate) -> tuple[bool, str]:
     """Whether the challenger may replace the champion, and why."""
-    metric, rows = yardstick.metric, evidence.challenger.get("rows", math.inf)
+    metric, rows = yardstick.metric, evidence.challenger["rows"]
     value, bar = evidence.challenger[metric], evidence.bar(yardstick)
-    allowed = yardstick.tolerance(bar, rows) if gate.max_drop is None else gate.max_drop
-    where = _BASES[evidence.basis].format(rows=f"{rows:,.0f}" if math.isfinite(rows) else "held-out")
+    # Figures from different rows each carry their own luck.
+    noise = yardstick.tolerance(bar, rows / 2 if evidence.basis == "own_rows" else rows)
+    allowed = noise if gate.max_drop is None else gate.max_drop
+    where = _BASES[evidence.basis].format(rows=rows)
     facts = f"Its {metric} is {value:.6g} against the champion's {bar:.6g}, {where}."
     if yardstick.is_error and _is_exact(evidence.challenger):
         return True, f"{facts} It fits to within rounding."
@@ -85,7 +88,7 @@ def _data_went_bad(evidence: Evidence, yardstick: Yardstick, rows: float) -> boo
     metric = yardstick.metric
     if (record := evidence.record.get(metric)) is None:
         return False
-    clear = yardstick.tolerance(record, rows)
+    clear = yardstick.tolerance(record, min(rows, evidence.record["rows"]))
     past_skill = _skill(evidence.record)
 
     def lost_skill(figures: Figures) -> bool:

@@ -21,6 +21,7 @@ FORMAT = 1
 """Raised whenever an older release would misread a version."""
 MANIFEST = "manifest.json"
 
+_ESSENTIAL = {"job", "created", "data_time", "rows_read", "columns", "target", "model_tables", "metrics", "verdict"}
 _REMEDY = "Restore it from a backup, or turn to another version with `headframe rollback` or `--version`."
 
 
@@ -36,6 +37,8 @@ class Version:
         try:
             manifest = json.loads(file.read_bytes())
             too_new = manifest["format"] > FORMAT
+            if not too_new and (absent := _ESSENTIAL - manifest.keys()):
+                raise ValueError(f"it lacks {', '.join(sorted(absent))}")
         except FileNotFoundError:
             raise HeadframeError(f"Version {self.name} is incomplete: {file} is missing. {_REMEDY}") from None
         except (ValueError, KeyError, TypeError) as error:
