@@ -55,8 +55,8 @@ class BatNetwork(NeuralClassifier):
 
     def to_tables(self) -> dict[str, pa.Table]:
         tables = super().to_tables()
-        tables["target"] = tables["target"].append_column("positive", pa.array([self.positive], pa.string()))
-        return {**tables, "features": self.features, "convergence": self.convergence}
+        classes = tables["classes"].append_column("positive", [[name == self.positive for name in self.classes]])
+        return {**tables, "classes": classes, "features": self.features, "convergence": self.convergence}
 
     @classmethod
     def from_tables(cls, read: TableReader) -> Self:
@@ -64,7 +64,7 @@ class BatNetwork(NeuralClassifier):
             **read_fields(read),
             features=read("features").select(FEATURES.names),
             convergence=read("convergence").select(CONVERGENCE.names),
-            positive=read("target")["positive"][0].as_py(),
+            positive=next((row["class"] for row in read("classes").to_pylist() if row["positive"]), None),
         )
 
 

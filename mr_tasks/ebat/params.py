@@ -23,7 +23,7 @@ class EbatParams(NetworkParams):
     """Select features; false keeps them all."""
     fitness: Literal["likelihood", "paper"] = "likelihood"
     """likelihood: fit to validation rows, less a small cost a feature. paper: size counts as much as accuracy."""
-    feature_cost: float = Field(0.6, ge=0, le=100)
+    feature_cost: float = Field(0.5, ge=0, le=100)
     """The log-likelihood that a feature must add, in units of ln(features); more keeps fewer."""
     warm_start: bool = True
     """Start half the swarm on the features that a first network weighs most; false starts all at random."""

@@ -1,6 +1,6 @@
 """What a classifier made of networks holds, and its tables."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,13 @@ from headframe.mr_tasks.dataset import Column
 from headframe.mr_tasks.model import TableReader
 from headframe.mr_tasks.network.encoding import Encoding, Feature
 from headframe.mr_tasks.network.network import Network
-from headframe.mr_tasks.tabular.classifier import Classifier, Decisions
+from headframe.mr_tasks.tabular.classifier import Classifier, Decisions, read_classes
 
-_COLUMN = [("name", pa.string()), ("kind", pa.string()), ("source_type", pa.string())]
-TARGET = pa.schema([*_COLUMN, ("classes", pa.list_(pa.string()))])
 ENCODING = pa.schema(
     [
-        *_COLUMN,
+        ("feature", pa.string()),
+        ("kind", pa.string()),
+        ("source_type", pa.string()),
         ("centre", pa.float64()),
         ("scale", pa.float64()),
         ("fill", pa.float64()),
@@ -61,9 +61,12 @@ class NeuralClassifier(Classifier):
         }
 
     def to_tables(self) -> dict[str, pa.Table]:
-        features = [{**asdict(feature.column), **vars(feature)} for feature in self.encoding.features]
+        features = [
+            {"feature": feature.column.name, **vars(feature.column), **vars(feature)}
+            for feature in self.encoding.features
+        ]
         return {
-            "target": pa.Table.from_pylist([{**asdict(self.target), "classes": self.classes}], TARGET),
+            "classes": self.classes_table(),
             "encoding": pa.Table.from_pylist(features, ENCODING),
             "weights": pa.concat_tables(map(_weights_table, range(len(self.networks)), self.networks)),
             "learning_curve": self.learning_curve,
@@ -72,10 +75,10 @@ class NeuralClassifier(Classifier):
 
 def read_fields(read: TableReader) -> dict[str, Any]:
     """The fields of `NeuralClassifier`, from its tables."""
-    (target,) = read("target").to_pylist()
+    target, classes = read_classes(read("classes"))
     features = [
         Feature(
-            _column(row),
+            Column(row["feature"], row["kind"], row["source_type"]),
             row["centre"],
             row["scale"],
             row["fill"],
@@ -87,8 +90,8 @@ def read_fields(read: TableReader) -> dict[str, Any]:
     ]
     weights = read("weights")
     return {
-        "target": _column(target),
-        "classes": target["classes"],
+        "target": target,
+        "classes": classes,
         "encoding": Encoding(features),
         "networks": [_network(weights.filter(pc.equal(weights["network"], n))) for n in weights["network"].unique()],
         "learning_curve": read("learning_curve").select(LEARNING_CURVE.names),
@@ -98,10 +101,6 @@ def read_fields(read: TableReader) -> dict[str, Any]:
 def learning_curve_table(curves: list[np.ndarray]) -> pa.Table:
     networks = np.repeat(np.arange(len(curves)), [len(curve) for curve in curves])
     return pa.table([networks, *np.concatenate(curves).T], schema=LEARNING_CURVE)
-
-
-def _column(row: dict[str, Any]) -> Column:
-    return Column(row["name"], row["kind"], row["source_type"])
 
 
 def _weights_table(number: int, network: Network) -> pa.Table:

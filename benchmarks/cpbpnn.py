@@ -1,0 +1,201 @@
+"""CPBPNN against scikit-learn's MLPClassifier and Spark's MultilayerPerceptronClassifier."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import PUBLIC_DATA, Bench
+from benchmarks.neural import compare_scoring, peer_accuracy, percent, public_source, run_here, scaled
+
+# Inputs, hidden units and classes: MLPClassifier's default width on tables like poker, letter and covertype.
+SHAPES = [(10, 100, 10), (16, 100, 26), (54, 100, 7)]
+EPOCHS, BATCH_SIZE = 5, 200
+REPEATS = 5
+SPARK_LIMIT = 90
+
+
+def epoch(bench: Bench) -> None:
+    """An epoch of Adam on one core: the same shape, batches and rows for both."""
+    rows = max(bench.scaled(200_000), 10 * BATCH_SIZE)
+    for shape in SHAPES:
+        bench.compare(
+            f"An epoch of {rows:,} rows, layers {shape}",
+            bench.call("Headframe", time_our_epoch, rows, *shape),
+            bench.call("MLPClassifier", time_mlp_epoch, rows, *shape, "float64"),
+            bench.call("MLPClassifier, float32", time_mlp_epoch, rows, *shape, "float32"),
+            show=["accuracy"],
+        )
+
+
+def whole(bench: Bench) -> None:
+    """Whole processes on a million poker hands, from CSV to accuracy on the same fifth of them."""
+    train, test = _poker_part(bench, 800_000, seed=0), _poker_part(bench, 200_000, seed=1)
+    job = {"algorithm": "cpbpnn", "source": {"path": train, "target": "hand"}, "evaluate": {"test": test}}
+    bench.headframe("warm-up", {**job, "params": {"epochs": 1}})
+    bench.compare(
+        "From poker CSV to a tested model",
+        bench.headframe("headframe run", job),
+        bench.call("MLPClassifier", fit_mlp, train, test),
+        bench.call("Spark MultilayerPerceptronClassifier", fit_spark, train, test, limit=SPARK_LIMIT),
+        show=["accuracy"],
+    )
+
+
+def memory(bench: Bench) -> None:
+    """One split that encodes to more than a task may hold: 3 GB at the usual size."""
+    rows = bench.scaled(750_000)
+    path = bench.file(f"wide-{rows}.parquet", lambda path: _write_wide(path, rows))
+    job = {"source": {"path": path, "target": "label"}, "splits": 1, "params": {"voters": 2, "epochs": 1}}
+    result = bench.headframe("headframe run, two tasks at once", {"algorithm": "cpbpnn", **job})
+    bench.compare(f"Streaming {rows:,} rows of 1,000 inputs", result, show=["accuracy"])
+
+
+def score(bench: Bench) -> None:
+    """Scoring in memory: five networks and the cascade against one MLPClassifier."""
+    compare_scoring(bench, "cpbpnn")
+
+
+def accuracy(bench: Bench) -> None:
+    """Accuracy on the same 20% of rows: the three reference tables."""
+    _compare_accuracy(bench, ["letter", "magic", "pendigits"], [{}])
+
+
+def other_tables(bench: Bench) -> None:
+    """The same on further tables."""
+    _compare_accuracy(bench, ["adult", "covertype", "shuttle", "poker, 25,010"], [{}])
+
+
+def small_tables(bench: Bench) -> None:
+    """The paper's iris and wine, by repeated 10-fold validation."""
+    _compare_accuracy(bench, ["iris", "wine"], [{"evaluate": {"folds": 10}, "seed": seed} for seed in range(REPEATS)])
+
+
+def variants(bench: Bench) -> None:
+    """What the cascade, the shared hidden layer and the modern network each bring."""
+    settings = {
+        "defaults": {},
+        "cascade: false": {"cascade": False},
+        "share_hidden: false": {"share_hidden": False},
+        "network: paper": {"network": "paper"},
+    }
+    rows = []
+    for table in ["letter", "magic", "pendigits"]:
+        job = {"algorithm": "cpbpnn", "source": public_source(bench, table)}
+        found = [run_here(bench, {**job, "params": params}).metrics["accuracy"] for params in settings.values()]
+        rows.append([table, *(percent([share]) for share in found)])
+    bench.table("Accuracy, %", ["", *settings], rows)
+
+
+def elevators(bench: Bench) -> None:
+    """The paper's delta elevators task: about 4,000 training rows, and a class for each of 26 values."""
+    from sklearn.neural_network import MLPClassifier
+
+    source = {"path": PUBLIC_DATA / "classification" / "delta.elevators.arff", "target": "Se"}
+    job = {"algorithm": "cpbpnn", "source": source, "evaluate": {"holdout": 5517 / 9517}}
+    paper = {"network": "paper", "share_hidden": False, "voters": 8}
+    found = [run_here(bench, {**job, "params": params}).metrics for params in ({}, paper)]
+    peer = peer_accuracy(bench, job, MLPClassifier(random_state=0))
+    shares = [found[0]["majority_share"], *(metrics["accuracy"] for metrics in found), peer]
+    header = ["majority", "defaults", "the paper's set-up", "MLPClassifier"]
+    bench.table("Delta elevators, accuracy, %", header, [[percent([share]) for share in shares]])
+
+
+CASES = [epoch, whole, memory, score, accuracy, other_tables, small_tables, variants, elevators]
+
+
+def _compare_accuracy(bench: Bench, tables: list[str], settings: list[dict[str, Any]]) -> None:
+    from sklearn.neural_network import MLPClassifier
+
+    rows = []
+    for table in tables:
+        jobs = [{"algorithm": "cpbpnn", "source": public_source(bench, table), **keys} for keys in settings]
+        ours = [run_here(bench, job).metrics["accuracy"] for job in jobs]
+        peer = [peer_accuracy(bench, job, MLPClassifier(random_state=0)) for job in jobs]
+        rows.append([table, percent(ours), percent(peer)])
+    bench.table("Accuracy, %", ["", "CPBPNN", "MLPClassifier"], rows)
+
+
+def _poker_part(bench: Bench, rows: int, seed: int) -> Path:
+    import pyarrow.csv
+
+    from examples import poker
+
+    rows = bench.scaled(rows)
+    return bench.file(f"poker-{rows}-{seed}.csv", lambda path: pyarrow.csv.write_csv(poker.deal(rows, seed), path))
+
+
+def _write_wide(path: Path, rows: int) -> None:
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    codes, names = np.random.default_rng(0).integers(100, size=(10, rows)), pa.array([f"c{n}" for n in range(100)])
+    columns = {f"category_{index}": names.take(column) for index, column in enumerate(codes)}
+    pq.write_table(pa.table({**columns, "label": codes[0] > codes[1]}), path)
+
+
+def _learnable_rows(rows: int, inputs: int, classes: int) -> tuple[Any, Any]:
+    import numpy as np
+
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, inputs))
+    return x, (x @ rng.normal(size=(inputs, classes))).argmax(axis=1)
+
+
+def time_our_epoch(rows: int, inputs: int, hidden: int, classes: int) -> dict[str, Any]:
+    import numpy as np
+
+    from headframe.mr_tasks.network.sample import Rows, Sample
+    from headframe.mr_tasks.network.training import Recipe, train
+
+    x, y = _learnable_rows(rows, inputs, classes)
+    data, rng = Rows(x.astype(np.float32), y.astype(np.int32)), np.random.default_rng(0)
+    # MLPClassifier's own rate and penalty.
+    recipe = Recipe(hidden, sigmoid=False, epochs=EPOCHS, rate=0.001, batch_size=BATCH_SIZE, decay=1e-4 / BATCH_SIZE)
+    validation, start = data.take(np.arange(BATCH_SIZE)), recipe.start(inputs, classes, rng)
+    train(start, Sample.of(validation), validation, recipe, rng)
+    started = time.perf_counter()
+    network, curve = train(start, Sample.of(data), validation, recipe, rng)
+    seconds = (time.perf_counter() - started) / curve[-1, 0]
+    return {"seconds": seconds, "accuracy": (network.scores(data.x).argmax(axis=0) == y).mean()}
+
+
+def time_mlp_epoch(rows: int, inputs: int, hidden: int, classes: int, dtype: str) -> dict[str, Any]:
+    from sklearn.neural_network import MLPClassifier
+    from threadpoolctl import threadpool_limits
+
+    x, y = _learnable_rows(rows, inputs, classes)
+    x, model = x.astype(dtype), MLPClassifier((hidden,), batch_size=BATCH_SIZE, max_iter=EPOCHS, random_state=0)
+    with threadpool_limits(1):
+        started = time.perf_counter()
+        model.fit(x, y)
+    return {"seconds": (time.perf_counter() - started) / model.n_iter_, "accuracy": model.score(x, y)}
+
+
+def fit_mlp(train: str, test: str) -> dict[str, Any]:
+    import pandas as pd
+    from sklearn.neural_network import MLPClassifier
+
+    trained, tested = pd.read_csv(train), pd.read_csv(test)
+    model = scaled(MLPClassifier(random_state=0)).fit(trained.drop(columns="hand"), trained["hand"])
+    return {"accuracy": model.score(tested.drop(columns="hand"), tested["hand"])}
+
+
+def fit_spark(train: str, test: str) -> dict[str, Any]:
+    from pyspark.ml import Pipeline
+    from pyspark.ml.classification import MultilayerPerceptronClassifier
+    from pyspark.ml.feature import StandardScaler, VectorAssembler
+    from pyspark.sql import SparkSession
+
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    builder = SparkSession.builder.master("local[*]").config("spark.driver.memory", "4g")
+    spark = builder.config("spark.ui.enabled", "false").getOrCreate()
+    trained, tested = (spark.read.csv(path, header=True, inferSchema=True) for path in (train, test))
+    stages = [
+        VectorAssembler(inputCols=trained.columns[:-1], outputCol="cards"),
+        StandardScaler(inputCol="cards", outputCol="features", withMean=True),
+        MultilayerPerceptronClassifier(labelCol="hand", layers=[10, 100, 10], seed=0),
+    ]
+    scored = Pipeline(stages=stages).fit(trained.cache()).transform(tested)
+    return {"accuracy": scored.where("prediction = hand").count() / tested.count()}
