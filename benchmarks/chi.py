@@ -71,7 +71,7 @@ def score(bench: Bench) -> None:
         store = bench.headframe("train", poker_job(path, **params)).answer["store"]
         ours = bench.call(f"Chi, {name}, with the text of each row's rule", predict_chi, path, store)
         agree("the rows scored", ours.answer["rows"], peer.answer["rows"])
-        bench.compare(f"Scoring poker, {name}", ours, peer, show=["accuracy"])
+        bench.compare(f"Scoring poker, {name}", ours, peer, show=["training accuracy"])
 
 
 def accuracy(bench: Bench) -> None:
@@ -205,7 +205,7 @@ def _scored(started: float, predictions: Any, classes: Any) -> dict[str, Any]:
     return {
         "seconds": time.perf_counter() - started,
         "rows": len(predictions),
-        "accuracy": (predictions == classes).mean(),
+        "training accuracy": (predictions == classes).mean(),
     }
 
 

@@ -9,7 +9,7 @@ from itertools import permutations
 import numpy as np
 import pyarrow as pa
 
-from headframe.mr_tasks.chi import rules
+from headframe.mr_tasks.chi import rules, trie
 from headframe.mr_tasks.chi.params import PAPER_LABELS, ChiParams
 from headframe.mr_tasks.chi.partitions import Partition, best_labels, even_partition, ordered_labels
 from headframe.mr_tasks.chi.proposals import propose
@@ -21,6 +21,7 @@ FOLDS = 5
 VALIDATION_ROWS = 5_000
 """Folds are tried until they have tested this many rows outside the most common class."""
 SCREENING_ROWS = 40_000
+NEAREST_ROWS = 2_000
 MAX_COLUMNS = 20
 SHORTLIST = 4
 """How many of the screened options get a real trial."""
@@ -158,10 +159,21 @@ class Search:
             self._work += len(classes) * (fired + len(partitions))
             learnt = rules.weigh(learnt, rules.matching_sums(learnt, [examples], len(weights)), weights)
             if learnt := rules.ranked(learnt, weights, self._params.max_rules):
-                winner = rules.infer(learnt, positions.take(test, axis=1), ordered_labels(partitions))[0]
-                right += weights[classes[test]][learnt.consequents[winner] == classes[test]].sum()
+                right += self._weight_right(learnt, positions.take(test, axis=1), classes[test], partitions)
                 size = len(learnt)
         return right / tested - COST_OF_DOUBLING * np.log2(size)
+
+    def _weight_right(
+        self, learnt: rules.Rules, positions: np.ndarray, classes: np.ndarray, partitions: list[Partition]
+    ) -> float:
+        """The weight of the rows classified rightly. Nearest rules are slow to find, so a few rows speak for the rest."""
+        weights = self._class_weights[classes]
+        winner = trie.winners(learnt.region_trie, positions, learnt.weights, learnt.consequents)[0]
+        unmatched = np.flatnonzero(winner == trie.NONE)
+        if len(tried := unmatched[:NEAREST_ROWS]):
+            winner[tried] = trie.nearest(learnt.region_trie, positions.take(tried, axis=1), ordered_labels(partitions))
+            weights[tried] *= weights[unmatched].sum() / weights[tried].sum()
+        return weights[(winner != trie.NONE) & (learnt.consequents[winner] == classes)].sum()
 
     def _option(self, partition: Partition) -> Option:
         values = self._rows.column(partition.column.name)[:SCREENING_ROWS]

@@ -5,6 +5,8 @@ The trie is one int32 array. A node is its lowest label, its number of slots, th
 that one up, holding the child's offset (in the last level, the rule's index) or `NONE`. The root is at 0.
 """
 
+from typing import Any
+
 import numpy as np
 
 from headframe.infra.kernel import kernel
@@ -27,8 +29,8 @@ def _build(antecedents: np.ndarray, order: np.ndarray) -> np.ndarray:
     pending = [(0, len(order), 0, NONE)]
     while pending:
         start, end, column, parent_slot = pending.pop()
-        lowest = np.int64(antecedents[order[start], column])
-        slots = np.int64(antecedents[order[end - 1], column]) - lowest + 1
+        lowest: Any = np.int64(antecedents[order[start], column])
+        slots = antecedents[order[end - 1], column] - lowest + 1
         while used + 2 + slots > len(trie):
             trie = np.concatenate((trie, trie))
         if parent_slot != NONE:
@@ -39,7 +41,7 @@ def _build(antecedents: np.ndarray, order: np.ndarray) -> np.ndarray:
             label, stop = antecedents[order[start], column], start
             while stop < end and antecedents[order[stop], column] == label:
                 stop += 1
-            slot = used + 2 + np.int64(label) - lowest
+            slot = used + 2 + label - lowest
             if column + 1 == antecedents.shape[1]:
                 trie[slot] = order[start]
             else:
@@ -50,7 +52,9 @@ def _build(antecedents: np.ndarray, order: np.ndarray) -> np.ndarray:
 
 
 @kernel(inline="always")
-def _fire(trie: np.ndarray, positions: np.ndarray, row: int, nodes: np.ndarray, degrees: np.ndarray) -> tuple[int, int]:
+def _fire(
+    trie: np.ndarray, positions: np.ndarray, row: int, nodes: np.ndarray, degrees: np.ndarray
+) -> tuple[np.uint64, np.uint64]:
     """Find the rules that a row fires and its matching degrees, the products of its memberships.
 
     Levels alternate between the halves of `nodes` and `degrees`; returns the range that holds the answer.
@@ -133,7 +137,7 @@ def nearest(trie: np.ndarray, positions: np.ndarray, ordered_labels: np.ndarray)
     found = np.zeros(rows, np.int64)
     for row in range(rows):
         best, steps = np.inf, 0
-        stack = [(0.0, 0, 0)]
+        stack: list[tuple[float, Any, int]] = [(0.0, 0, 0)]
         while stack and (steps < NEAREST_STEPS or best == np.inf):
             distance, node, column = stack.pop()
             if distance > best:

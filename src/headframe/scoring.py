@@ -5,15 +5,18 @@ import logging
 import shutil
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from threadpoolctl import threadpool_limits
 
 from headframe import reading
 from headframe.infra.engines import open_engine
+from headframe.infra.local_engine import cores
 from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Engine, Pair
@@ -52,7 +55,10 @@ class PublishedModel:
         """
         rows = as_table(table)
         batches = rows.to_batches(BATCH_ROWS) or [pa.RecordBatch.from_pylist([], rows.schema)]
-        return pa.Table.from_batches([self.predict_batch(batch) for batch in batches])
+        if len(batches) == 1:
+            return pa.Table.from_batches([self.predict_batch(batches[0])])
+        with threadpool_limits(1), ThreadPoolExecutor(cores()) as pool:
+            return pa.Table.from_batches(list(pool.map(self.predict_batch, batches)))
 
     def predict_batch(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         added = self.model.predict(conform(rows, self.model.inputs, self.missing))
