@@ -40,8 +40,15 @@ class HeadframeOperator(BaseOperator):
             self.operator_extra_links = (ApplicationLink(),)
 
     def watch(self, engine: "Engine", context: Context) -> None:
-        """Answer for this engine's jobs."""
+        """Answer for this engine's jobs: link to each as soon as YARN has it, and stop it if the task is killed."""
+
+        def link(application: str, url: str) -> None:
+            self.application_url = url
+            context["ti"].xcom_push(ApplicationLink().xcom_key, url)
+
         self._engine = engine
+        if hasattr(engine, "on_submit"):
+            engine.on_submit = link
 
     def on_kill(self) -> None:
         """Airflow calls this on a timeout, and when a running task is marked failed or cleared."""

@@ -20,6 +20,7 @@ def form_of(job: Job[Any]) -> dict[str, Param]:
     sections = (
         ("params.", job.params, type(job.params).model_fields, None),
         ("evaluate.", job.evaluate, _EVALUATION, "Evaluation"),
+        ("drift.", job.drift, ("accept",), "Drift"),
         ("", job, _SAMPLING, "Splits"),
     )
     form = {}
@@ -27,7 +28,8 @@ def form_of(job: Job[Any]) -> dict[str, Param]:
         schemas = _field_schemas(type(settings))
         for name, value in settings.model_dump(mode="json", include=set(names)).items():
             description, schema = schemas[name]
-            form[prefix + name] = Param(value, description, title=name, section=heading, **schema)
+            title = name if prefix == "params." else prefix + name
+            form[prefix + name] = Param(value, description, title=title, section=heading, **schema)
     return form
 
 

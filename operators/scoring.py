@@ -1,5 +1,7 @@
 """Scoring in Airflow."""
 
+import hashlib
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +11,10 @@ from headframe.dates import data_time_of, fill_dates
 from headframe.jobs import load_job
 from headframe.operators.base import HeadframeOperator, add_note, data_time_in
 from headframe.schemas.schedule import Scoring
-from headframe.steps import new_version
 
 
 class ScoreOperator(HeadframeOperator):
-    """Runs a job's champion over its `score.path`, into a new folder under `score.output`. Returns that folder."""
+    """Runs a job's champion over its `score.path`, into a folder of the run's own under `score.output`."""
 
     def __init__(self, *, job_file: str | Path, **options: Any) -> None:
         options.setdefault("doc_md", "Run the champion over new data, as a map-only job.")
@@ -21,27 +22,30 @@ class ScoreOperator(HeadframeOperator):
         self.job_file = Path(job_file).absolute()
         self.link_to_yarn()
 
-    def execute(self, context: Context) -> dict[str, str]:
+    def execute(self, context: Context) -> dict[str, Any]:
         job = load_job(self.job_file)
-        job = fill_dates(job, data_time_of(job, data_time_in(context)))
+        data_time = data_time_of(job, data_time_in(context))
+        job = fill_dates(job, data_time)
         scoring = job.score or Scoring()
+        # The same on a retry, which then takes over the first try's cluster job and replaces its output.
+        task = hashlib.sha256(repr((self.dag_id, context["run_id"], self.task_id)).encode()).hexdigest()[:12]
 
         from headframe.infra.engines import open_engine
         from headframe.infra.storage import locate
-        from headframe.registry import Registry
         from headframe.scoring import score
         from headframe.store import job_home
 
         with self.connect() as store:
             home = job_home(job.name, store)
-            version = Registry(home).resolve().name
-            output = (locate(scoring.output) if scoring.output else home / "scores") / new_version()
+            output = (
+                locate(scoring.output) if scoring.output else home / "scores"
+            ) / f"{data_time:%Y%m%dT%H%M%S}-{task}"
             engine = open_engine(self.engine_name, home.parent, job.hadoop)
             self.watch(engine, context)
-            score(job.name, scoring.path or job.source.path, output.uri, store=store, engine=engine, version=version)
+            data = scoring.path or job.source.path
+            scored = score(job.name, data, output.uri, store=store, engine=engine, overwrite=True, work_name=task)
 
-        scored = {"version": version, "path": output.uri}
-        add_note(context, f"Scored with {version}", output.uri)
+        add_note(context, f"Scored {scored.rows:,} rows with {scored.version}", scored.path)
         for outlet in self.outlets:
-            context["outlet_events"][outlet].extra = {**scored}
-        return scored
+            context["outlet_events"][outlet].extra = asdict(scored)
+        return asdict(scored)

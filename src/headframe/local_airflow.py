@@ -60,8 +60,11 @@ class LocalAirflow:
             # A job file that is added, changed or removed shows within seconds.
             "core.min_serialized_dag_update_interval": 0,
             "dag_processor.min_file_process_interval": 10,
+            "dag_processor.refresh_interval": 5,
             "dag_processor.stale_dag_threshold": 5,
             "scheduler.parsing_cleanup_interval": 10,
+            "scheduler.mp_start_method": "forkserver",
+            "scheduler.mp_forkserver_preload": "headframe.operators.preload",
             # The pause between one task and the next.
             "scheduler.scheduler_idle_sleep_time": 0.25,
         }

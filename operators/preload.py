@@ -1,0 +1,33 @@
+"""Imported once before Airflow forks its workers, so that no task spends its first seconds on imports.
+
+Name it in `[scheduler] mp_forkserver_preload`, with `mp_start_method = forkserver`, as `headframe up` does.
+"""
+
+import importlib
+import pkgutil
+
+import numba
+
+from headframe.mr_tasks import ALGORITHMS, find_algorithm
+from headframe.steps import steps_of
+from headframe.validation import gx
+
+_MODULES = (
+    "airflow.dag_processing.dagbag",
+    "airflow.executors.local_executor",
+    "airflow.sdk.execution_time.task_runner",
+    "headframe.dags",
+    "headframe.infra.hadoop.engine",
+    "headframe.operators.hook",
+    "headframe.pipeline",
+    "headframe.scoring",
+)
+
+for module in _MODULES:
+    importlib.import_module(module)
+for algorithm in map(find_algorithm, ALGORITHMS):
+    for step in steps_of(algorithm):
+        pkgutil.resolve_name(str(step.function))
+gx.load()
+# numba sets itself up on its first call, even to a cached kernel.
+numba.njit(lambda: 0)()

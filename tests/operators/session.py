@@ -1,0 +1,125 @@
+"""A running Airflow, as a user of its REST API sees it."""
+
+import json
+import textwrap
+import time
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import numpy as np
+import pyarrow as pa
+import requests
+from pyarrow.csv import write_csv
+
+from headframe.registry import Registry
+from headframe.store import job_home
+
+MARKUP = "<img src=x onerror=alert(1)>"
+THREE_LINES = """
+# Airflow DAGs for Headframe's job files.
+from headframe.dags import load_dags
+globals().update(load_dags("{folder}", conn_id="{conn_id}"))
+"""
+
+
+def wait_for(what, look, seconds=400):
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.5)
+    return found
+
+
+def write_points(path, noise=0.0, rows=600):
+    """Two classes on either side of a line, with a share of the labels flipped."""
+    random = np.random.default_rng(0)
+    x, y = random.random((2, rows))
+    above = (y > x) ^ (random.random(rows) < noise)
+    write_csv(pa.table({MARKUP: x, "y": y, "side": np.where(above, "above", "below")}), path)
+
+
+def write_chi_job(file, data, **settings):
+    source = {"path": str(data), "target": "side"}
+    file.parent.mkdir(exist_ok=True)
+    job = {"name": file.stem, "algorithm": "chi", "source": source, "params": {"select": False}, **settings}
+    file.write_text(json.dumps(job))
+    return file
+
+
+class Airflow:
+    def __init__(self, folder, printed, process):
+        self.jobs, self.store, self.home = folder / "jobs", folder / "store", folder / ".headframe" / "airflow"
+        self.url, self.user, self.password = printed["Airflow"], printed["User"], printed["Password"]
+        self.process = process
+        self.web = requests.Session()
+        self.web.trust_env = False
+        login = self.web.post(f"{self.url}/auth/token", json={"username": self.user, "password": self.password})
+        self.web.headers["Authorization"] = f"Bearer {login.json()['access_token']}"
+
+    def request(self, method, path, **body):
+        return self.web.request(method, f"{self.url}/api/v2/{path}", json=body or None, timeout=120)
+
+    def call(self, method, path, **body):
+        response = self.request(method, path, **body)
+        assert response.ok, response.text
+        return response.json()
+
+    def registry(self, name):
+        return Registry(job_home(name, self.store))
+
+    def add_dag_file(self, name, text):
+        (self.home / "dags" / f"{name}.py").write_text(textwrap.dedent(text))
+
+    def unpause(self, dag_id):
+        wait_for(f"{dag_id} to load", lambda: self.request("PATCH", f"dags/{dag_id}", is_paused=False).ok)
+
+    def trigger(self, dag_id, conf=None):
+        self.unpause(dag_id)
+        return DagRun(
+            self, dag_id, self.call("POST", f"dags/{dag_id}/dagRuns", logical_date=None, conf=conf)["dag_run_id"]
+        )
+
+    def nth_run(self, dag_id, number):
+        def look():
+            return self.call("GET", f"dags/{dag_id}/dagRuns?order_by=id")["dag_runs"][number - 1 :]
+
+        return DagRun(self, dag_id, wait_for(f"run {number} of {dag_id}", look)[0]["dag_run_id"])
+
+
+@dataclass
+class DagRun:
+    airflow: Airflow
+    dag_id: str
+    run_id: str
+
+    @property
+    def path(self):
+        return f"dags/{self.dag_id}/dagRuns/{quote(self.run_id)}"
+
+    def get(self, part=""):
+        return self.airflow.call("GET", self.path + part)
+
+    def ends_in(self, state):
+        wait_for(self.path, lambda: self.get()["state"] in ("success", "failed"))
+        assert self.get()["state"] == state, (self.tasks("state"), self.log()[-5000:])
+        return self
+
+    def tasks(self, field):
+        return {task["task_id"]: task[field] for task in self.get("/taskInstances")["task_instances"]}
+
+    def result(self, task_id="finish"):
+        return self.get(f"/taskInstances/{task_id}/xcomEntries/return_value?deserialize=true")["value"]
+
+    def link(self, task_id, name):
+        return self.get(f"/taskInstances/{task_id}/links")["extra_links"].get(name)
+
+    def log(self):
+        files = (self.airflow.home / "logs" / f"dag_id={self.dag_id}" / f"run_id={self.run_id}").rglob("*.log")
+        return "".join(file.read_text() for file in sorted(files, key=lambda file: file.stat().st_mtime))
+
+    def clear(self, task_id):
+        options = {"dry_run": False, "only_failed": False, "include_downstream": True, "reset_dag_runs": True}
+        self.airflow.call(
+            "POST", f"dags/{self.dag_id}/clearTaskInstances", dag_run_id=self.run_id, task_ids=[task_id], **options
+        )
+        return self
