@@ -10,6 +10,7 @@ from examples.quest import write_quest
 
 FILES: dict[str, Callable[[Path], object]] = {
     "poker.csv": lambda path: write_csv(poker.deal(200_000, best=poker.PAIR), path),
+    "hands.csv": lambda path: write_csv(poker.deal(200_000), path),
     "baskets.dat": lambda path: write_quest(path, 50_000),
     "pumps.csv": lambda path: write_csv(pumps.readings(50_000), path),
 }
