@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.mr_tasks.curve import tables
+from headframe.mr_tasks.curve.choosing import Entrant
 from headframe.mr_tasks.curve.curves import Curve
 from headframe.mr_tasks.curve.model import CurveModel
-from headframe.mr_tasks.curve.refining import Search
 from headframe.mr_tasks.curve.split_fits import SplitFit
-from headframe.mr_tasks.curve.sums import Sums
 
 _SPLIT_NOTES = {
     "too few rows": "have fewer rows than terms, and are in no cluster. Their rows count in the fit of all rows.",
@@ -40,32 +39,16 @@ def cluster_tables(curve: Curve, fits: list[SplitFit]) -> dict[str, pa.Table]:
     }
 
 
-def fault_of(curve: Curve, sums: Sums, target: str) -> str | None:
-    """Why a curve cannot be fitted to the rows behind these linearised sums, if it cannot."""
-    if sums.undefined:
-        takes, bad = ("the reciprocal", "0") if curve.family == "reciprocal" else ("the logarithm", "0 or less")
-        column, count = next(iter(sums.undefined.items()))
-        return (
-            f"The {curve.title} curve takes {takes} of each predictor, and {column!r} is {bad} in {count:,} of the "
-            "training rows. Mend those rows, list the column in `source.ignore`, or choose another family."
-        )
-    if sums.rows < curve.width:
-        if sums.unlinearised:
-            return (
-                f"The {curve.title} curve starts from the logarithm of {target!r}, which {sums.unlinearised:,} "
-                f"training rows do not have. Too few are left for {curve.width} coefficients: choose another family."
-            )
-        return (
-            f"The {curve.title} curve has {curve.width} coefficients here, but the training rows number {sums.rows}. "
-            "Add rows, use fewer columns or a lower degree, or set `evaluate: {holdout: 0}`."
-        )
-    if not sums.is_finite:
-        return f"The values are too large for the {curve.title} curve: their squares overflow. Use larger units."
-    return None
+def families_table(field: list[Entrant], winner: Entrant) -> pa.Table:
+    rows = [
+        {**vars(one.curve), "chosen": one is winner, "validation_rmse": one.validation_rmse, "fault": one.fault}
+        for one in field
+    ]
+    return pa.Table.from_pylist(rows, tables.FAMILIES)
 
 
-def notes_on_fit(model: CurveModel, linearised: Sums, search: Search) -> Iterator[str]:
-    curve = model.curve
+def notes_on_fit(model: CurveModel, winner: Entrant) -> Iterator[str]:
+    curve, linearised, search = model.curve, winner.fitted.linearised, winner.search
     if left_out := [name for name, line in zip(curve.names, model.root, strict=False) if not line.any()]:
         shown = ", ".join(map(repr, left_out[:10])) + (f" and {len(left_out) - 10} more" if len(left_out) > 10 else "")
         yield f"Left out as constant, or collinear with earlier terms: {shown}. The estimate is given as 0."

@@ -1,18 +1,14 @@
 """The phases of curve regression."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
-from headframe.mr_tasks.curve import findings, tables
+from headframe.mr_tasks.curve import choosing, findings
 from headframe.mr_tasks.curve.candidates import VALIDATION_FOLDS, Candidate, curves_for
 from headframe.mr_tasks.curve.curves import Curve
 from headframe.mr_tasks.curve.families import FAMILIES
 from headframe.mr_tasks.curve.jobs import FitSplits, Fitted, Plan, Refine, Validate, first_guess, open_trials
-from headframe.mr_tasks.curve.least_squares import solve
-from headframe.mr_tasks.curve.model import CurveModel
 from headframe.mr_tasks.curve.params import CurveParams
 from headframe.mr_tasks.curve.refining import Search
 from headframe.mr_tasks.curve.terms import Categorical
@@ -62,13 +58,13 @@ def fit(run: Run[CurveParams]) -> None:
     searches = {}
     for index, candidate in enumerate(candidates):
         whole = fitted[index]
-        if findings.fault_of(candidate.curve, whole.linearised, candidate.target):
-            continue
         guesses = [first_guess(candidate, sums) for sums in (whole.linearised, whole.iterated) if sums]
-        if candidate.curve.refined:
+        if choosing.fault_of(candidate.curve, whole.linearised, candidate.target):
+            searches[index] = Search(guesses[0], trials=[])
+        elif candidate.curve.refined:
             searches[index] = Search.starting_from(*guesses)
         else:
-            searches[index] = Search(guesses[0], [], whole.linearised, converged=True)
+            searches[index] = Search(guesses[0], trials=[], sums=whole.linearised, converged=True)
     run.save("fitted", fitted)
     run.save("searches-0", searches)
 
@@ -88,41 +84,29 @@ def choose(run: Run[CurveParams]) -> None:
     candidates: list[Candidate] = run.load("candidates")
     fitted: dict[int, Fitted] = run.load("fitted")
     searches: dict[int, Search] = run.load("refined" if run.has("refined") else "searches-0")
-    faults = {
-        index: findings.fault_of(one.curve, fitted[index].linearised, one.target)
-        or (None if searches[index].sums else f"A {one.curve.title} curve overflows on this data. Try another family.")
-        for index, one in enumerate(candidates)
+    inner = {
+        index: (candidates[index], search.parameters)
+        for index, search in searches.items()
+        if search.sums and candidates[index].validation is not None
     }
-    errors, scores = _validate(run, candidates, {index: searches[index] for index in faults if not faults[index]})
+    validated = dict(run.map_reduce(Validate, inner)) if inner else {}
+    fields = [choosing.entrants(fit, candidates, fitted, searches, validated) for fit in run.fits]
+    winners = list(map(choosing.winner, fields))
+    models = [winner.model(run.params.confidence, run.load("typical")) for winner in winners]
 
-    models, typical = [], run.load("typical")
-    for fit in run.fits:
-        rivals = [index for index, one in enumerate(candidates) if one.fit == fit and one.validation is None]
-        if all(faults[index] for index in rivals):
-            raise HeadframeError(faults[rivals[0]])
-        best = min((index for index in rivals if not faults[index]), key=lambda index: scores.get(index, np.inf))
-        models.append(_model(candidates[best], searches[best], run.params.confidence, typical))
-
-    # `rivals` and `best` are now those of the last fit, which is the one published.
-    curve, splits = candidates[best].curve, fitted[best].splits
-    families = [
-        {
-            **vars(candidates[index].curve),
-            "chosen": index == best,
-            "validation_rmse": errors.get(index),
-            "fault": faults[index],
-        }
-        for index in rivals
-    ]
-    found = findings.cluster_tables(curve, splits) | {"families": pa.Table.from_pylist(families, tables.FAMILIES)}
+    field, winner, splits = fields[-1], winners[-1], winners[-1].fitted.splits
     if run.params.family == "auto":
-        passed_over = ", ".join(candidates[index].curve.title for index in rivals if faults[index])
-        run.note(f"Chose {curve.title}." + (f" These cannot take the data: {passed_over}." if passed_over else ""))
-    for note in findings.notes_on_fit(models[-1], fitted[best].linearised, searches[best]):
-        run.note(note)
+        passed_over = ", ".join(entrant.curve.title for entrant in field if entrant.fault)
+        run.note(
+            f"Chose {winner.curve.title}." + (f" These cannot take the data: {passed_over}." if passed_over else "")
+        )
+    notes = list(findings.notes_on_fit(models[-1], winner))
+    # That one split gives one cluster is news only to someone who asked for more.
     if len(splits) > 1 or "clusters" in run.params.model_fields_set:
-        for note in findings.notes_on_splits(splits, run.params.clusters):
-            run.note(note)
+        notes += findings.notes_on_splits(splits, run.params.clusters)
+    for note in notes:
+        run.note(note)
+    found = findings.cluster_tables(winner.curve, splits) | {"families": findings.families_table(field, winner)}
     run.save_models([*models[:-1], replace(models[-1], findings=found)])
 
 
@@ -135,40 +119,3 @@ def _check_size(curve: Curve) -> None:
         if isinstance(widest, Categorical):
             remedy = f"{widest.column.name!r} gives {len(widest.names):,}: group its categories, or ignore it."
         raise HeadframeError(f"The curve would have {curve.width:,} terms, and the limit is {MAX_TERMS:,}. {remedy}")
-
-
-def _validate(
-    run: Run[CurveParams], candidates: list[Candidate], searches: dict[int, Search]
-) -> tuple[dict[int, float], dict[int, float]]:
-    """The validation RMSE and the score of each candidate that trains on all of its fit's rows."""
-    inner = {
-        index: (candidates[index], search.parameters)
-        for index, search in searches.items()
-        if candidates[index].validation is not None
-    }
-    totals: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(3))
-    for index, total in sorted(run.map_reduce(Validate, inner), key=lambda pair: pair[0]) if inner else []:
-        # The candidates that keep back folds 0, 1, ... follow the one that keeps back none.
-        totals[index - 1 - (candidates[index].validation or 0)] += total
-    errors, scores = {}, {}
-    for index, (rows, squared_error, magnitude) in totals.items():
-        if rows and np.isfinite(squared_error):
-            errors[index] = float(np.sqrt(squared_error / rows))
-            # A further coefficient must gain more than luck would, and errors at the level of rounding tie.
-            penalty = np.exp(min(4 * candidates[index].curve.width / rows, 50))
-            scores[index] = max(squared_error, 1e-26 * magnitude) / rows * penalty
-    return errors, scores
-
-
-def _model(candidate: Candidate, search: Search, confidence: float, typical: float) -> CurveModel:
-    from scipy.special import stdtrit
-
-    curve, sums = candidate.curve, search.sums
-    assert sums is not None
-    solution = solve(sums.factor)
-    freedom = sums.rows - int(solution.kept.sum())
-    variance = curve.variance(sums.loss if curve.refined else solution.residual, freedom)
-    quantile = float(stdtrit(np.inf if curve.link.shape == "probability" else freedom, (1 + confidence) / 2))
-    return CurveModel(
-        curve, search.parameters, solution.root, candidate.target, variance, confidence, quantile, typical, {}
-    )

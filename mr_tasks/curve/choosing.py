@@ -1,0 +1,105 @@
+"""Which family wins, and why one may have no fit at all."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from headframe.mr_tasks.curve.candidates import Candidate
+from headframe.mr_tasks.curve.curves import Curve
+from headframe.mr_tasks.curve.jobs import Fitted
+from headframe.mr_tasks.curve.least_squares import solve
+from headframe.mr_tasks.curve.model import CurveModel
+from headframe.mr_tasks.curve.refining import Search
+from headframe.mr_tasks.curve.sums import Sums
+from headframe.mr_tasks.dataset import Fit
+from headframe.schemas.errors import HeadframeError
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One family's curve through all of a fit's training rows."""
+
+    curve: Curve
+    target: str
+    fitted: Fitted
+    search: Search
+    validated: np.ndarray
+    """The totals of `Validate`, over this family's curves that kept rows back."""
+
+    @property
+    def fault(self) -> str | None:
+        overflow = f"The {self.curve.title} curve overflows on this data. Choose another family."
+        return fault_of(self.curve, self.fitted.linearised, self.target) or (None if self.search.sums else overflow)
+
+    @property
+    def validation_rmse(self) -> float | None:
+        rows, squared_error, _ = self.validated
+        return math.sqrt(squared_error / rows) if rows and math.isfinite(squared_error) else None
+
+    @property
+    def score(self) -> float:
+        """Lower is better. A further coefficient must gain more than luck would, and errors of mere rounding tie."""
+        if self.validation_rmse is None:
+            return math.inf
+        rows, squared_error, magnitude = self.validated
+        return math.log(max(squared_error, 1e-26 * magnitude, 1e-300) / rows) + 4 * self.curve.width / rows
+
+    def model(self, confidence: float, typical: float) -> CurveModel:
+        curve, parameters, sums = self.curve, self.search.parameters, self.search.sums
+        assert sums is not None
+        solution = solve(sums.factor)
+        freedom = sums.rows - int(solution.kept.sum())
+        variance = curve.variance(sums.loss if curve.refined else solution.residual, freedom)
+        quantile = float(stdtrit(np.inf if curve.link.shape == "probability" else freedom, (1 + confidence) / 2))
+        return CurveModel(curve, parameters, solution.root, self.target, variance, confidence, quantile, typical, {})
+
+
+def entrants(
+    fit: Fit,
+    candidates: list[Candidate],
+    fitted: dict[int, Fitted],
+    searches: dict[int, Search],
+    validated: dict[int, np.ndarray],
+) -> list[Entrant]:
+    own = {index: candidate for index, candidate in enumerate(candidates) if candidate.fit == fit}
+    totals = {candidate.curve.title: np.zeros(3) for candidate in own.values()}
+    for index, candidate in own.items():
+        totals[candidate.curve.title] += validated.get(index, 0)
+    return [
+        Entrant(one.curve, one.target, fitted[index], searches[index], totals[one.curve.title])
+        for index, one in own.items()
+        if one.validation is None
+    ]
+
+
+def winner(field: list[Entrant]) -> Entrant:
+    """On a tie, the first, which is the simpler."""
+    if not (able := [entrant for entrant in field if not entrant.fault]):
+        raise HeadframeError(field[0].fault)
+    return min(able, key=lambda entrant: entrant.score)
+
+
+def fault_of(curve: Curve, sums: Sums, target: str) -> str | None:
+    """Why a curve cannot be fitted to the rows behind these linearised sums, if it cannot."""
+    if sums.undefined:
+        takes, bad = ("the reciprocal", "0") if curve.family == "reciprocal" else ("the logarithm", "0 or less")
+        column, count = next(iter(sums.undefined.items()))
+        return (
+            f"The {curve.title} curve takes {takes} of each predictor, and {column!r} is {bad} in {count:,} of the "
+            "training rows. Mend those rows, list the column in `source.ignore`, or choose another family."
+        )
+    if sums.rows < curve.width:
+        if sums.unlinearised:
+            return (
+                f"The {curve.title} curve starts from the logarithm of {target!r}, which {sums.unlinearised:,} "
+                f"training rows do not have. Too few are left for {curve.width} coefficients: choose another family."
+            )
+        return (
+            f"The {curve.title} curve has {curve.width} coefficients here, but the training rows number {sums.rows}. "
+            "Add rows, use fewer columns or a lower degree, or set `evaluate: {holdout: 0}`."
+        )
+    if not sums.is_finite:
+        return f"The values are too large for the {curve.title} curve: their squares overflow. Use larger units."
+    return None
