@@ -1,4 +1,8 @@
-"""Curve regression: a fit per split, k-means of those fits, and the exact fit of all rows."""
+"""Curve regression: a fit per split, k-means of those fits, and the exact fit of all rows.
+
+phases.py and jobs.py follow the paper, and split_fits.py holds its map and reduce algorithms. The mathematics is in
+families.py (the linearisations), qr.py and least_squares.py (fitting), and refining.py (Gauss-Newton steps).
+"""
 
 from typing import Any
 
