@@ -5,13 +5,19 @@ The session starts a cluster of its own, unless HEADFRAME_TEST_CLUSTER names the
 
 import os
 import shutil
+import subprocess
+import time
 import uuid
 from contextlib import contextmanager
 
 import pytest
 
 from headframe.infra.cluster import Cluster
+from headframe.infra.engines import open_engine
+from headframe.infra.hadoop.settings import settings_for
+from headframe.infra.hadoop.yarn import Yarn
 from headframe.infra.storage import locate
+from headframe.schemas.resources import Resources
 from tests.support import require
 
 
@@ -47,3 +53,28 @@ def hadoop_store(hadoop_cluster):
     store = f"{hadoop_cluster.store}/test-{uuid.uuid4().hex[:8]}"
     yield store
     locate(store).delete()
+
+
+def wait_for(condition, seconds=180):
+    """Poll until `condition()` is true, and return its value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.2)
+    return value
+
+
+def hadoop(cluster, *arguments):
+    """Run the cluster's `hadoop` command, and return what it prints."""
+    return subprocess.run(
+        [cluster.folder / "bin/hadoop", *arguments], check=True, capture_output=True, text=True
+    ).stdout
+
+
+def yarn_of(store):
+    return Yarn(settings_for(str(store)).resource_managers())
+
+
+def run_job(store, job, config, tasks, reducers=1, **resources):
+    store = locate(store)
+    return open_engine("hadoop", store, Resources(**resources)).run(job, config, tasks, store / "scratch", reducers)

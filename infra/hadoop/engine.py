@@ -98,11 +98,10 @@ class HadoopEngine:
             runner.run()
             if runner.succeeded:
                 return
-            output, page = runner.log, None
-            if runner.application:
-                output += self._yarn.master_stderr(runner.application)
-                page = self._yarn.page(runner.application)
-            raise explain(name, folder.read_faults(), output, page)
+            if not (application := runner.application):
+                raise explain(name, [], runner.log)
+            logs = self._yarn.master_logs(application)
+            raise explain(name, folder.read_faults(), runner.log, logs, self._yarn.page(application))
         except BaseException:
             self._kill()
             raise

@@ -13,7 +13,6 @@ import tempfile
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -84,7 +83,6 @@ def _ship(folder: HdfsLocation, kind: str, identity: bytes, files: Callable[[], 
     return target
 
 
-@cache
 def _libraries() -> list[metadata.Distribution]:
     """Headframe's dependencies and theirs."""
     found: dict[str, metadata.Distribution] = {}

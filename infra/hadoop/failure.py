@@ -26,14 +26,20 @@ _CAUSES = {
     r"failed with code 137|exit code: 137": (
         "A task was killed, by someone or for want of memory on its node. Run again; if it recurs, raise `splits`."
     ),
+    r"subprocess failed with code 1\b": (
+        "A task ended without leaving a reason on HDFS. Check that the nodes can reach WebHDFS, "
+        "and their Python with `headframe doctor`."
+    ),
     r"ConnectException|SocketTimeoutException|UnknownHostException": (
         "A Hadoop server did not answer. Check the cluster with `headframe doctor`, and run again."
     ),
 }
 
 
-def explain(job: str, faults: list[Fault], output: str, page: str | None) -> HeadframeError:
-    """`output` is what Hadoop's client and containers wrote."""
+def explain(
+    job: str, faults: list[Fault], output: str, master_logs: str = "", page: str | None = None
+) -> HeadframeError:
+    """`output` is what Hadoop's client wrote."""
     logs = f"\nIts logs: {page}" if page else ""
     if faults:
         last = next((fault for fault in faults if fault.final), faults[-1])
@@ -42,7 +48,7 @@ def explain(job: str, faults: list[Fault], output: str, page: str | None) -> Hea
         remedy = f"\n{_MORE_MEMORY}" if "MemoryError" in last.text else ""
         return HeadframeError(f"A task of {job} failed:\n{last.text.rstrip()}{remedy}{logs}")
     for pattern, cause in _CAUSES.items():
-        if found := re.search(f"^.*(?:{pattern}).*$", output, re.MULTILINE):
+        if found := re.search(f"^.*(?:{pattern}).*$", f"{output}\n{master_logs}", re.MULTILINE):
             return HeadframeError(f"{job} failed. {cause}\nHadoop said: {found[0].strip()[:500]}{logs}")
     last_lines = [line[:300] for line in output.splitlines() if line.strip() and not line.startswith("\t")][-8:]
     return HeadframeError(

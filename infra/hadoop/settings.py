@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, ValidationError, field_validator
 
 from headframe.infra.folders import cluster_link
-from headframe.infra.hadoop.site import default_authority, namenode_urls, read_site, resource_manager_urls
+from headframe.infra.hadoop.site import default_authority, describes, namenode_urls, read_site, resource_manager_urls
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import HadoopProperties
 from headframe.schemas.section import Section
@@ -105,7 +105,7 @@ class ClusterSettings(Section):
         default = default_authority(self.site)
         if scheme != "hdfs" and f"dfs.ha.namenodes.{authority}" not in self.site:
             return self._endpoint([f"{'https' if scheme == 'swebhdfs' else 'http'}://{authority}"])
-        if self.webhdfs:
+        if self.webhdfs and describes(self.site, authority or default):
             return self._endpoint(self.webhdfs.split(";"))
         if not (authority or default):
             raise HeadframeError(

@@ -64,8 +64,8 @@ def namenode_urls(site: Properties, authority: str) -> list[str]:
             )
             for member in members
         ]
-    is_ours = _host(authority) == _host(default_authority(site))
-    return [_url(scheme, site.get(f"dfs.namenode.{scheme}-address") if is_ours else None, authority, port)]
+    address = site.get(f"dfs.namenode.{scheme}-address") if describes(site, authority) else None
+    return [_url(scheme, address, authority, port)]
 
 
 def resource_manager_urls(site: Properties) -> list[str]:
@@ -82,6 +82,12 @@ def resource_manager_urls(site: Properties) -> list[str]:
 def default_authority(site: Properties) -> str:
     scheme, _, rest = site.get("fs.defaultFS", "").partition("://")
     return rest.strip("/") if scheme == "hdfs" else ""
+
+
+def describes(site: Properties, authority: str) -> bool:
+    """False if the configuration is that of another file system."""
+    default = default_authority(site)
+    return not default or authority.removesuffix(":8020").lower() == default.removesuffix(":8020").lower()
 
 
 def _url(scheme: str, address: str | None, other_address: str, default_port: int) -> str:

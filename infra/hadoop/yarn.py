@@ -52,14 +52,15 @@ class Yarn:
                 self._call("PUT", f"apps/{name}/state", json={"state": "KILLED"})
         raise ClusterError(f"{names[0]} would not stop. Stop it with `yarn application -kill`, and run again.")
 
-    def master_stderr(self, name: str) -> str:
-        """The end of what the application master's container wrote, while its node still has it."""
+    def master_logs(self, name: str) -> str:
+        """The end of what the application master's container wrote, as far as its node still has it."""
+        text = ""
         with suppress(requests.RequestException, ClusterError, KeyError), open_session(self.endpoint) as session:
             node, _, rest = self.application(name)["amContainerLogs"].partition("/node/containerlogs/")
-            url = f"{node}/ws/v1/node/containers/{rest.partition('/')[0]}/logs/stderr?size=-3000"
-            if response := session.get(url, timeout=self.endpoint.timeout):
-                return response.text.partition("LogContents:")[2].partition("End of LogType")[0].strip()
-        return ""
+            for file in ("stderr", "syslog"):
+                url = f"{node}/ws/v1/node/containers/{rest.partition('/')[0]}/logs/{file}?size=-100000"
+                text += session.get(url, timeout=self.endpoint.timeout).text
+        return text
 
     def _call(self, method: str, path: str, **options: Any) -> Any:
         # A session for each call, since `kill` may interrupt another from a signal handler.

@@ -1,7 +1,6 @@
 """Small jobs for testing engines. The Hadoop engine ships this file to its tasks."""
 
 import os
-import sys
 import time
 
 import numpy as np
@@ -74,7 +73,6 @@ class Whereabouts(ArrayJob):
         assert double(2) == 4
         yield "files", [os.path.realpath(module.__file__) for module in (np, headframe)]
         yield "compiled", sum(double.stats.cache_misses.values())
-        yield "python", sys.executable
 
 
 def _double(number):

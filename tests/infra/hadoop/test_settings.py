@@ -1,0 +1,98 @@
+import pytest
+from pydantic import ValidationError
+
+from headframe.infra.hadoop.settings import VARIABLES, ClusterSettings, settings_for
+from headframe.infra.hadoop.site import write_site
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.resources import Resources
+
+PAIRS = {
+    "fs.defaultFS": "hdfs://prod",
+    "hadoop.security.authentication": "kerberos",
+    "dfs.ha.namenodes.prod": "one, two",
+    "dfs.namenode.http-address.prod.one": "nn1:50070",
+    "dfs.namenode.rpc-address.prod.two": "nn2:8020",
+    "yarn.resourcemanager.ha.rm-ids": "a,b",
+    "yarn.resourcemanager.hostname.a": "rm1",
+    "yarn.resourcemanager.hostname.b": "rm2",
+    "yarn.resourcemanager.webapp.address.b": "${yarn.resourcemanager.hostname.b}:80",
+}
+SINGLE = {"fs.defaultFS": "hdfs://nn:8020", "dfs.namenode.http-address": "0.0.0.0:50070"}
+
+
+@pytest.fixture(autouse=True)
+def conf_dir(monkeypatch, tmp_path):
+    for name in VARIABLES.values():
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HADOOP_HOME", str(tmp_path))
+    monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("site", "root", "urls"),
+    [
+        ({}, "hdfs://nn:8020", ["http://nn:9870"]),
+        ({}, "swebhdfs://nn:1", ["https://nn:1"]),
+        (SINGLE, "hdfs://", ["http://nn:50070"]),
+        (SINGLE, "hdfs://nn", ["http://nn:50070"]),
+        (SINGLE, "hdfs://other", ["http://other:9870"]),
+        ({"dfs.http.policy": "HTTPS_ONLY"}, "hdfs://nn", ["https://nn:9871"]),
+        (PAIRS, "hdfs://prod", ["http://nn1:50070", "http://nn2:9870"]),
+        (PAIRS, "webhdfs://prod", ["http://nn1:50070", "http://nn2:9870"]),
+    ],
+)
+def test_namenodes_come_from_the_configuration(conf_dir, site, root, urls):
+    write_site(conf_dir, site)
+    assert list(settings_for(root).namenodes(root).urls) == urls
+
+
+def test_resource_managers_and_kerberos_come_from_the_configuration(conf_dir):
+    write_site(conf_dir, PAIRS)
+    endpoint = settings_for("hdfs://prod").resource_managers()
+    assert (endpoint.urls, endpoint.kerberos) == (("http://rm1:8088", "http://rm2:80"), True)
+
+
+def test_applied_settings_win_over_the_environment_while_they_last(monkeypatch):
+    monkeypatch.setenv("HEADFRAME_WEBHDFS", "http://a:1;http://b:2")
+    monkeypatch.setenv("HADOOP_USER_NAME", "ada")
+    with ClusterSettings(user="bob").applied():
+        assert settings_for("hdfs://x").namenodes("hdfs://x")[:2] == (("http://a:1", "http://b:2"), "bob")
+    assert settings_for("hdfs://x").user == "ada"
+
+
+def test_one_clusters_address_is_not_used_for_anothers_files(conf_dir):
+    write_site(conf_dir, SINGLE)
+    settings = ClusterSettings(conf_dir=conf_dir, webhdfs="http://gateway:14000")
+    assert settings.namenodes("hdfs://nn").urls == ("http://gateway:14000",)
+    assert settings.namenodes("hdfs://other").urls == ("http://other:9870",)
+
+
+@pytest.mark.parametrize(
+    ("variables", "ask", "message"),
+    [
+        ({}, lambda settings: settings.namenodes("hdfs://"), "names no NameNode"),
+        ({}, ClusterSettings.resource_managers, "No ResourceManager is configured"),
+        ({}, ClusterSettings.streaming_command, "no Hadoop client at .* Set HADOOP_HOME"),
+        ({"HEADFRAME_HADOOP_BIN": "/bin/sh"}, ClusterSettings.streaming_command, "Set HEADFRAME_STREAMING_JAR"),
+        ({"HADOOP_CONF_DIR": "/no/such"}, ClusterSettings.resource_managers, "/no/such is not a folder"),
+        ({"HEADFRAME_TIMEOUT": "soon"}, None, "HEADFRAME_TIMEOUT is not usable"),
+        ({"HEADFRAME_YARN": "http://ada:s3cret@rm"}, None, "HEADFRAME_YARN is not usable.* no user or password"),
+    ],
+)
+def test_what_is_missing_is_named(monkeypatch, variables, ask, message):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(HeadframeError, match=message) as raised:
+        ask(settings_for("hdfs://"))
+    assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("name", ["fs.s3a.secret.key", "ssl.client.keystore.password", "mapreduce.map.env.API_KEY"])
+def test_secrets_are_refused_as_properties(name):
+    with pytest.raises(ValidationError, match="looks like a secret"):
+        Resources(properties={name: "x"})
+
+
+def test_properties_are_spelt_as_hadoop_reads_them():
+    assert Resources(properties={"a.b": True, "c": 5}).properties == {"a.b": "true", "c": "5"}
