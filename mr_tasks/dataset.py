@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headframe.infra.location import Location
+from headframe.mr_tasks.packing import item_names, unpack_baskets
 from headframe.schemas.job import Evaluation
 from headframe.schemas.metrics import Part
 
@@ -71,20 +72,26 @@ class Piece(NamedTuple):
 
     def batches(self, columns: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
         with self.file.open() as source:
-            parquet, position = pq.ParquetFile(source, pre_buffer=False), 0
-            names = [name for name in parquet.schema_arrow.names if name != ROW] if columns is None else columns
-            for group in range(parquet.num_row_groups):
-                size = parquet.metadata.row_group(group).num_rows
-                start, stop = max(self.start - position, 0), min(self.start + self.rows - position, size)
-                position += size
-                if start < stop:
-                    table = parquet.read_row_group(group, names, use_threads=False).slice(start, stop - start)
-                    for batch in table.to_batches(BATCH_ROWS):
-                        yield pa.record_batch({name: self._column(batch, name) for name in names})
+            parquet = pq.ParquetFile(source, pre_buffer=False)
+            schema = parquet.schema_arrow
+            names = [name for name in schema.names if name != ROW] if columns is None else columns
+            items = item_names(schema.metadata)
+            for batch in self._stored_batches(parquet, names):
+                yield pa.record_batch({name: self._decoded(name, batch[name], items) for name in names})
 
-    def _column(self, batch: pa.RecordBatch, name: str) -> pa.Array:
-        values = batch.column(name)
-        return pa.array(values.to_numpy() + np.int64(self.first_row)) if name == ROW else values
+    def _stored_batches(self, parquet: pq.ParquetFile, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        position = 0
+        for group in range(parquet.num_row_groups):
+            size = parquet.metadata.row_group(group).num_rows
+            start, stop = max(self.start - position, 0), min(self.start + self.rows - position, size)
+            if start < stop:
+                yield from parquet.read_row_group(group, names, use_threads=False)[start:stop].to_batches(BATCH_ROWS)
+            position += size
+
+    def _decoded(self, name: str, values: pa.Array, items: pa.Array | None) -> pa.Array:
+        if name == ROW:
+            return pa.array(values.to_numpy() + np.int64(self.first_row))
+        return unpack_baskets(values, items) if name == ITEMS and items is not None else values
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from headframe.schemas.errors import HeadframeError
 
 PROOF_ROWS = 10
 """How many well-formed rows must follow a line end to show that it is not inside quotes."""
+MAX_QUOTED_LINES = 500
 
 _PARSED_TYPES = (pa.float64(), pa.int64(), CATEGORY)
 _TOTALS = re.compile(rb'(?i)"?((grand )?totals?|sum|summe|gesamt):?"?(?=[,;|\t]| +[-\d])')
@@ -96,7 +97,7 @@ class DelimitedReader(Reader):
             faults.append(Fault(line, None, record.decode().strip(), "is a row of totals"))
 
         def note_ragged(row: pcsv.InvalidRow) -> str:
-            reason = f"has {row.actual_columns} fields, not {row.expected_columns}"
+            reason = f"has {row.actual_columns} field(s), not {row.expected_columns}"
             faults.append(Fault(records[row.number - 1][0], None, row.text, reason))
             return "skip"
 
@@ -159,13 +160,13 @@ class DelimitedReader(Reader):
         with self.file.location.open() as source:
             source.seek(position - 1)
             window = source.read(4 * HEAD_BYTES)
-        if self._quote in window:
-            for line_end in islice(re.finditer(b"\n", window), 200):
-                following = window[line_end.end() : line_end.end() + HEAD_BYTES].rpartition(b"\n")[0]
-                rows = self._dialect.rows(following, PROOF_ROWS)
-                if all(
-                    len(row.cells) == len(self.layout.fields) and not row.cells[-1].endswith(self._dialect.quote)
-                    for row in rows
-                ):
-                    return position - 1 + line_end.end()
+        if self._quote not in window:
+            return position
+        ends_the_file = len(window) < 4 * HEAD_BYTES
+        window = window + b"\n" if ends_the_file else window[: window.rfind(b"\n") + 1]
+        row = self._dialect.strict_row(len(self.layout.fields))
+        proof = re.compile(rb"(?:%s){%d}|(?:%s)*+\s*\Z" % (row, PROOF_ROWS, row), re.DOTALL)
+        for line_end in islice(re.finditer(b"\n", window), MAX_QUOTED_LINES):
+            if proof.match(self._dialect.tidy(window[line_end.end() :])):
+                return position - 1 + line_end.end()
         return position

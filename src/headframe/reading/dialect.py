@@ -66,12 +66,23 @@ class Dialect:
 
     @cached_property
     def record(self) -> re.Pattern[bytes]:
-        """Matches one row, through any quoted line ends."""
-        quote, delimiter = re.escape(self.quote), re.escape(self.delimiter)
-        inside = rf"[^{quote}\\]++|\\." if self.escape else f"[^{quote}]++"
-        field = f"(?:{quote}(?:{inside}|{quote}{quote})*+{quote}|(?!{quote}))[^{delimiter}\n]*+"
+        """Matches one row as Arrow's parser does, through any quoted line ends."""
+        delimiter = re.escape(self.delimiter)
+        field = f"(?:{self._quoted_field}|(?!{self.quote}))[^{delimiter}\n]*+"
         comment = f"{self.comment}[^\n]*+\n|" if self.comment else ""
         return re.compile(f"{comment}{field}(?:{delimiter}{field})*+\n".encode(), re.DOTALL)
+
+    def strict_row(self, width: int) -> bytes:
+        """A pattern for a row of `width` fields that has no quote out of place."""
+        delimiter = re.escape(self.delimiter)
+        field = f"(?:{self._quoted_field}|[^{self.quote}{delimiter}\n]*+)"
+        return f"[\r\n]*+{field}(?:{delimiter}{field}){{{width - 1}}}\r?\n".encode()
+
+    @property
+    def _quoted_field(self) -> str:
+        quote = self.quote
+        inside = rf"[^{quote}\\]++|\\." if self.escape else f"[^{quote}]++"
+        return f"{quote}(?:{inside}|{quote}{quote})*+{quote}"
 
 
 SPACES = Dialect(" ", gap=r"[ \t]+")

@@ -40,6 +40,9 @@ def find_layout(
         return Layout(dialect, [], 0, 0, False)
     grid = _Grid(rows, known)
     top = grid.likeliest_header()
+    if fallback is None and len(rows) == 1:
+        # An export with no rows.
+        fallback = True
     header = next((each for each in (header, grid.is_header(top), fallback) if each is not None), None)
     if header is None:
         raise HeadframeError(

@@ -48,8 +48,8 @@ class Cache:
             return None
         except (ValueError, TypeError):
             inputs = []
-        present = {entry.location.name for entry in self._entry.children()}
-        if not inputs or any(chunk.file.name not in present for each in inputs for chunk in each.chunks):
+        sizes = {entry.location.name: entry.size for entry in self._entry.children()}
+        if not inputs or any(sizes.get(chunk.file.name) != chunk.size for each in inputs for chunk in each.chunks):
             self._entry.delete()
             return None
         return self._located(inputs)

@@ -6,6 +6,7 @@ then a random sample of it, so splits are only lists of row ranges (see `dealing
 
 import math
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -18,9 +19,11 @@ import pyarrow.parquet as pq
 from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Location
 from headframe.mr_tasks.dataset import FOLD, NEVER_TESTED, ROW
+from headframe.mr_tasks.packing import pack_baskets
 from headframe.schemas.job import Evaluation
 from headframe.staging.holdout import holdout_folds, stratified_folds
-from headframe.staging.records import Chunk, Profile
+from headframe.staging.profiles import count_values, profile_of
+from headframe.staging.records import Chunk
 
 MAX_ROWS = 1 << 20
 MAX_CELLS = 6 << 20
@@ -47,37 +50,38 @@ class ChunkWriter:
     is_test: bool
     """Whether the rows come from `evaluate.test`."""
     sample_share: float
+    """The share of each chunk to set aside for `Staged.sample`."""
 
-    def write(self, name: str, rows: pa.Table, target: str | None = None, extras: tuple[str, ...] = ()) -> Chunk:
-        """Stage rows. Every column is a feature, but for the `target` and the `extras` that only validation reads."""
-        return self.write_columns(name, dict(zip(rows.column_names, rows.columns, strict=True)), target, extras)
+    def write(self, name: str, rows: pa.Table) -> Chunk:
+        """Stage rows that hold only features. `name` is unique in the input, and the same on a retry."""
+        return self.write_columns(name, dict(zip(rows.column_names, rows.columns, strict=True)))
 
     def write_columns(
-        self, name: str, columns: dict[str, pa.ChunkedArray], target: str | None, extras: tuple[str, ...]
+        self, name: str, columns: dict[str, pa.ChunkedArray], target: str | None = None, extras: Sequence[str] = ()
     ) -> Chunk:
-        """As `write`, but it empties `columns` as it goes, so that the rows are in memory once."""
+        """Stage features, a target, and `extras` for validation. It empties `columns`, to hold the rows only once."""
         folds = self._folds(name, pa.table(columns), target, extras)
-        count = len(folds)
-        shuffled = _permutation(count, self.seed)
-        order = shuffled if self.shuffle else pa.array(np.arange(count, dtype=np.int32))
-        columns[FOLD] = pa.chunked_array([folds])
-        staged, profiles, values = {}, {}, 0
+        rows, used = len(folds), [column for column in columns if column not in extras]
+        shuffled = _permutation(rows, self.seed)
+        picks = shuffled[: min(math.ceil(rows * self.sample_share), sample_rows(len(used)))]
+        columns |= {FOLD: pa.chunked_array([folds]), ROW: pa.chunked_array([np.arange(rows, dtype=np.int32)])}
+        staged, profiles, sample, metadata = {}, {}, {}, None
         for column in list(columns):
-            whole = columns.pop(column).combine_chunks()
-            if column != FOLD and column not in extras:
-                profiles[column] = profile_of(whole)
-                values += len(whole.flatten() if pa.types.is_list(whole.type) else whole)
-            staged[column] = pc.take(whole, order, boundscheck=False) if self.shuffle else whole
-        table = pa.table({**staged, ROW: order})
-        sampled = min(math.ceil(count * self.sample_share), sample_rows(len(profiles)), count)
-        sample = table.select([*profiles, FOLD]).take(np.arange(sampled) if self.shuffle else shuffled[:sampled])
+            values = _in_one_piece(columns.pop(column))
+            if column in used:
+                profiles[column] = profile_of(values)
+            if column in used or column == FOLD:
+                sample[column] = values.take(picks)
+            if pa.types.is_list(values.type):
+                values, metadata = pack_baskets(values)
+            staged[column] = pc.take(values, shuffled, boundscheck=False) if self.shuffle else values
         file = self.folder / f"{'test' if self.is_test else 'source'}-{name}.parquet"
-        _write(file, table)
-        return Chunk(file, count, values, profiles, _counts(folds, NEVER_TESTED), sample)
+        size = _write(file, staged, metadata)
+        return Chunk(file, size, rows, profiles, count_values(folds), pa.table(sample))
 
-    def _folds(self, name: str, rows: pa.Table, target: str | None, extras: tuple[str, ...]) -> np.ndarray:
+    def _folds(self, name: str, rows: pa.Table, target: str | None, extras: Sequence[str]) -> np.ndarray:
         if self.evaluation.holdout:
-            features = rows.drop_columns([*extras, target] if target else list(extras))
+            features = rows.drop_columns([*extras, target] if target else extras)
             return holdout_folds(features, self.evaluation.holdout, self.seed)
         if not self.evaluation.folds:
             return np.full(len(rows), 0 if self.is_test else NEVER_TESTED, np.int8)
@@ -88,33 +92,9 @@ class ChunkWriter:
         return stratified_folds(classes, self.evaluation.folds, random)
 
 
-def profile_of(values: pa.Array) -> Profile:
-    rows, missing, measured, words = len(values), values.null_count, values, None
-    if pa.types.is_list(values.type):
-        measured, words = values.value_lengths(), values.flatten()
-    elif pa.types.is_dictionary(values.type):
-        measured, words = values.indices[:0], values
-    numbers = measured.drop_null().to_numpy()
-    low, high = (float(numbers.min()), float(numbers.max())) if len(numbers) else (None, None)
-    if words is None:
-        return Profile(rows, missing, low, high)
-    counts = _bincount(words.indices.drop_null().to_numpy(), len(words.dictionary))
-    used = np.flatnonzero(counts)
-    categories = dict(zip(words.dictionary.take(used).to_pylist(), counts[used].tolist(), strict=True))
-    return Profile(rows, missing, low, high, categories, _counts(numbers))
-
-
-def _counts(numbers: np.ndarray, lowest: int = 0) -> dict[int, int]:
-    counts = _bincount(numbers - lowest, int(numbers.max(initial=lowest)) - lowest + 1)
-    return {number: count for number, count in enumerate(counts.tolist(), lowest) if count}
-
-
-def _bincount(codes: np.ndarray, size: int) -> np.ndarray:
-    """In steps, since NumPy first copies what it counts into int64."""
-    step, counts = max(1 << 17, size), np.zeros(size, np.int64)
-    for start in range(0, len(codes), step):
-        counts += np.bincount(codes[start : start + step], minlength=size)
-    return counts
+def _in_one_piece(values: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` would copy a lone piece too."""
+    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
 
 @lru_cache(maxsize=4)
@@ -126,31 +106,22 @@ def _permutation(rows: int, seed: int) -> pa.Array:
     return pa.array(keys.astype(np.int32))
 
 
-def _write(file: Location, table: pa.Table) -> None:
-    """Write equal row groups, as many as a power of two, so that most splits read whole ones."""
-    groups = min(ROW_GROUPS, 1 << (max(len(table) // SMALLEST_ROW_GROUP, 1).bit_length() - 1))
-    bounds = list(pairwise(len(table) * index // groups for index in range(groups + 1)))
+def _write(file: Location, columns: dict[str, pa.Array], metadata: dict[bytes, str] | None) -> int:
+    """Write equal row groups, as many as a power of two, so that most splits read whole ones. Return the bytes."""
     # A column declared free of nulls is copied in and out whole.
-    schema = pa.schema(field.with_nullable(bool(table[field.name].null_count)) for field in table.schema)
-    encoded = [
-        f"{each.name}.list.element" if pa.types.is_list(each.type) else each.name
-        for each in schema
-        if not pa.types.is_primitive(each.type)
-    ]
-    # On a local disk, compressing takes longer than it saves.
-    compression = "none" if isinstance(file, LocalLocation) else "lz4"
-    table = pa.table(table.columns, schema=schema)
-    with (
-        file.create() as sink,
-        pq.ParquetWriter(
-            sink,
-            schema,
-            use_dictionary=encoded,
-            compression=compression,
-            write_statistics=False,
-            write_batch_size=1 << 15,
-            max_rows_per_page=MAX_ROWS,
-        ) as writer,
-    ):
-        for start, stop in bounds:
-            writer.write_table(table.slice(start, stop - start), MAX_ROWS)
+    fields = [pa.field(name, values.type, nullable=values.null_count > 0) for name, values in columns.items()]
+    table = pa.table(columns, pa.schema(fields, metadata))
+    groups = min(ROW_GROUPS, 1 << (max(len(table) // SMALLEST_ROW_GROUP, 1).bit_length() - 1))
+    options = {
+        "use_dictionary": [field.name for field in fields if pa.types.is_dictionary(field.type)],
+        # On a local disk, compressing takes longer than it saves.
+        "compression": "none" if isinstance(file, LocalLocation) else "lz4",
+        "write_statistics": False,
+        "write_batch_size": 1 << 15,
+        "max_rows_per_page": MAX_ROWS,
+    }
+    with file.create() as sink:
+        with pq.ParquetWriter(sink, table.schema, **options) as writer:
+            for start, stop in pairwise(len(table) * index // groups for index in range(groups + 1)):
+                writer.write_table(table.slice(start, stop - start), MAX_ROWS)
+        return sink.tell()

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +15,7 @@ from headframe.reading.census import Census
 from headframe.reading.table import Table
 from headframe.reading.values import is_number
 from headframe.schemas.errors import HeadframeError, suggest
-from headframe.schemas.source import ColumnRef, Source
+from headframe.schemas.source import Source
 from headframe.staging.records import Kind, Treatment
 
 MANY_CATEGORIES = 1_000
@@ -34,55 +36,34 @@ _REASONS: dict[Kind, str] = {
 }
 
 
+class _Choices(NamedTuple):
+    """The columns that each setting of the job file names."""
+
+    target: set[str]
+    features: set[str]
+    ignore: set[str]
+    categorical: set[str]
+    numeric: set[str]
+
+
 def treat_columns(
     table: Table, source: Source, learns: str | None = None, surveyed: Mapping[str, Census] | None = None
 ) -> list[Treatment]:
     """Judge each column by its first rows, or by `surveyed` where those were empty; the job file overrules both."""
-
-    def named(setting: str, columns: list[ColumnRef] | None) -> set[str]:
-        return {table.resolve(column, f"source.{setting}") for column in columns or []}
-
     if learns and source.target is None:
         raise HeadframeError(f"source.target is required: the column to predict. {suggest('', table.names)}")
-    target = None if source.target is None else table.resolve(source.target, "source.target")
-    features, ignored = named("features", source.features), named("ignore", source.ignore)
-    categorical, numeric = named("categorical", source.categorical), named("numeric", source.numeric)
-    for clash, settings in [
-        ({target} & ignored, "target and ignore"),
-        ({target} & features, "target and features"),
-        (features & ignored, "features and ignore"),
-        (categorical & numeric, "categorical and numeric"),
-    ]:
-        if clash:
-            raise HeadframeError(f"source names {clash.pop()!r} in both {settings}. Keep it in one.")
-
-    treatments = []
-    for name in table.names:
-        kind, source_type = _holds(table, name, (surveyed or {}).get(name))
-        column = Treatment(name, "feature", kind, source_type)
-        if name == target:
-            column = _as_target(
-                replace(column, source_type="text") if name in categorical else column, learns, name in numeric
-            )
-        elif name in ignored or (features and name not in features):
-            column = replace(column, role="ignored", reason="the job file leaves it out")
-        elif name in categorical or name in numeric:
-            column = replace(column, kind="numeric" if name in numeric else "categorical", reason="set in the job file")
-        elif kind in _REASONS:
-            column = _as_unfit(column, name in features)
-        if column.role != "ignored" and (name in (FOLD, ROW) or kind == "nested"):
-            fault = _REASONS[kind] if kind == "nested" else "Headframe uses that name"
-            raise HeadframeError(f"Column {name!r} cannot be learned from: {fault}. Add it to source.ignore.")
-        treatments.append(column)
-    if learns and not any(column.role == "feature" for column in treatments):
-        left_out = "".join(
-            f" {column.name!r}: {column.reason}." for column in treatments[:10] if column.role == "ignored"
-        )
+    choices = _choices(table, source)
+    columns = [
+        _treat(Treatment(name, "feature", *_holds(table, name, (surveyed or {}).get(name))), choices, learns)
+        for name in table.names
+    ]
+    if learns and not any(column.role == "feature" for column in columns):
+        left_out = "".join(f" {column.name!r}: {column.reason}." for column in columns[:10] if column.role == "ignored")
         raise HeadframeError(
             f"{table.files[0].location} has no column to learn from beside the target.{left_out} "
             "List columns under source.categorical or source.numeric; or if it has more, set source.delimiter."
         )
-    return treatments
+    return columns
 
 
 def was_left_out(column: Treatment) -> bool:
@@ -90,10 +71,40 @@ def was_left_out(column: Treatment) -> bool:
     return column.role == "ignored" and column.reason in _REASONS.values()
 
 
-def _as_target(column: Treatment, learns: str | None, forced_numeric: bool) -> Treatment:
+def _choices(table: Table, source: Source) -> _Choices:
+    target = [] if source.target is None else [source.target]
+    given = {"target": target} | {setting: getattr(source, setting) or [] for setting in _Choices._fields[1:]}
+    named = {setting: {table.resolve(each, f"source.{setting}") for each in given[setting]} for setting in given}
+    for first, second in [*combinations(["target", "features", "ignore"], 2), ("categorical", "numeric")]:
+        if both := named[first] & named[second]:
+            raise HeadframeError(f"source names {min(both)!r} in both {first} and {second}. Keep it in one.")
+    return _Choices(**named)
+
+
+def _treat(column: Treatment, choices: _Choices, learns: str | None) -> Treatment:
+    name, is_nested = column.name, column.kind == "nested"
+    if name in choices.target:
+        column = _as_target(column, choices, learns)
+    elif name in choices.ignore or (choices.features and name not in choices.features):
+        column = replace(column, role="ignored", reason="the job file leaves it out")
+    elif name in choices.categorical | choices.numeric:
+        column = replace(
+            column, kind="numeric" if name in choices.numeric else "categorical", reason="set in the job file"
+        )
+    elif column.kind in _REASONS:
+        column = _as_unfit(column, name in choices.features)
+    if column.role != "ignored" and (is_nested or name in (FOLD, ROW)):
+        fault = _REASONS["nested"] if is_nested else "Headframe uses that name"
+        raise HeadframeError(f"Column {name!r} cannot be learned from: {fault}. Add it to source.ignore.")
+    return column
+
+
+def _as_target(column: Treatment, choices: _Choices, learns: str | None) -> Treatment:
+    if column.name in choices.categorical:
+        column = replace(column, source_type="text")
     if column.kind == "empty":
         raise HeadframeError(f"The target {column.name!r} has no values. Check source.target, and the export.")
-    if learns == "numbers" and column.source_type == "text" and not forced_numeric:
+    if learns == "numbers" and column.source_type == "text" and column.name not in choices.numeric:
         raise HeadframeError(
             f"The target {column.name!r} holds text, and this algorithm predicts numbers. Choose another "
             "source.target or a classifier; or if it does hold numbers, list it under source.numeric."

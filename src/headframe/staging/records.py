@@ -81,12 +81,18 @@ class Chunk:
     """A staged file."""
 
     file: Location
+    size: int
     rows: int
-    values: int
-    """Its cells, or for baskets its items."""
     profiles: dict[str, Profile]
     fold_rows: dict[int, int]
     sample: pa.Table
+
+    @property
+    def values(self) -> int:
+        """Its cells, or for baskets its items."""
+        return sum(
+            sum(profile.categories.values()) if profile.lengths else profile.rows for profile in self.profiles.values()
+        )
 
 
 @dataclass(frozen=True)

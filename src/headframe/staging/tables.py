@@ -39,11 +39,9 @@ def convert_source(run: Run[Any], files: list[Entry], writer: ChunkWriter, learn
             surveyed = add_censuses(run.map_reduce(SurveyColumns, types, table.parts))
     columns = treat_columns(table, source, learns, surveyed)
     converted = _convert(run, table, columns, writer)
-    notes = [
-        f"Left out {column.name!r}: {column.reason}. To use it, list it under source.categorical or source.numeric."
-        for column in columns
-        if was_left_out(column)
-    ]
+    notes = []
+    if left_out := [f"{column.name!r} ({column.reason})" for column in columns if was_left_out(column)]:
+        notes.append(f"Left out {', '.join(left_out)}. To use one, list it under source.categorical or source.numeric.")
     for index, column in enumerate(columns):
         if column.role != "ignored" and column.kind == "categorical":
             categories = Profile.total([chunk.profiles[column.name] for chunk in converted.chunks]).categories
