@@ -1,5 +1,6 @@
 """The training job: a mapper for each network."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -46,6 +47,7 @@ class TrainVoters(ArrayJob[Plan[CpbpnnParams]]):
 
 
 def train_voter(plan: Plan[CpbpnnParams], training_set: TrainingSet, seat: Seat) -> Voter:
+    """Train on the seat's bootstrap sample, and validate on the rows of a common pool that the sample left out."""
     params, inputs, classes = plan.params, training_set.encoding.width, len(training_set.classes)
     label = None if seat.label is None else training_set.classes.index(seat.label)
     rows = min(training_set.rows, params.max_rows)
@@ -59,8 +61,8 @@ def train_voter(plan: Plan[CpbpnnParams], training_set: TrainingSet, seat: Seat)
 
     def bootstrap_sample() -> Iterator[Rows]:
         for block in training_set.blocks(plan.splits):
-            drawn = balanced_bootstrap(len(block), params.voters, common)[seat.voter]
-            drawn = drawn[: -(-len(block) * rows // training_set.rows)]
+            size = math.ceil(len(block) * rows / training_set.rows)
+            drawn = balanced_bootstrap(len(block), params.voters, common)[seat.voter, :size]
             pooled = np.flatnonzero(common.random(len(block)) < pool_rows / training_set.rows)
             pool_blocks.append(training_set.encode(block, pooled))
             out_of_bag_blocks.append(np.bincount(drawn, minlength=len(block))[pooled] == 0)

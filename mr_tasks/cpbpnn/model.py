@@ -38,18 +38,19 @@ class Cascade(NeuralClassifier):
         return len(self.networks) // (1 if self.share_hidden else len(self.classes))
 
     def decide(self, rows: pa.RecordBatch) -> Decisions:
+        blocks = map(self._decide_block, self.encoding.blocks(rows, self.voters * len(self.classes)))
+        classes, covered, deciding, scores = (np.concatenate(part, axis=-1) for part in zip(*blocks, strict=True))
+        return Decisions(classes, covered, self.encoding.unseen(rows), {"scores": scores, "round": deciding})
+
+    def _decide_block(self, block: pa.RecordBatch) -> tuple[np.ndarray, ...]:
         weights = np.stack([network.weights for network in self.networks])
-        parts = []
-        for block in self.encoding.blocks(rows, self.voters * len(self.classes)):
-            scores = self.networks[0].swarm_scores(weights, self.encoding.encode(block))
-            if not self.share_hidden:
-                scores = scores[:, 1].reshape(self.voters, len(self.classes), len(block))
-            parts.append(
-                (*(run_cascade(scores, self.rounds) if self.rounds else majority_vote(scores)), scores.mean(0))
-            )
-        classes, decided, scores = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-        deciding = decided if self.rounds else np.full(len(rows), NO_ROUND, np.int32)
-        return Decisions(classes, decided != 0, self.encoding.unseen(rows), {"scores": scores, "round": deciding})
+        scores = self.networks[0].swarm_scores(weights, self.encoding.encode(block))
+        if not self.share_hidden:
+            scores = scores[:, 1].reshape(self.voters, len(self.classes), len(block))
+        if not self.rounds:
+            return *majority_vote(scores), np.full(len(block), NO_ROUND, np.int32), scores.mean(axis=0)
+        classes, deciding = run_cascade(scores, self.rounds)
+        return classes, deciding != NO_ROUND, deciding, scores.mean(axis=0)
 
     def explain(self, decisions: Decisions) -> dict[str, pa.Array]:
         deciding = decisions.detail["round"]

@@ -37,26 +37,8 @@ class SelectAndTrain(ArrayJob[Plan[EbatParams]]):
             yield fit, choose(self.config, training_set, split) if self.config.params.select else None
 
     def reducer(self, fit: int, values: Iterable[Choice | None]) -> Iterator[Pair]:
-        training_set, choices = self.config.training_sets[fit], [choice for choice in values if choice]
-        everything = training_set.encoding
-        votes = np.zeros(len(everything.features), int)
-        for choice in choices:
-            votes += subsets_of(choice.flight.best[None])[0]
-        selected = fuse(votes, len(choices), self.config.params.min_votes)
-        encoding = everything.only(selected)
-        (network, curve), flight = train_network(self.config, replace(training_set, encoding=encoding))
-        yield (
-            fit,
-            BatNetwork(
-                training_set.target,
-                training_set.classes,
-                encoding,
-                [network],
-                learning_curve_table([curve]),
-                features_table(everything.columns, selected, votes, len(choices)),
-                convergence_table(dict(choices), flight),
-            ),
-        )
+        choices = [choice for choice in values if choice]
+        yield fit, fuse_and_train(self.config, self.config.training_sets[fit], choices)
 
 
 def choose(plan: Plan[EbatParams], training_set: TrainingSet, split: Split) -> Choice | None:
@@ -69,9 +51,26 @@ def choose(plan: Plan[EbatParams], training_set: TrainingSet, split: Split) -> C
     ]
     if not blocks or len((rows := join(blocks)).y) < JUDGE_FOLDS or np.ptp(rows.y) == 0:
         return None
-    classes = len(training_set.classes)
-    return Choice(
-        split.index, select_features(rows, encoding.owners, len(encoding.features), classes, plan.params, rng)
+    features, classes = len(encoding.features), len(training_set.classes)
+    return Choice(split.index, select_features(rows, encoding.owners, features, classes, plan.params, rng))
+
+
+def fuse_and_train(plan: Plan[EbatParams], training_set: TrainingSet, choices: list[Choice]) -> BatNetwork:
+    everything = training_set.encoding
+    votes = np.zeros(len(everything.features), int)
+    for choice in choices:
+        votes += subsets_of(choice.flight.best[None])[0]
+    selected = fuse(votes, len(choices), plan.params.min_votes)
+    encoding = everything.only(selected)
+    (network, curve), flight = train_network(plan, replace(training_set, encoding=encoding))
+    return BatNetwork(
+        training_set.target,
+        training_set.classes,
+        encoding,
+        [network],
+        learning_curve_table([curve]),
+        features_table(everything.columns, selected, votes, len(choices)),
+        convergence_table(dict(choices), flight),
     )
 
 

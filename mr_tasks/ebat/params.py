@@ -27,8 +27,8 @@ class EbatParams(NetworkParams):
     """The log-likelihood that a feature must add, in units of ln(features); more keeps fewer."""
     warm_start: bool = True
     """Start half the swarm on the features that a first network weighs most; false starts all at random."""
-    min_votes: float = Field(0.5, gt=0, le=1)
-    """The share of splits that must choose a feature."""
+    min_votes: float = Field(0.25, gt=0, le=1)
+    """The share of splits that must choose a feature. A split misses a weak one more often than it picks noise."""
     backpropagation: bool = True
     """Finish the best bat's weights by back-propagation; false leaves training to the swarm, as in the paper."""
     positive: Annotated[str, BeforeValidator(_class_name)] | None = None

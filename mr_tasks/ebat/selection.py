@@ -13,7 +13,7 @@ import numpy as np
 
 from headframe.mr_tasks.ebat.params import EbatParams
 from headframe.mr_tasks.ebat.swarm import Flight, fly
-from headframe.mr_tasks.network.network import Network, cross_entropy
+from headframe.mr_tasks.network.network import Network, cross_entropy, entropy
 from headframe.mr_tasks.network.params import NetworkParams
 from headframe.mr_tasks.network.sample import Rows, Sample
 from headframe.mr_tasks.network.training import Recipe, train
@@ -78,9 +78,8 @@ def likelihood_fitness(scores: np.ndarray, truth: np.ndarray, subsets: np.ndarra
     Unlike accuracy, it notices a feature that makes right answers surer. The charge, that of the risk inflation
     criterion, falls as rows grow, and rises with the number of features, since more of them help by chance.
     """
-    blind = -np.log(np.bincount(truth)[truth] / len(truth)).mean()
     charge = feature_cost * math.log(subsets.shape[1]) / len(truth) * subsets.sum(axis=1)
-    return 1 - (cross_entropy(scores, truth) + charge) / (blind or 1)
+    return 1 - (cross_entropy(scores, truth) + charge) / (entropy(truth) or 1)
 
 
 def select_features(

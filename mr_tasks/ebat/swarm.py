@@ -10,9 +10,13 @@ Fitness = Callable[[np.ndarray], np.ndarray]
 """From positions (bats, dimensions) to a figure for each bat, higher being better."""
 
 SIGMA = 0.9
+"""The moving average's weight on a bat's latest position."""
 GAMMA_MIN, GAMMA_MAX = 0.0, 1.0
+"""The range of frequencies."""
 CHI = 0.9
+"""The share of its loudness that a bat keeps when it moves."""
 KAPPA, PULSE_RATE = 0.1, 0.5
+"""How fast the pulse rate rises, and to what."""
 
 
 class Flight(NamedTuple):

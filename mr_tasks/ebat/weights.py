@@ -10,19 +10,23 @@ from headframe.mr_tasks.network.network import Network, squared_error
 from headframe.mr_tasks.network.sample import Rows
 
 SIGMOID_REACH = 8.0
+SWARM_CELLS = 1 << 22
+"""Bounds the swarm's memory: in a larger network the bats move the last weights only, the output layer's among them."""
 
 
 def search_weights(start: Network, rows: Rows, params: EbatParams, rng: np.random.Generator) -> tuple[Network, Flight]:
-    """The best bat's network. A bat's position is a change to every weight of `start`."""
+    """The best bat's network. A bat's position is a change to the weights of `start`."""
     # Sigmoids need large weights to be sure of anything; back-propagation starts best from small ones.
     reach = SIGMOID_REACH if start.sigmoid and not params.backpropagation else np.abs(start.weights).max()
 
     def weights_of(positions: np.ndarray) -> np.ndarray:
-        return start.weights + (positions - 0.5) * np.float32(2 * reach)
+        weights = np.tile(start.weights, (len(positions), 1))
+        weights[:, -positions.shape[1] :] += (positions - 0.5) * np.float32(2 * reach)
+        return weights
 
     def fitness(positions: np.ndarray) -> np.ndarray:
         return 1 - squared_error(start.swarm_scores(weights_of(positions), rows.x), rows.y)
 
-    swarm = rng.random((params.bats, len(start.weights)), np.float32)
+    swarm = rng.random((params.bats, min(len(start.weights), SWARM_CELLS // params.bats)), np.float32)
     flight = fly(fitness, swarm, params.iterations, params.search, rng)
-    return replace(start, weights=weights_of(flight.best)), flight
+    return replace(start, weights=weights_of(flight.best[None])[0]), flight

@@ -8,17 +8,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from headframe.mr_tasks.network import kernels
-from headframe.mr_tasks.network.network import Network
+from headframe.mr_tasks.network.network import Network, entropy
 from headframe.mr_tasks.network.params import NetworkParams
 from headframe.mr_tasks.network.sample import Rows, Sample
-from headframe.schemas.errors import HeadframeError
 
 STRETCH_ROWS = 1 << 17
 """The most rows between two looks at the validation loss."""
 PATIENCE = 8
+"""Looks in a row without progress that count as a stall."""
 TOLERANCE = 0.001
 SLOWDOWN, SLOWDOWNS = 0.3, 2
 AVERAGING = 0.3
+"""The share of the newest weights in the running average."""
 
 
 @dataclass(frozen=True)
@@ -62,17 +63,17 @@ def train(start: Network, sample: Sample, validation: Rows, recipe: Recipe, rng:
     When the validation loss stalls the steps shrink, and when that no longer helps, the best average is kept.
     """
     weights, moments = start.weights.copy(), np.zeros((2, len(start.weights)), np.float32)
-    rate, decay, sparsity = np.float32([recipe.rate, recipe.decay, recipe.sparsity])
+    rate, decay, sparsity = map(np.float32, (recipe.rate, recipe.decay, recipe.sparsity))
     best = average = start
+    # Where one class has nearly all the rows, every loss is small, and so is real progress.
+    tolerance = TOLERANCE * min(entropy(validation.y), 1)
     lowest = bar = math.inf
     steps = seen = stalled = slowdowns = 0
-    curve = []
+    curve: list[tuple[float, float]] = []
     for rows, order in _stretches(sample, recipe.epochs, rng):
         steps = kernels.descend(
             weights, start.hidden, start.sigmoid, *rows, order, recipe.batch_size, rate, decay, sparsity, moments, steps
         )
-        if not np.isfinite(weights).all():
-            raise HeadframeError(f"Training diverged. Set params.learning_rate below {recipe.rate:g}.")
         share = 1.0 if start.sigmoid else max(AVERAGING, 1 / (len(curve) + 1))
         average = replace(start, weights=(1 - share) * average.weights + share * weights)
         seen += len(order)
@@ -82,7 +83,7 @@ def train(start: Network, sample: Sample, validation: Rows, recipe: Recipe, rng:
             best, lowest = average, loss
         stalled += 1
         if loss < bar or start.sigmoid:
-            bar, stalled = loss - TOLERANCE, 0
+            bar, stalled = loss - tolerance, 0
         if stalled == PATIENCE:
             if slowdowns == SLOWDOWNS:
                 break
