@@ -1,7 +1,7 @@
 """The job file's `expect` and `drift`: what the data must satisfy before it trains."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -16,6 +16,13 @@ class Thresholds(Section):
     """Above this the run notes the change and goes on; null never warns."""
     stop: float | None = Field(None, ge=0)
     """Above this the run stops before training; null never stops."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_a_bare_number(cls, given: Any) -> Any:
+        if isinstance(given, int | float):
+            raise ValueError(f"write what should happen above it: {{warn: {given}}} or {{stop: {given}}}.")
+        return given
 
 
 class Drift(Section):
@@ -47,6 +54,15 @@ class Drift(Section):
             if isinstance(field.default, Thresholds) and isinstance(given.get(name), dict):
                 merged[name] = {**dict(field.default), **given[name]}
         return merged
+
+    @model_validator(mode="after")
+    def _shares_are_not_percentages(self) -> Self:
+        """A share never exceeds 1, so such a threshold would quietly check nothing."""
+        for name in ("rows_lost", "missing_gained", "new_categories"):
+            for _, limit in getattr(self, name):
+                if limit and limit > 1:
+                    raise ValueError(f"{name} is a share from 0 to 1. For {limit:g}% write {limit / 100:g}.")
+        return self
 
 
 def expected_columns(expectations: Iterable[Expectation]) -> set[str]:

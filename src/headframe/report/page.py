@@ -18,6 +18,9 @@ from headframe.registry import Version
 from headframe.report import drawing, sections
 from headframe.schemas.metrics import Metric, Part
 
+_BACKGROUND = ("rows", "majority_share", "unseen_category_rows", "covered_accuracy")
+"""Figures that come last, where the gate's metric comes first."""
+
 
 def render(run: Run[Any], model: Model, tables: dict[str, pa.Table], earlier: list[Version]) -> str:
     """The report of a run whose draft is complete. `tables` are the model's; `earlier` is oldest first."""
@@ -25,15 +28,14 @@ def render(run: Run[Any], model: Model, tables: dict[str, pa.Table], earlier: li
     staged, steps, verdict, headline = map(run.load, ("staged", "steps", "verdict", "headline"))
     trained = Trained(model, tables, *_evaluation(draft.table("metrics")), staged.sample, run.dataset.target)
     history = sections.history_of(earlier, verdict.champion) | {run.version: headline}
-    # The gate's metric leads.
-    metrics = sorted(headline, key=lambda metric: metric != verdict.metric)
+    metrics = sorted(headline, key=lambda metric: (metric != verdict.metric, metric in _BACKGROUND))
     validation = draft.table("validation")
     return _page().render(
         run=run,
         staged=staged,
         verdict=verdict,
         part=trained.part,
-        figures={metric: headline[metric] for metric in metrics},
+        figures=[(metric, headline[metric]) for metric in metrics],
         champion_figures=history.get(verdict.champion, {}),
         lower_is_better=find_algorithm(run.job.algorithm).lower_is_better,
         notes=[(step.name, note) for step in steps for note in step.notes],

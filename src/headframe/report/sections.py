@@ -50,7 +50,7 @@ def history_charts(history: History, metrics: list[str], champion: str | None) -
     if champion in history:
         series.append(Series([places[names.index(champion)]], [values[names.index(champion)]], "dots", 2, "champion"))
     caption = "Each version on its own evaluation rows."
-    yield Plot(f"{title(metric)} by version", caption, series=series, x_label="versions before this one")
+    yield Plot(f"{title(metric)} by version", caption, series=series, x_label="versions from this one")
     marks = {names[-1]: " (this one)", champion: " (champion)"}
     yield Listing(
         "Latest versions",

@@ -48,7 +48,12 @@ def _answer_without_rows(expectation: Expectation, columns: Sequence[Treatment],
 
     names = [column.name for column in columns]
     if absent := [name for name in expectation.columns if name not in names]:
-        return Observation(False, f"there is no column {absent[0]!r}. {suggest(absent[0], names).rstrip('.')}")
+        hint = (
+            f"Staged baskets have only {' and '.join(names)}"
+            if staged.columns[0].kind == "items"
+            else suggest(absent[0], names)
+        )
+        return Observation(False, f"there is no column {absent[0]!r}. {hint.rstrip('.')}")
     if expectation.scope == "layout":
         frame = layout_frame(columns)
     elif expectation.scope == "figure" and not expectation.columns:

@@ -2,10 +2,12 @@
 
 import gc
 import importlib
+import re
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -42,7 +44,8 @@ def build(expectation: Expectation) -> Any:
             raise HeadframeError(f"{expectation.type} has no argument {key!r}. {suggest(key, kind.__fields__)}")
     try:
         # Without its id and result format, an expectation exported from GX behaves like any other.
-        return kind(**{key: value for key, value in expectation.kwargs.items() if key not in ("id", "result_format")})
+        arguments = {key: value for key, value in expectation.kwargs.items() if key not in ("id", "result_format")}
+        return kind(**arguments | {key: _bound(arguments[key]) for key in {"min_value", "max_value"} & set(arguments)})
     except (ValueError, load().exceptions.GreatExpectationsError) as error:
         faults = error.errors() if hasattr(error, "errors") else [{"loc": ["__root__"], "msg": error}]
         reasons = (f"{fault['loc'][0]}: {fault['msg']}".removeprefix("__root__: ") for fault in faults)
@@ -60,6 +63,14 @@ def judge(frame: Any, expectations: Sequence[Expectation], samples: int = SAMPLE
     results = batch.validate(suite, result_format={"result_format": "SUMMARY", "partial_unexpected_count": samples})
     by_position = {result.expectation_config.meta["position"]: result for result in results.results}
     return [_outcome(expectation, by_position[position]) for position, expectation in enumerate(expectations)]
+
+
+def _bound(value: Any) -> Any:
+    """A date as columns of dates reach GX: a moment in UTC, without its zone. pandas compares nothing else to them."""
+    if not (isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d", value)):
+        return value
+    moment = datetime.fromisoformat(value)
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
 def _batch_of(frame: Any) -> Any:

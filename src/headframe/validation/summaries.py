@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import pyarrow as pa
@@ -50,7 +51,7 @@ class Observation:
     @staticmethod
     def of(outcome: Outcome) -> "Observation":
         value = outcome.result.get("observed_value")
-        number = float(value) if isinstance(value, int | float) else None
+        number = float(value) if isinstance(value, Real) else None
         unexpected = outcome.result.get("partial_unexpected_list")
         words = f"unexpected {show(unexpected)}" if unexpected else "" if value is None else f"observed {show(value)}"
         return Observation(outcome.success, words, number)

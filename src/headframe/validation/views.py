@@ -1,5 +1,7 @@
 """Staged rows as a user's expectation means them: the source's values, in the source's types."""
 
+import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +22,8 @@ ITEM = "item"
 TABLE_ROWS = 500_000
 """Enough rows to make GX's fixed cost per call small."""
 
-_TYPES = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_(), "date": pa.timestamp("us")}
+_TYPES = {"integer": [pa.int64(), pa.float64()], "float": [pa.float64()], "boolean": [pa.bool_()]}
+_ORDERING = ("values_to_be_between", "min_to_be_between", "max_to_be_between", "than_b", "increasing", "decreasing")
 _EXAMPLES = {"integer": 0, "float": 0.0, "boolean": False, "text": ""}
 
 
@@ -80,16 +83,6 @@ class View:
         return columns
 
 
-_ORDERING = (
-    "values_to_be_between",
-    "min_to_be_between",
-    "max_to_be_between",
-    "greater_than_b",
-    "increasing",
-    "decreasing",
-)
-
-
 def basket_columns(item: str | int | None) -> list[Treatment]:
     """What an expectation can name in baskets. The items also answer to the name that `source.item` gives them."""
     names = dict.fromkeys([ITEM, item if isinstance(item, str) and item != SIZE else ITEM])
@@ -112,16 +105,36 @@ def _plain(values: pa.Array) -> pa.Array:
 
 
 def _restore(name: str, values: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
+    if kind == "date":
+        return _dates(name, values)
     # A column that began with whole numbers may go on with fractions.
-    for candidate in (kind, "float") if kind == "integer" else (kind,):
-        with suppress(pa.ArrowInvalid, KeyError):
-            return values.cast(_TYPES[candidate])
-    if kind != "date":
-        return values
-    try:
-        return values.cast(pa.timestamp("us", "UTC")).cast(_TYPES[kind])
-    except pa.ArrowInvalid as error:
+    for candidate in _TYPES.get(kind, ()):
+        with suppress(pa.ArrowInvalid):
+            return values.cast(candidate)
+    return values
+
+
+def _dates(name: str, texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """In UTC. The spelling is that of the first value, read day first or month first: whichever fits every value."""
+    import pandas as pd
+    from pandas.tseries.api import guess_datetime_format
+
+    distinct = texts.unique().drop_null()
+    example = distinct[0].as_py() if len(distinct) else "2000-01-01"
+    with warnings.catch_warnings(action="ignore"):
+        spellings = {guess_datetime_format(example, dayfirst) for dayfirst in (False, True)} - {None}
+    if re.match(r"\d{4}\D", example):
+        spellings = (
+            {"ISO8601"} if example[4] == "-" else {each for each in spellings if each.startswith(("%Y/%m", "%Y.%m"))}
+        )
+    readings = []
+    for spelling in spellings:
+        with suppress(ValueError):
+            readings.append(pd.to_datetime(distinct.to_pandas(), format=spelling, utc=True).dt.tz_localize(None))
+    if not readings or not readings[0].equals(readings[-1]):
+        fault = "could be day or month first" if readings else "are not all dates of one spelling"
         raise HeadframeError(
-            f"An expectation compares the dates in {name!r}, which must then be written as 2027-01-31 or "
-            f"2027-01-31 12:00:00 ({error}). For another spelling, use expect_column_values_to_match_strftime_format."
-        ) from None
+            f"An expectation compares the dates in {name!r}, such as {example!r}, but they {fault}. Export them "
+            "as 2027-01-31, or check their text with expect_column_values_to_match_strftime_format."
+        )
+    return pa.array(readings[0]).take(pc.index_in(texts, distinct))

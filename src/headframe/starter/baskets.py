@@ -1,0 +1,100 @@
+"""Telling baskets from a table, and choosing a support at which to mine them."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from headframe.infra.location import Entry
+from headframe.reading import Table
+from headframe.reading.baskets_lines import open_lines
+from headframe.reading.dialect import Dialect
+from headframe.reading.files import format_of
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.source import Source
+
+SAMPLE_BASKETS = 2_000
+SUPPORTS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+MAX_LENGTH = 3
+QUICK_ITEMSETS = 100_000
+
+_BASKET_NAME = re.compile(r"(?i)(basket|order|invoice|transaction|receipt|ticket|cart|bill)[ _]?(id|no|num(ber)?)?|tid")
+_ITEM_NAME = re.compile(r"(?i)(item|product|article|stock|sku)[ _]?(id|no|code|name|description)?")
+_LIST_NAME = re.compile(r"(?i)items|products|basket")
+_FRACTION = re.compile(r"-?\d*[.,]\d+")
+
+
+class Found(NamedTuple):
+    source: dict[str, str]
+    sample: list[set[str]]
+
+
+def baskets_in_lines(file: Entry, insist: bool) -> Found | None:
+    """A basket a line. To `insist` is to take for baskets whatever can be read as such."""
+    if format_of(file) == "parquet":
+        return None
+    try:
+        text, layout = open_lines(file, Source(path=file.location.uri), set())
+    except HeadframeError:
+        return None
+    head = next(text.blocks(), b"")
+    rows = [row.cells for row in Dialect(layout.separator).rows(head, SAMPLE_BASKETS) if row.line > layout.skip]
+    baskets = [items for cells in rows if (items := [cell.strip() for cell in cells if cell.strip()])]
+    if not baskets or head.lstrip().startswith(b"{") or not (insist or _look_like_baskets(baskets)):
+        return None
+    return Found({}, [set(items) for items in baskets])
+
+
+def baskets_in_table(table: Table) -> Found | None:
+    """An item a row, or a column that lists each basket's items."""
+    basket, item, listing = (
+        next((name for name in table.names if pattern.fullmatch(name)), None)
+        for pattern in (_BASKET_NAME, _ITEM_NAME, _LIST_NAME)
+    )
+    lists = [each.name for each in table.schema if pa.types.is_list(each.type) or pa.types.is_large_list(each.type)]
+    if lists and (listing in lists or len(table.names) <= 3):
+        column = listing if listing in lists else lists[0]
+        rows = next(table.parts[0].batches({column: pa.list_(pa.string())}))
+        return Found({"item": column}, [set(items or ()) for items in rows[column][:SAMPLE_BASKETS].to_pylist()])
+    if basket and item:
+        grouped = defaultdict(set)
+        for row in table.head.select([basket, item]).drop_null().to_pylist():
+            grouped[row[basket]].add(row[item])
+        if len(grouped) < 0.9 * len(table.head):
+            return Found({"basket": basket, "item": item}, list(grouped.values()))
+    if listing:
+        sample = [set(re.split(r" *[,;|] *", cell)) for cell in table.head[listing].drop_null().to_pylist()]
+        if 2 * sum(len(items) > 1 for items in sample) > len(sample):
+            return Found({"item": listing}, sample)
+    return None
+
+
+def mining_params(sample: list[set[str]]) -> dict[str, Any]:
+    """The lowest support at which the sample bounds the itemsets to a quick run."""
+    counts = Counter(item for basket in sample for item in basket)
+    for support in SUPPORTS:
+        least = support * len(sample)
+        frequent = {item for item, count in counts.items() if count >= least}
+        # An itemset is made of frequent items, and is a subset of at least `least` baskets.
+        subsets = sum(math.comb(len(basket & frequent), MAX_LENGTH) for basket in sample)
+        if least >= 2 and min(math.comb(len(frequent), MAX_LENGTH), subsets / least) <= QUICK_ITEMSETS:
+            break
+    return {"min_support": support, "max_length": MAX_LENGTH}
+
+
+def _look_like_baskets(rows: list[list[str]]) -> bool:
+    """A table keeps each kind of value in its column. Baskets vary in length, and an item may stand anywhere."""
+    cells = [cell for row in rows for cell in row]
+    if 10 * sum(bool(_FRACTION.fullmatch(cell)) for cell in cells) > len(cells):
+        return False
+    if 10 * sum(len(set(row)) for row in rows) < 9 * len(cells):
+        return False
+    [(width, of_that_width)] = Counter(map(len, rows)).most_common(1)
+    if of_that_width < 0.9 * len(rows):
+        later = {cell for row in rows for cell in row[1:]}
+        second = {row[1] for row in rows if row[1:]}
+        return 5 * sum(row[0] in later or not second.isdisjoint(row[2:]) for row in rows) >= len(rows)
+    # Dense benchmark files give every basket one length, and list its item numbers in order.
+    return width >= 10 and all(map(str.isdecimal, cells)) and all(row == sorted(row, key=int) for row in rows)

@@ -1,0 +1,99 @@
+"""Guessing what to learn from a file, by its first rows."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow.compute as pc
+
+from headframe.mr_tasks import find_algorithm
+from headframe.reading import Table, open_table
+from headframe.reading.files import find_files
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.source import ColumnRef, Source
+from headframe.staging.columns import treat_columns
+from headframe.staging.records import Treatment
+from headframe.starter.baskets import baskets_in_lines, baskets_in_table, mining_params
+
+FEW_VALUES = 20
+"""Up to this many distinct whole numbers are taken for classes."""
+
+_TARGET_NAME = re.compile(r"(?i)y|(.*[\W_])?(target|label|class|outcome|response|churn(ed)?|survived|diagnosis)")
+
+
+@dataclass(frozen=True)
+class Guess:
+    algorithm: str
+    source: dict[str, Any]
+    """The keys of `source` beside the path."""
+    params: dict[str, Any] = field(default_factory=dict)
+    columns: list[Treatment] = field(default_factory=list)
+    """Empty for baskets."""
+
+
+def guess_job(path: str, algorithm: str | None = None, target: str | None = None) -> Guess:
+    """The algorithm and the target are kept where they are given."""
+    learns = find_algorithm(algorithm).learns if algorithm else None
+    if learns == "baskets" and target is not None:
+        raise HeadframeError(f"{algorithm} learns from baskets, which have no target. Leave out --target.")
+    files, insist = find_files(path), learns == "baskets"
+    may_be_baskets = insist or (learns is None and target is None)
+    found = baskets_in_lines(files[0], insist) if may_be_baskets else None
+    if found is None:
+        table = open_table(files, Source(path=path, target=target))
+        found = baskets_in_table(table) if may_be_baskets else None
+        if found is None and not insist:
+            return _guess_table(table, path, algorithm, learns, target)
+    if found is None:
+        raise HeadframeError(
+            f"Cannot tell where the baskets are in {path}. Write the job file by hand, with source.basket "
+            "and source.item naming the columns: see docs/apriori.md."
+        )
+    return Guess(algorithm or "apriori", found.source, mining_params(found.sample))
+
+
+def _guess_table(table: Table, path: str, algorithm: str | None, learns: str | None, target: str | None) -> Guess:
+    columns = treat_columns(table, Source(path=path))
+    if target is None:
+        chosen = _likely_target(table, columns, learns)
+    else:
+        is_position = target not in table.names and re.fullmatch(r"-?\d+", target)
+        chosen = columns[table.names.index(table.resolve(int(target) if is_position else target, "--target"))]
+    algorithm = algorithm or ("chi" if _holds_classes(table, chosen) else "curve")
+    reference: ColumnRef = chosen.name if table.has_header else table.names.index(chosen.name)
+    source: dict[str, Any] = {"target": reference} | ({} if table.has_header else {"header": False})
+    census = table.census(chosen.name)
+    if blank := len(table.head) - census.present + (census.absent_numbers if chosen.kind == "numeric" else 0):
+        # Rows without a target are rejected. Leave room for a later part of the file to have more of them.
+        source["max_rejected"] = min(math.ceil(200 * blank / len(table.head)), 99) / 100
+    columns = treat_columns(table, Source(path=path, target=reference), find_algorithm(algorithm).learns)
+    return Guess(algorithm, source, columns=columns)
+
+
+def _likely_target(table: Table, columns: list[Treatment], learns: str | None) -> Treatment:
+    usable = [c for c in columns if c.role == "feature" and (learns != "numbers" or c.kind == "numeric")]
+    if not usable:
+        raise HeadframeError(
+            f"{table.files[0].location} has no column of {'numbers' if learns == 'numbers' else 'numbers or categories'}"
+            " to predict. If it holds baskets, add --algorithm apriori."
+        )
+    if named := [column for column in usable if _TARGET_NAME.fullmatch(column.name)]:
+        return named[-1]
+    first, last = usable[0], usable[-1]
+    # Data sets without a header often lead with their class.
+    if not table.has_header and last.kind == "numeric" and _holds_classes(table, first):
+        stands_out = [column for column in usable if column.kind == "categorical"] == [first]
+        if stands_out or not _holds_classes(table, last):
+            return first
+    if learns == "classes":
+        return next((column for column in reversed(usable) if _holds_classes(table, column)), last)
+    return last
+
+
+def _holds_classes(table: Table, column: Treatment) -> bool:
+    if column.kind != "numeric":
+        return True
+    values = table.head[column.name].drop_null()
+    distinct = pc.count_distinct(values).as_py()
+    return distinct <= 2 or (column.source_type == "integer" and distinct <= min(FEW_VALUES, len(values) / 3))
