@@ -34,7 +34,7 @@ class Source(Section):
     """How many rows may be rejected before the run fails: a count, or a share below 1."""
     header: bool | None = None
     """Whether the first row names the columns; needed only where the file leaves it ambiguous."""
-    delimiter: str | None = Field(None, pattern=r"^[\t -!#-~]$")
+    delimiter: str | None = Field(None, pattern=r"^[\x01\t -!#-~]$")
     """The character between fields; found by default."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark; needed only where the numbers leave it ambiguous."""

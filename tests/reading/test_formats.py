@@ -73,6 +73,9 @@ SAME = {
     "gzip": gzip.compress(CSV.encode()),
     "gzip of two members": gzip.compress(CSV[:40].encode()) + gzip.compress(CSV[40:].encode()),
     "bz2": bz2.compress(CSV.encode("latin-1")),
+    "zstd": pa.compress(CSV.encode(), "zstd", asbytes=True),
+    "lz4": pa.compress(CSV.encode(), "lz4", asbytes=True),
+    "hive": saved([[cell or "\\N" for cell in row] for row in ROWS], delimiter="\x01"),
     "pipes": saved(delimiter="|"),
     "decimal commas": SEMICOLONS,
     "thousands points": SEMICOLONS.replace("1234,5", "1.234,5").replace("4000", "4.000"),
@@ -113,6 +116,19 @@ def test_without_a_header_the_columns_are_numbered(tmp_path, text):
 def test_quoted_separators_and_quotes_stay_in_their_value(tmp_path):
     words = ['5" nail', "a,b", "c;d", "it's"]
     assert staged(tmp_path, saved([[word, 1] for word in words], ["thing", "y"])).values["thing"] == words
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "values"),
+    [
+        (",a,y\n0,7,p\n1,8,q\n", "a", [7, 8]),
+        ("a,y\n'x',0\n'tis,1\nboys',0\n", "a", ["'x'", "'tis", "boys'"]),
+        ("1,Comedy|Drama,p\n2,War|Drama,q\n", "column_1", ["Comedy|Drama", "War|Drama"]),
+    ],
+    ids=["an unnamed index", "apostrophes", "pipes in a value"],
+)
+def test_look_alikes_are_not_taken_for_syntax(tmp_path, text, column, values):
+    assert staged(tmp_path, text).values[column] == values
 
 
 def test_names_match_whatever_their_case_and_spacing(tmp_path):

@@ -8,6 +8,9 @@ import pyarrow.compute as pc
 from headframe.reading.values import MISSING_NUMBERS, Spelling
 from headframe.schemas.errors import HeadframeError
 
+EVIDENCE = 200
+"""How many numbers of each column vote on the decimal mark."""
+
 _WHOLE = r"^-?\d{1,18}$"
 _CODE = r"^(0\d+|\d{19,}|\+\d{8,})$"
 
@@ -59,25 +62,27 @@ def census_of(values: pa.Array, spelling: Spelling) -> Census:
 
 def find_decimal(head: pa.Table, spelling: Spelling, delimiter: str | None) -> Spelling:
     """Settle the decimal mark by the numbers that can be read one way only, such as 1,5 and 1.234,5."""
-    votes = {".": 0, ",": 0}
-    unclear: list[tuple[str, str]] = []
-    for name in head.column_names:
-        words = pc.unique(spelling.text(head[name].combine_chunks())).drop_null()
-        marked = words.filter(pc.match_substring_regex(words, r"^[^\pL]*\d[.,]\d[^\pL]*$")).slice(0, 200)
-        if not len(marked):
-            continue
-        point, comma = (replace(spelling, decimal=mark).plain(marked).is_valid() for mark in votes)
-        if pc.mean(pc.match_substring_regex(words, r"^[^\pL]+([eE][-+]?\d+)?$")).as_py() > 0.5:
-            votes["."] += pc.and_not(point, comma).true_count
-            votes[","] += pc.and_not(comma, point).true_count
-            unclear += [(name, word) for word in marked.filter(pc.and_(point, comma)).to_pylist()]
+    marked = {name: _marked_numbers(head[name].combine_chunks()) for name in head.column_names}
+    words = pa.concat_arrays([pa.array([], pa.string()), *marked.values()])
+    point, comma = (replace(spelling, decimal=mark).plain(spelling.text(words)).is_valid() for mark in ".,")
+    votes = {".": pc.and_not(point, comma).true_count, ",": pc.and_not(comma, point).true_count}
     if any(votes.values()):
         return replace(spelling, decimal=max(votes, key=votes.__getitem__))
-    for name, word in unclear:
+    for word in words.filter(pc.and_(point, comma)).to_pylist():
         # A point is the decimal mark unless the semicolons hint at a country where it is not.
         if "," in word or delimiter == ";":
+            name = next(name for name, values in marked.items() if word in values.to_pylist())
             raise HeadframeError(
-                f"Column {name!r} holds {word}, whose mark may set off decimals or thousands. "
+                f"Column {name!r} holds {word.strip()}, whose mark may set off decimals or thousands. "
                 "Set source.decimal to '.' or ','."
             )
     return spelling
+
+
+def _marked_numbers(values: pa.Array) -> pa.Array:
+    """Some values with a point or comma between digits, unless the column is mostly words."""
+    distinct = values.unique().drop_null()
+    marked = distinct.filter(pc.match_substring_regex(distinct, r"\d[.,]\d"))[:EVIDENCE]
+    if len(marked) and pc.mean(pc.match_substring_regex(distinct, "[A-DF-Za-df-z]")).as_py() > 0.5:
+        return marked[:0]
+    return marked

@@ -35,7 +35,7 @@ class DelimitedReader(Reader):
         if layout.titles:
             self.notes = (f"Skipped {layout.titles} title row(s) above the table in {self.file.location.name}.",)
         self._text, self._dialect, self._quote = text, layout.dialect, layout.dialect.quote.encode()
-        self._filler = b" \t\r\n" + layout.dialect.delimiter.encode()
+        self._filler = b" \t\r\n\x1a" + layout.dialect.delimiter.encode()
         self._header = self._dialect.tidy(above[-1]).strip() if layout.has_header else None
 
     def starts(self, offset: int) -> list[int]:
@@ -47,7 +47,8 @@ class DelimitedReader(Reader):
     def blocks(self, types: Types, spelling: Spelling, start: int = 0, stop: int | None = None) -> Iterator[Block]:
         text = replace(self._text, start=start and self._row_start(start), stop=stop and self._row_start(stop))
         skip, pending, lines_read = 0 if start else self.layout.skip, b"", 0
-        for block in text.blocks():
+        # Each column of a block costs a few calls, so a wide table takes larger blocks.
+        for block in text.blocks(scale=min(1 + len(types) // 64, 16)):
             if skip:
                 *above, block = block.split(b"\n", skip)
                 # Blank lines in their place keep the numbering.

@@ -87,8 +87,9 @@ class Dialect:
 
 SPACES = Dialect(" ", gap=r"[ \t]+")
 WIDE_SPACES = Dialect("\t", gap=r"[ \t]{2,}|\t")
-# On a tie the earlier wins: a comma turns up in semicolon files far more often than the reverse.
-CANDIDATES = [Dialect("\t"), Dialect(";"), Dialect("|"), Dialect(","), WIDE_SPACES, SPACES]
+# On a tie the earlier wins: a comma turns up in semicolon files far more often than the reverse. Hive's is first.
+CANDIDATES = [*map(Dialect, "\x01\t;|,"), WIDE_SPACES, SPACES]
+NUMBER_OR_DATE = re.compile(r"(?i)[-+\u2212($€£ ]*(\.?\d[-\d.,:/' \u00a0\u202f]*(e[-+]?\d+)?[)%$€£ ]*|inf)")
 
 
 def find_dialect(head: bytes, delimiter: str | None = None, quote: str | None = None) -> Dialect:
@@ -125,7 +126,7 @@ def _quoted(dialect: Dialect, sample: bytes, quote: str | None) -> Dialect:
         return re.search(pattern.encode(), sample, re.MULTILINE) is not None
 
     single = b"'" in sample and has(f"(^|{delimiter}) *'[^'\n]*'({delimiter}|\r?$)")
-    quote = "'" if single and not has(f'(^|{delimiter}) *"') else quote or '"'
+    quote = "'" if single and not has(f"(^|{delimiter}) *(\"|'[^'\n]*$)") else quote or '"'
     escaped = has(rf"\\{quote}[^{delimiter}{quote}\r\n]") and not has(f"{quote}{quote}[^{delimiter}\r\n]")
     padded = f"{delimiter} +{quote}"
     gap = dialect.gap or (padded if dialect.delimiter != "\t" and has(padded) else None)
@@ -133,7 +134,8 @@ def _quoted(dialect: Dialect, sample: bytes, quote: str | None) -> Dialect:
 
 
 def _steadiness(dialect: Dialect, sample: bytes) -> tuple[float, int]:
-    """The share of rows with the usual width, and then, between ways of reading spaces, the width."""
+    """The share of rows with the usual width, and then the width if spaces separate, or else how few numbers
+    are left stuck to other text."""
     aligned = dialect.gap in (SPACES.gap, WIDE_SPACES.gap)
     if dialect.delimiter.encode() not in sample and not aligned:
         return 0, 0
@@ -142,5 +144,9 @@ def _steadiness(dialect: Dialect, sample: bytes) -> tuple[float, int]:
     share = sum(len(row.cells) == width for row in rows) / max(len(rows), 1)
     if width == 1 or (aligned and share < 0.6):
         return 0, 0
-    # Spaces are the last resort, since text and padded commas are full of them.
-    return (share / 2, width) if aligned else (share, 0)
+    if aligned:
+        # Spaces are the last resort, since text and padded commas are full of them.
+        return share / 2, width
+    return share, -sum(
+        cell[:1].isdigit() and not NUMBER_OR_DATE.fullmatch(cell) for row in rows[-3:] for cell in row.cells
+    )

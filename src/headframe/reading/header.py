@@ -1,18 +1,15 @@
 """Where a delimited file's table starts, and what its columns are called."""
 
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
 from headframe.reading.conform import loose
-from headframe.reading.dialect import Dialect, Row, usual_width
+from headframe.reading.dialect import NUMBER_OR_DATE, Dialect, Row, usual_width
 from headframe.reading.values import MISSING, MISSING_NUMBERS
 from headframe.schemas.errors import HeadframeError
 
 MAX_TITLE_ROWS = 30
-
-_NUMBER_OR_DATE = re.compile(r"(?i)[-+\u2212($€£ ]*(\.?\d[-\d.,:/' \u00a0\u202f]*(e[-+]?\d+)?[)%$€£ ]*|inf)")
 
 
 @dataclass(frozen=True)
@@ -106,7 +103,8 @@ class _Grid:
         words = self._words_for_numbers(row)
         if not words:
             return None if stands_out and _counts_up(row.cells, below) else False
-        return words == len(self._numeric) > 1 or (2 * words > len(self._numeric) and not recurs) or None
+        present = len(_present(row.cells[index] for index in self._numeric if index < len(row.cells)))
+        return words == present > 1 or (2 * words > present and not recurs) or None
 
     def names_in(self, header: Row) -> list[str]:
         names = header.cells
@@ -155,7 +153,7 @@ def _mostly_numbers(cells: Iterable[str]) -> bool:
 
 
 def _count_words(cells: Iterable[str]) -> int:
-    return sum(not _NUMBER_OR_DATE.fullmatch(cell) for cell in _present(cells))
+    return sum(not NUMBER_OR_DATE.fullmatch(cell) for cell in _present(cells))
 
 
 def _present(cells: Iterable[str]) -> list[str]:

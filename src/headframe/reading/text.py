@@ -20,7 +20,7 @@ HEAD_BYTES = 1 << 16
 _BOM = b"\xef\xbb\xbf"
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
-_CONTROL_BYTES = bytes([*range(9), *range(14, 26)])
+_CONTROL_BYTES = bytes([0, *range(2, 9), *range(14, 26)])
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class TextRange:
     encoding: str | None = None
     """None for UTF-8 with LF or CRLF, which needs no recoding."""
 
-    def blocks(self) -> Iterator[bytes]:
-        """Whole lines; the last ends in a newline too."""
+    def blocks(self, scale: int = 1) -> Iterator[bytes]:
+        """Whole lines, about `scale` megabytes at a time. The last line ends in a newline too."""
         with _open(self.file, self.encoding) as read:
             position = max(self.start - 1, 0)
             block = read(min(BLOCK_BYTES, self.file.size * 20), position)
@@ -42,7 +42,7 @@ class TextRange:
             skipped = (block.find(b"\n") + 1 or len(block)) if self.start else len(_BOM) * block.startswith(_BOM)
             position, pending = position + skipped, block[skipped:]
             while pending and (self.stop is None or position < self.stop):
-                more = read(BLOCK_BYTES)
+                more = read(scale * BLOCK_BYTES)
                 if not more and not pending.endswith(b"\n"):
                     pending += b"\n"
                 if not 0 <= pending.find(b"\n") <= MAX_LINE_BYTES and len(pending) > MAX_LINE_BYTES:

@@ -14,18 +14,13 @@ from headframe.schemas.source import Source
 
 CATEGORY = pa.dictionary(pa.int32(), pa.string())
 
-MISSING = ["", "?"]
-MISSING_NUMBERS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N"]
+MISSING = ["", "?", "\\N"]
+"""The last is how Hive and MySQL write null."""
+MISSING_NUMBERS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"]
 """Missing among numbers only: among words, `NA` may be Namibia."""
 
 _PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _SPACES = " '\u2019"
-_DECORATIONS = [
-    ("\u2212", "-"),
-    (r" ?\p{Sc} ?", ""),  # currency
-    (r"^\((.+)\)$", r"-\1"),  # accountants' negatives
-    (r" ?%$", "e-2"),
-]
 
 
 @dataclass(frozen=True)
@@ -91,10 +86,8 @@ class Spelling:
         if self.decimal != "," and pc.all(pc.match_substring_regex(words, _PLAIN_NUMBER)).as_py():
             return words
         mark, group = (",", ".") if self.decimal == "," else (".", "," if self.decimal else "")
-        # Superscripts and fractions would turn into plain digits, and 10² into 102.
-        words = pc.utf8_normalize(pc.replace_substring_regex(words, r"\p{No}", "!"), "NFKC")
-        for pattern, replacement in _DECORATIONS:
-            words = pc.replace_substring_regex(words, pattern, replacement)
+        if not pc.all(pc.match_substring_regex(words, "^[-+.,0-9]*$")).as_py():
+            words = _undecorated(words)
         gap = f"[{group}{_SPACES}]"
         grouped = pc.match_substring_regex(words, rf"^[-+]?[1-9]\d{{0,2}}({gap}\d{{3}})+([{mark}]\d*)?$")
         words = pc.if_else(grouped, pc.replace_substring_regex(words, gap, ""), words)
@@ -126,6 +119,16 @@ def as_text(values: pa.Array) -> pa.Array:
 
 def positions(mask: pa.Array) -> np.ndarray:
     return pc.indices_nonzero(mask).to_numpy().astype(np.int64)
+
+
+def _undecorated(words: pa.Array) -> pa.Array:
+    if not pc.all(pc.string_is_ascii(words)).as_py():
+        # Superscripts and fractions would turn into plain digits, and 10² into 102.
+        words = pc.utf8_normalize(pc.replace_substring_regex(words, r"\p{No}", "!"), "NFKC")
+        words = pc.replace_substring(words, "\u2212", "-")
+    words = pc.replace_substring_regex(words, " ?[$€£¥₹] ?", "")
+    words = pc.replace_substring_regex(words, r"^\((.+)\)$", r"-\1")
+    return pc.replace_substring_regex(words, " ?%$", "e-2")
 
 
 def _without(values: pa.Array, unwanted: Iterable[str | float]) -> pa.Array:
