@@ -1,0 +1,73 @@
+"""A store with a small job of each algorithm, from generated data.
+
+`python -m tests.registry.small_store` keeps one under stores/, named after this release. Later releases must open it.
+"""
+
+import shutil
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import headframe
+from examples import pumps
+
+KEPT = Path(__file__).with_name("stores")
+
+
+def jobs(folder):
+    readings = pumps.readings(200)
+    load = [["heavy" if kilowatts > 8 else "light" for kilowatts in readings["kilowatts"].to_pylist()]]
+    pq.write_table(readings, folder / "pumps.parquet")
+    pq.write_table(readings.drop_columns("kilowatts").append_column("load", load), folder / "loads.parquet")
+    baskets = ["tea,milk", "tea,milk,jam", "bread,jam", "bread,jam,tea", "milk"] * 20
+    (folder / "baskets.csv").write_text("\n".join(baskets))
+
+    def job(name, algorithm, file, target=None, **params):
+        source = {"path": str(folder / file), "target": target}
+        return {"name": name, "algorithm": algorithm, "source": source, "params": params}
+
+    return [
+        job("chi", "chi", "loads.parquet", "load"),
+        job("cpbpnn", "cpbpnn", "loads.parquet", "load"),
+        job("ebat", "ebat", "loads.parquet", "load"),
+        job("apriori", "apriori", "baskets.csv", min_support=0.2),
+        # A former champion, the champion, and a refused version.
+        *(
+            job("pumps", "curve", "pumps.parquet", "kilowatts", family=name)
+            for name in ("linear", "power", "reciprocal")
+        ),
+    ]
+
+
+def write_store(folder):
+    for job in jobs(folder):
+        headframe.run(job, store=folder / "headframe-store")
+    return folder / "headframe-store"
+
+
+def rows_to_score(name):
+    if name == "apriori":
+        return pa.table({"items": [["tea"], ["bread"], ["salt"]]})
+    return pa.table({"rpm": [700.0, 1900.0, 2900.0], "density": [0.9, None, 1.2], "make": ["arden", "brook", "new"]})
+
+
+def keep_store():
+    """With the champions' predictions beside it, and the temporary folder's name written out of it."""
+    kept = KEPT / version("headframe")
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(write_store(Path(folder)), kept / "store", ignore=shutil.ignore_patterns("_*"))
+    for file in [*kept.rglob("*.json"), *kept.rglob("*.html")]:
+        file.write_text(file.read_text().replace(folder, "/data"))
+    for home in (kept / "store").iterdir():
+        [pointer] = pq.read_table(home / "champion.parquet").to_pylist()
+        pointer["path"] = pointer["path"].replace(folder, "/data")
+        pq.write_table(pa.Table.from_pylist([pointer]), home / "champion.parquet")
+        scores = headframe.load(home.name, store=home.parent).predict(rows_to_score(home.name))
+        pq.write_table(scores, kept / f"{home.name}-scores.parquet")
+
+
+if __name__ == "__main__":
+    keep_store()
