@@ -138,6 +138,30 @@ def test_no_answer_depends_on_how_the_rows_are_dealt(tmp_path_factory, values, s
     assert_as_on_the_whole_table(findings, table, suite)
 
 
+def test_rows_that_the_profiles_vouch_for_need_no_job(tmp_path):
+    suite = [
+        rule("column_values_to_be_between", "age", min_value=-3, max_value=140),
+        rule("column_values_to_not_be_null", "spend"),
+        rule("column_values_to_match_regex", "plan", regex="^[bp]"),
+        rule("column_values_to_be_in_set", "y", value_set=[0, 1]),
+    ]
+    run = staged_run(tmp_path, customers(), expect=suite)
+    findings = findings_of(run, "expect")
+    assert_as_on_the_whole_table(findings, customers(), suite)
+    assert ([finding["element_count"] for finding in findings], run.step.jobs) == ([238, 240, 240, 240], [])
+
+
+def test_the_profiles_do_not_vouch_for_a_gap_in_a_range_or_for_a_bad_test_file(tmp_path):
+    pq.write_table(pa.table({"x": [9.0], "y": [0]}), tmp_path / "test.parquet")
+    suite = [
+        rule("column_values_to_not_be_in_set", "x", value_set=[2]),
+        rule("column_values_to_be_between", "x", max_value=3),
+    ]
+    table, test = pa.table({"x": [1.0, 2, 3], "y": [0, 1, 0]}), {"test": str(tmp_path / "test.parquet")}
+    findings = findings_of(staged_run(tmp_path, table, expect=suite, evaluate=test), "expect")
+    assert [finding["sample_rows"] for finding in findings] == [[2], [4]]
+
+
 def test_a_failure_stops_the_run_names_the_rows_and_is_kept(tmp_path):
     (tmp_path / "in").mkdir()
     for name, start in (("a.csv", 0), ("b.csv", 120)):

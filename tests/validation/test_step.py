@@ -7,7 +7,7 @@ from tests.validation.judging import findings_of, staged_run
 
 
 def at_most(limit):
-    return [{"type": "expect_column_values_to_be_between", "column": "x", "max_value": limit}]
+    return [{"type": "expect_column_max_to_be_between", "column": "x", "max_value": limit}]
 
 
 def write(folder, last):

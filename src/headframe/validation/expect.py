@@ -18,6 +18,7 @@ from headframe.validation.jobs import Check, Group, JudgeGroups, JudgeSplits, Pl
 from headframe.validation.readings import percent
 from headframe.validation.summaries import Counts, Distinct, Figures, Observation
 from headframe.validation.views import View, basket_columns, layout_frame
+from headframe.validation.witnesses import prove
 
 BUCKET_ROWS = 2_000_000
 _BOUNDS = ("min_value", "max_value", "strict_min", "strict_max")
@@ -37,6 +38,8 @@ def judge_expectations(run: Run[Any], staged: Staged) -> list[Finding]:
             answers[position] = answer
         else:
             checks.append(Check(position, expectation, View.of(expectation, columns, of_baskets)))
+    answers |= prove(checks, staged)
+    checks = [check for check in checks if check.position not in answers]
     summaries = _summarise(run, checks)
     for check in checks:
         answers[check.position] = _conclude(check, reduce(operator.add, summaries[check.position] or [Counts()]))
