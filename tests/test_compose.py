@@ -15,12 +15,12 @@ from tests.support import ROOT, require
 
 @pytest.fixture(scope="module")
 def services():
-    for command in (["docker", "compose"], ["docker-compose"]):
-        if shutil.which(command[0]) and subprocess.run([*command, "version"], capture_output=True).returncode == 0:
-            config = subprocess.run([*command, "config", "--format", "json"], cwd=ROOT, capture_output=True, text=True)
-            assert (config.returncode, config.stderr) == (0, "")
-            return json.loads(config.stdout)["services"]
-    require(False, "Docker Compose is not installed")
+    has_plugin = shutil.which("docker") and subprocess.run(["docker", "compose"], capture_output=True).returncode == 0
+    require(has_plugin or shutil.which("docker-compose"), "Docker Compose is not installed")
+    command = ["docker", "compose"] if has_plugin else ["docker-compose"]
+    config = subprocess.run([*command, "config", "--format", "json"], cwd=ROOT, capture_output=True, text=True)
+    assert (config.returncode, config.stderr) == (0, "")
+    return json.loads(config.stdout)["services"]
 
 
 def test_ports_are_published_on_loopback_only(services):

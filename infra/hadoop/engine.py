@@ -59,7 +59,7 @@ class HadoopEngine:
         step = job(args=[]).steps()[0].description()
         plan = plan_job(len(tasks), reducers if "reducer" in step else 0, self._yarn.capacity(), self._resources)
         config_bytes = folder.write_work(config, tasks)
-        endpoints = dict(webhdfs.endpoints)
+        endpoints = {root: client.endpoint for root, client in webhdfs.clients.items()}
         brief = task.Brief(
             f"{job.__module__}:{job.__name__}", folder.location.uri, config_bytes, plan.threads, endpoints
         )
@@ -70,7 +70,7 @@ class HadoopEngine:
             if runner.application:
                 monitor.look(runner.application, runner.progress)
 
-        with folder.lend_tokens(endpoints) as files:
+        with folder.lend_tokens() as files:
             runner = StreamingRunner(
                 self._settings,
                 tags[-1],

@@ -4,7 +4,7 @@ import io
 import json
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import accumulate
 from typing import Any
@@ -54,9 +54,9 @@ class JobFolder:
         return [Fault(*json.loads(file.read_bytes())) for file in finished[-5:]]
 
     @contextmanager
-    def lend_tokens(self, roots: Iterable[str]) -> Iterator[list[str]]:
+    def lend_tokens(self) -> Iterator[list[str]]:
         """Tasks have no Kerberos ticket, so they get delegation tokens, in a file that only the user can read."""
-        clients = {root: client for root in roots if (client := webhdfs.connect(root)).endpoint.kerberos}
+        clients = {root: client for root, client in webhdfs.clients.items() if client.endpoint.kerberos}
         tokens = {root: client.borrow_token() for root, client in clients.items()}
         try:
             if tokens:

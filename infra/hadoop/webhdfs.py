@@ -27,8 +27,8 @@ _ERRNO = {
     "ParentNotDirectoryException": errno.ENOTDIR,
 }
 
-endpoints: dict[str, Endpoint] = {}
-"""By URI root, the NameNodes that this process has used. A job hands them to its tasks."""
+clients: dict[str, "WebHdfs"] = {}
+"""By URI root, those that this process has used. A job tells its tasks how to reach each."""
 _inherited: dict[str, "WebHdfs"] = {}
 
 
@@ -119,8 +119,8 @@ def connect(root: str) -> WebHdfs:
     """The client for a URI's scheme and authority."""
     if root in _inherited:
         return _inherited[root]
-    endpoints[root] = settings_for(root).namenodes(root)
-    return _client(endpoints[root])
+    clients[root] = _client(settings_for(root).namenodes(root))
+    return clients[root]
 
 
 def inherit(root: str, endpoint: Endpoint, token: str | None) -> None:

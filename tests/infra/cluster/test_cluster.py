@@ -94,7 +94,7 @@ def test_an_installed_hadoop_runs_jobs_and_keeps_its_files_over_a_restart(tmp_pa
         processes = [daemon.process() for daemon in Cluster().daemons()]
         assert command(capsys, "stop")[0] == 0
         assert psutil.wait_procs(processes, 10)[1] == []
-        with pytest.raises(HeadframeError, match="YARN does not answer.*headframe cluster start"):
+        with pytest.raises(HeadframeError, match=r"YARN does not answer.*headframe cluster start"):
             run_job(store, Gather, None, [[]])
 
         assert json.loads(command(capsys, "start", "--json", "--nodes", "2")[1]) == {"store": store}
