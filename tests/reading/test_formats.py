@@ -69,6 +69,7 @@ SAME = {
     "bom": CSV.encode("utf-8-sig"),
     "utf-16": saved(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
     "latin-1": CSV.encode("latin-1"),
+    "latin-1 without a last line end": CSV.rstrip().encode("latin-1"),
     "decomposed accents": CSV.replace("ö", "o\u0308"),
     "gzip": gzip.compress(CSV.encode()),
     "gzip of two members": gzip.compress(CSV[:40].encode()) + gzip.compress(CSV[40:].encode()),
@@ -131,6 +132,14 @@ def test_look_alikes_are_not_taken_for_syntax(tmp_path, text, column, values):
     assert staged(tmp_path, text).values[column] == values
 
 
+def test_a_large_utf_16_file_is_read_to_its_end(tmp_path):
+    assert staged(tmp_path, (CSV + BODY * 6_000).encode("utf-16")).staged.profiles["city"].categories["Köln"] == 18_003
+
+
+def test_an_unclear_number_matters_only_where_it_is_read(tmp_path):
+    assert staged(tmp_path, 'x,z,y\n"1,234",1,a\n"5,678",2,b\n', source={"ignore": [0]}).values["z"] == [1, 2]
+
+
 def test_names_match_whatever_their_case_and_spacing(tmp_path):
     outcome = staged(tmp_path, CSV.replace("label", " Label "), source={"target": "label", "ignore": "CITY"})
     assert list(outcome.values) == ["size", "count", "Label"]
@@ -162,6 +171,7 @@ REFUSED = {
     "short header": ("a,b,c\n1,2,3,4\n5,6,7,8\n", "header on line 1 has 3 fields, but most rows have 4"),
     "repeated name": ("a,a,y\n1,2,3\n", "two columns named 'a'"),
     "open quote": (CSV + '1,2,"Lyon,a\n3,4,Lyon,b\n', "line 8, opens a quote that is never closed"),
+    "stray quote": (CSV + '1,2,"Lyon,a\n3,4,Lyon,b\n5,6,"Rome",a\n', "line 8: .* look for a stray quote"),
     "totals": (CSV + "Total,4035,,\n", "line 8: 'Total,4035,,' is a row of totals"),
     "cut gzip": (gzip.compress(CSV.encode())[:-12], "cut short or damaged"),
     "cut parquet": (parquet_bytes()[:-12], "cut short or damaged"),

@@ -60,20 +60,24 @@ def census_of(values: pa.Array, spelling: Spelling) -> Census:
     return Census(*(pc.sum(counts.filter(kind), min_count=0).as_py() for kind in kinds))
 
 
-def find_decimal(head: pa.Table, spelling: Spelling, delimiter: str | None) -> Spelling:
-    """Settle the decimal mark by the numbers that can be read one way only, such as 1,5 and 1.234,5."""
+def find_decimal(head: pa.Table, spelling: Spelling, delimiter: str | None, needed: list[str]) -> Spelling:
+    """Settle the decimal mark by the numbers that can be read one way only, such as 1,5 and 1.234,5.
+
+    If there are none, refuse a number in a `needed` column that can be read both ways.
+    """
     marked = {name: _marked_numbers(head[name].combine_chunks()) for name in head.column_names}
     words = pa.concat_arrays([pa.array([], pa.string()), *marked.values()])
     point, comma = (replace(spelling, decimal=mark).plain(spelling.text(words)).is_valid() for mark in ".,")
     votes = {".": pc.and_not(point, comma).true_count, ",": pc.and_not(comma, point).true_count}
     if any(votes.values()):
         return replace(spelling, decimal=max(votes, key=votes.__getitem__))
-    for word in words.filter(pc.and_(point, comma)).to_pylist():
-        # A point is the decimal mark unless the semicolons hint at a country where it is not.
-        if "," in word or delimiter == ";":
-            name = next(name for name, values in marked.items() if word in values.to_pylist())
+    unclear = words.filter(pc.and_(point, comma))
+    # A point is the decimal mark unless semicolons hint at a country where it is not.
+    unclear = unclear if delimiter == ";" else unclear.filter(pc.match_substring(unclear, ","))
+    for name in needed if len(unclear) else ():
+        if len(found := marked[name].filter(pc.is_in(marked[name], unclear))):
             raise HeadframeError(
-                f"Column {name!r} holds {word.strip()}, whose mark may set off decimals or thousands. "
+                f"Column {name!r} holds {found[0]}, whose mark may set off decimals or thousands. "
                 "Set source.decimal to '.' or ','."
             )
     return spelling

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
@@ -86,16 +86,24 @@ class DelimitedReader(Reader):
             return None
         numbers = [column for column in rows.columns if pa.types.is_primitive(column.type)]
         may_hide_filler = all(column.null_count for column in numbers) and self._has_filler(block)
-        if may_hide_filler or self._totals_line(block):
+        length = count_lines(block)
+        may_hide_rows = len(rows) < length and self._quote in block and not self._strict_rows.fullmatch(block)
+        if may_hide_filler or may_hide_rows or self._totals_line(block):
             return None
-        return Block(rows, count_lines(block), lambda: np.array([line for line, _ in self._records(block)]))
+        return Block(rows, length, lambda: np.array([line for line, _ in self._records(block)]))
 
     def _parse_as_text(self, block: bytes, types: Types) -> Block:
-        block.decode()
+        block.decode()  # Arrow would refuse bad UTF-8 too, but not say where.
         records, faults = self._records(block), []
         if records and self._totals_line(block):
-            line, record = records.pop()
-            faults.append(Fault(line, None, record.decode().strip(), "is a row of totals"))
+            faults.append(Fault(records[-1][0], None, records[-1][1].decode().strip(), "is a row of totals"))
+
+        # A quote left open swallows the rows up to the next one, and may still make the right number of fields.
+        for line, record in records:
+            if record.count(b"\n") > 1 and not self._strict_rows.fullmatch(record):
+                faults.append(Fault(line, None, record.decode(), "runs over several lines: look for a stray quote"))
+        refused = {fault.line for fault in faults}
+        records = [(line, record) for line, record in records if line not in refused]
 
         def note_ragged(row: pcsv.InvalidRow) -> str:
             reason = f"has {row.actual_columns} field(s), not {row.expected_columns}"
@@ -133,6 +141,10 @@ class DelimitedReader(Reader):
                 records.append((line, text))
             line += text.count(b"\n")
         return records
+
+    @cached_property
+    def _strict_rows(self) -> re.Pattern[bytes]:
+        return re.compile(rb"(?:%s)*+\s*" % self._dialect.strict_row(len(self.layout.fields)), re.DOTALL)
 
     def _has_filler(self, block: bytes) -> bool:
         """Whether a line is nothing but separators, or the header again."""

@@ -1,4 +1,4 @@
-"""Opening the input of a scoring run: every column is kept, in one type that loses none of its values."""
+"""Opening data that should be like the training data: a test set, or the input of a scoring run."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,11 +13,13 @@ from headframe.reading.table import Table, open_table
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.source import Source
 
+_HEADERLESS_LAYOUTS = [("feature", "ignored", "target"), ("feature", "ignored"), ("feature",)]
+
 
 def open_for_scoring(
     path: str, columns: Sequence[Mapping[str, Any]], source: Source, engine: Engine, scratch: Location
 ) -> Table:
-    """`columns` and `source` are those of the training run, from its manifest."""
+    """Keep every column, in one type that loses none of its values. `columns` and `source` are from the manifest."""
     table = open_like(path, columns, source)
     features = {find_name(column["name"], table.names): column for column in columns if column["role"] == "feature"}
     words = {
@@ -30,6 +32,7 @@ def open_for_scoring(
         if len(table.files) == 1 or not (pa.types.is_null(kind) or kind == pa.int64())
     }
     censuses = {name: table.census(name) for name in table.names if name not in stated and name not in words}
+    # Text in the first rows is text for good. Any other type may widen further down.
     likely = {
         name: each.lossless_type for name, each in censuses.items() if not (each.words > each.booleans or each.codes)
     }
@@ -55,7 +58,7 @@ def open_like(data: Any, columns: Sequence[Mapping[str, Any]], source: Source) -
         decimal=source.decimal,
         encoding=source.encoding,
         sheet=source.sheet,
-        ignore=[column["name"] for column in columns if column["role"] == "ignored"],
+        features=[column["name"] for column in columns if column["role"] != "ignored"],
     )
     table = open_table(data, settings, like=names, header=False)
     if table.has_header:
@@ -68,6 +71,3 @@ def open_like(data: Any, columns: Sequence[Mapping[str, Any]], source: Source) -
             f"{len(names)}. Give it the same columns, with or without the target, or a header that names them."
         )
     return table.with_names(fitting)
-
-
-_HEADERLESS_LAYOUTS = [("feature", "ignored", "target"), ("feature", "ignored"), ("feature",)]

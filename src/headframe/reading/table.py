@@ -52,12 +52,24 @@ class Table:
         groups = cut_into_parts(self.files, lambda file, offset: open_reader(file, self.form.hints).starts(offset))
         return [Part(index, segments, self.form) for index, segments in enumerate(groups)]
 
+    def find(self, columns: Sequence[ColumnRef | None]) -> list[str]:
+        """The names of those that exist, from the way a job file refers to columns."""
+        names = self.names
+        found = [find_name(column, names) for column in columns if isinstance(column, str)]
+        found += [names[column] for column in columns if isinstance(column, int) and -len(names) <= column < len(names)]
+        return list(filter(None, found))
+
+    def wanted(self) -> list[str]:
+        """The columns that the job file does not leave out."""
+        source = self.form.hints.source
+        if features := self.find(source.features or []):
+            return [*features, *self.find([source.target])]
+        ignored = self.find(source.ignore)
+        return [name for name in self.names if name not in ignored]
+
     def resolve(self, column: ColumnRef, setting: str = "source") -> str:
-        """A column's name, from the way a job file refers to it."""
-        if isinstance(column, int) and -len(self.names) <= column < len(self.names):
-            return self.names[column]
-        if isinstance(column, str) and (name := find_name(column, self.names)):
-            return name
+        if found := self.find([column]):
+            return found[0]
         where = f"{setting}: {self.files[0].location} has no column {column!r}."
         if isinstance(column, int):
             raise HeadframeError(f"{where} Its {len(self.names)} columns count from 0.")
@@ -105,12 +117,13 @@ def open_table(
     schema = pa.schema((name, first.declared.get(name, pa.string())) for name in names)
     form = Form(hints.after(first), Spelling.of(source), schema.empty_table(), first.names)
     head, head_is_all = _read_head(first, data, form)
-    if source.decimal is None and first.delimiter:
-        unread = {find_name(name, names) for name in [*source.ignore, *source.categorical] if isinstance(name, str)}
-        numbers = head.select([name for name in names if name not in unread])
-        form = replace(form, spelling=find_decimal(numbers, form.spelling, first.delimiter))
     is_typed = isinstance(first, ParquetReader)
-    return Table(data, form, first.has_header, first.declared, is_typed, head, head_is_all, list(first.notes))
+    table = Table(data, form, first.has_header, first.declared, is_typed, head, head_is_all, list(first.notes))
+    if source.decimal or not first.delimiter:
+        return table
+    words = table.find(source.categorical)
+    needed = [name for name in table.wanted() if name not in words]
+    return replace(table, form=replace(form, spelling=find_decimal(head, form.spelling, first.delimiter, needed)))
 
 
 def _read_head(first: Reader, files: list[Entry], form: Form) -> tuple[pa.Table, bool]:

@@ -1,10 +1,9 @@
 """Text files as blocks of whole UTF-8 lines, whatever their compression, encoding and line ends."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +36,7 @@ class TextRange:
         """Whole lines, about `scale` megabytes at a time. The last line ends in a newline too."""
         with _open(self.file, self.encoding) as read:
             position = max(self.start - 1, 0)
-            block = read(min(BLOCK_BYTES, self.file.size * 20), position)
+            block = read(BLOCK_BYTES, position)
             # A range gives up its first, partial line, which the range before it finishes.
             skipped = (block.find(b"\n") + 1 or len(block)) if self.start else len(_BOM) * block.startswith(_BOM)
             position, pending = position + skipped, block[skipped:]
@@ -59,10 +58,10 @@ class TextRange:
 
 def whole_text(file: Entry, encoding: str | None = None) -> TextRange:
     with _open(file, None) as read:
-        head = read(min(BLOCK_BYTES, file.size * 20))
-    encoding = encoding or _encoding_of(head[: head.rfind(b"\n") + 1] or head)
+        head = read(BLOCK_BYTES)
+    encoding = encoding or _encoding_of(head)
     text = head.decode(encoding, "replace")
-    if len(sample := text[:HEAD_BYTES].encode()) - len(sample.translate(None, _CONTROL_BYTES)) > len(sample) / 25 + 2:
+    if _is_binary(text[:HEAD_BYTES].encode()):
         raise HeadframeError(
             f"{file.location} is neither text, Parquet nor a workbook. Export it as one of those or, "
             "if it is text, set source.encoding."
@@ -98,15 +97,20 @@ def line_too_long(file: Entry) -> HeadframeError:
     )
 
 
+def _is_binary(sample: bytes) -> bool:
+    """Text may hold a stray control character, but not one in twenty-five."""
+    return len(sample) - len(sample.translate(None, _CONTROL_BYTES)) > len(sample) / 25 + 2
+
+
 def _encoding_of(head: bytes) -> str:
     if head.isascii():
         return "utf_8"
     from charset_normalizer import from_bytes
 
-    # Its own ranking is made for prose, and takes short UTF-8 tables for Windows-1252.
-    matches = from_bytes(
-        head + b"\0" * (head[:2] == b"\xff\xfe" and len(head) % 2), threshold=10, cp_isolation=_ENCODINGS
-    )
+    # End on a whole character, in UTF-16 too.
+    head = head if len(head) < BLOCK_BYTES else head[: head.rfind(b"\n") + 1 or None]
+    matches = from_bytes(head + b"\0" * (len(head) % 2), threshold=10, cp_isolation=_ENCODINGS)
+    # The library's own ranking is made for prose, and takes short UTF-8 tables for Windows-1252.
     return min((name for match in matches for name in match.could_be_from_charset), key=_ENCODINGS.index)
 
 
@@ -117,7 +121,7 @@ def _codec_of(source: pa.NativeFile) -> str | None:
 
 
 @contextmanager
-def _open(file: Entry, encoding: str | None) -> Iterator[Any]:
+def _open(file: Entry, encoding: str | None) -> Iterator[Callable[..., bytes]]:
     """A function that reads up to `size` units of the file as UTF-8, after a jump to `position`."""
     with file.location.open() as source:
         codec = _codec_of(source)

@@ -21,7 +21,7 @@ from headframe.staging.records import Kind, Treatment
 MANY_CATEGORIES = 1_000
 FEWEST_IDS = 20
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|uuid)$|^unnamed: 0$|^row_?(number|num|id)$)|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^(index|unnamed: 0)$|^row_?(number|num|id)$)|[a-z]I[dD]$")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d\d?:\d\d:\d\d"

@@ -31,12 +31,9 @@ def convert_source(run: Run[Any], files: list[Entry], writer: ChunkWriter, learn
         list(table.parts[0].batches())
         raise no_rows(source.path)
     surveyed = {}
-    if not table.head_is_all:
-        ignored = {table.resolve(column, "source.ignore") for column in source.ignore}
-        blank = [name for name in table.names if name not in ignored and table.is_blank(name)]
-        if blank:
-            types = pa.schema((name, pa.string()) for name in blank).empty_table()
-            surveyed = add_censuses(run.map_reduce(SurveyColumns, types, table.parts))
+    if not table.head_is_all and (blank := list(filter(table.is_blank, table.wanted()))):
+        types = pa.schema((name, pa.string()) for name in blank).empty_table()
+        surveyed = add_censuses(run.map_reduce(SurveyColumns, types, table.parts))
     columns = treat_columns(table, source, learns, surveyed)
     converted = _convert(run, table, columns, writer)
     notes = []
