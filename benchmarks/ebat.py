@@ -130,7 +130,7 @@ def functions(bench: Bench) -> None:
             np.array([lowest(name, search, seed) for seed in range(30)]) for search in SEARCHES.values()
         )
         medians = [float(np.median(values)) for values in (ebat, bat, guess)]
-        rows.append([name, *medians, int((ebat < bat).sum()), f"{wilcoxon(ebat, bat).pvalue:.2f}"])
+        rows.append([name, *medians, int((ebat < bat).sum()), f"{wilcoxon(ebat, bat).pvalue:.2g}"])
     bench.table("Lowest value found, median of 30 runs", ["", *SEARCHES, "runs that E-Bat won", "Wilcoxon p"], rows)
 
 

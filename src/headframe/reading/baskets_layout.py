@@ -35,8 +35,11 @@ def find_line_layout(
 ) -> LineLayout:
     """`known` are items met elsewhere. None of them is a heading, and if some hold spaces, spaces separate nothing."""
     head = b"\n".join(head.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
-    if re.match(rb"(?i)\s*(\[\s*['\"\d]|(%.*\s+)*@relation\s)", head):
-        raise TextFault('holds bracketed lists or ARFF. Write a basket a line as `tea,jam`, or as {"items": [...]}.')
+    if re.match(rb"(?i)\s*(```|\[\s*['\"\d]|(%.*\s+)*@relation\s)", head):
+        raise TextFault(
+            "starts with a bracketed list, a code fence or ARFF. "
+            'Write nothing but a basket a line, as tea,jam or as {"items": ["tea", "jam"]}.'
+        )
     told = re.match(rb'"?sep=([\t -~])"?\r?\n', head)
     separator = delimiter or (told[1].decode() if told else _find_separator(head, known))
     rows = [row for row in Dialect(separator).rows(head) if not (told and row.line == 1)]
@@ -49,6 +52,11 @@ def find_line_layout(
             f"looks like a table with the columns {', '.join(top[-1].cells)[:200]}. If it has an item a row, name "
             "its columns in source.basket and source.item. If each row is a basket and each cell an item, "
             "set source.header to true; or to false if the first row is a basket too."
+        )
+    if header is None and _is_an_item_a_row(rows):
+        raise TextFault(
+            "seems to have an item a row, after its basket's id. If so, set source.basket to 0 and source.item to 1. "
+            "If each row is a basket of two items, set source.header to false."
         )
     # Whatever stands above a heading is a title too.
     headings = [row for index, row in enumerate(top) if _is_heading(row, rows[index + 1 :])]
@@ -88,7 +96,7 @@ def _is_heading(row: Row, below: list[Row]) -> bool:
     cells = list(filter(None, row.cells))
     items = [cell for other in below[len(below) // 4 :] for cell in other.cells if cell]
     if all(map(_NUMBER.fullmatch, items)):
-        return len(below) > 2 and not all(map(_NUMBER.fullmatch, cells))
+        return len(below) > 2 and 2 * len(list(filter(_NUMBER.fullmatch, cells))) <= len(cells)
     if _names_items(cells) and len(row.cells) >= max(len(other.cells) for other in below):
         return True
     if cells[0][0] in "#%@":
@@ -119,3 +127,11 @@ def _heads_a_table(row: Row, below: list[Row]) -> bool:
     if is_even:
         return names_a_column or (len(below) >= 20 and all(other.filled == len(cells) for other in below[:20]))
     return bool(_COLUMN_NAME.fullmatch(cells[0])) and all(_COLUMN_NAME.match(cell) for cell in cells)
+
+
+def _is_an_item_a_row(rows: list[Row]) -> bool:
+    """Two columns, the first of which counts up in short runs."""
+    if len(rows) < 20 or any(len(row.cells) != 2 or not _NUMBER.fullmatch(row.cells[0]) for row in rows[1:]):
+        return False
+    ids = [int(row.cells[0]) for row in rows[1:]]
+    return ids == sorted(ids) and 5 <= len(set(ids)) < len(ids)

@@ -30,7 +30,7 @@ class LinesPart:
     """Items that help to read a file too short to speak for itself."""
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        spelling, known = spelling_of(self.source), set(self.known)
+        spelling, known = Spelling.of(self.source), set(self.known)
         for file, start, stop in self.segments:
             text, layout = open_lines(file, self.source, known)
             skip = 0 if start else layout.skip
@@ -54,10 +54,6 @@ def open_lines(file: Entry, source: Source, known: set[str]) -> tuple[TextRange,
     delimiter = "," if format_of(file) == "xlsx" else source.delimiter
     with _naming(file):
         return text, find_line_layout(next(text.blocks(), b""), delimiter, source.header, known)
-
-
-def spelling_of(source: Source) -> Spelling:
-    return Spelling(missing=[str(word) for word in source.missing])
 
 
 def _text_of(file: Entry, source: Source) -> TextRange:

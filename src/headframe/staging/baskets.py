@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from headframe.infra.location import Entry
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.dataset import ITEMS
 from headframe.mr_tasks.run import Run
 from headframe.reading.baskets import BasketPart, read_baskets
-from headframe.reading.baskets_lines import LinesPart, spelling_of
+from headframe.reading.baskets_lines import LinesPart
 from headframe.reading.baskets_rows import GroupedPart
 from headframe.reading.baskets_split import clean, without_empty
 from headframe.reading.values import Spelling
@@ -38,12 +40,13 @@ def convert(run: Run[Any], files: list[Entry], writer: ChunkWriter) -> Converted
         )
     tasks = list(enumerate(found.parts))
     chunks = (
-        [chunk for _, chunk in run.map_reduce(ConvertBaskets, (spelling_of(source), writer), tasks)] if tasks else []
+        [chunk for _, chunk in run.map_reduce(ConvertBaskets, (Spelling.of(source), writer), tasks)] if tasks else []
     )
     scratch.delete()
-    _check_items(len({item for chunk in chunks for item in chunk.profiles[ITEMS].categories}))
+    items = {item for chunk in chunks for item in chunk.profiles[ITEMS].categories}
+    _check_items(len(items))
     rejected = pa.Table.from_pylist([{**fault._asdict(), "file": file} for file, fault in found.faults], REJECTED)
-    return Converted(chunks, [Treatment(ITEMS, "feature", "items", reason=found.layout)], rejected, found.notes)
+    return Converted(chunks, [Treatment(ITEMS, "feature", "items", reason=found.layout)], rejected, found.notes + _lookalikes(items))
 
 
 class ConvertBaskets(ArrayJob[tuple[Spelling, ChunkWriter]]):
@@ -72,6 +75,21 @@ def _chunks(batches: Iterator[pa.ListArray]) -> Iterator[pa.ChunkedArray]:
             held = []
     if held:
         yield pa.chunked_array(held).unify_dictionaries()
+
+
+def _lookalikes(items: set[str]) -> list[str]:
+    """`ab1` and `AB1` may be two products, so they are never merged; but the user should hear of them."""
+    names = pa.array(sorted(items), pa.string())
+    folded = pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(names, "NFKC")), r"\.0*$", "")
+    group = folded.dictionary_encode().indices.to_numpy()
+    repeated = np.flatnonzero(np.bincount(group) > 1)
+    if not len(repeated):
+        return []
+    example = " and ".join(map(repr, names.filter(group == repeated[0]).to_pylist()[:2]))
+    return [
+        f"{len(repeated):,} item(s) have spellings that differ only in letter case or a final point, such as "
+        f"{example}. Each spelling counts as an item of its own. If they are one, spell them alike in the source."
+    ]
 
 
 def _check_items(count: int) -> None:

@@ -1,5 +1,6 @@
 """Apriori's answers by brute force, and baskets to ask about."""
 
+import json
 from collections import Counter
 from itertools import combinations
 
@@ -7,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from hypothesis import strategies as st
 
+from headframe.infra.storage import locate
 from headframe.mr_tasks.apriori.mining import index_baskets
 from tests.support import published, train
 
@@ -49,3 +51,7 @@ def run_apriori(folder, baskets, params, **settings):
 def itemsets_of(result):
     rows = published(result, "model/itemsets").to_pylist()
     return {frozenset(row["items"]): row["count"] for row in rows}
+
+
+def steps(result):
+    return {step["name"]: step for step in json.loads((locate(result.path) / "manifest.json").read_bytes())["steps"]}

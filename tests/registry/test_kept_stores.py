@@ -1,0 +1,31 @@
+"""Stores that earlier releases wrote. Never write one again to make a test pass."""
+
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+
+import headframe
+from headframe.cli import main
+from tests.registry.small_store import KEPT, jobs, rows_to_score
+
+
+@pytest.fixture(params=sorted(folder.name for folder in KEPT.iterdir()))
+def release(request, store):
+    shutil.copytree(KEPT / request.param / "store", store)
+    return KEPT / request.param
+
+
+@pytest.mark.parametrize("name", ["chi", "apriori", "cpbpnn", "ebat", "pumps"])
+def test_its_champions_predict_as_they_did(release, store, name):
+    assert main(["show", name, "--store", str(store)]) == 0
+    scores = headframe.load(name, store=store).predict(rows_to_score(name)).to_pydict()
+    for column, values in pq.read_table(release / f"{name}-scores.parquet").to_pydict().items():
+        assert scores[column] == (pytest.approx(values, rel=1e-5) if isinstance(values[0], float) else values)
+
+
+def test_it_rolls_back_and_takes_new_versions(release, store, tmp_path):
+    assert main(["rollback", "pumps", "--store", str(store)]) == 0
+    assert headframe.load("pumps", store=store).model.curve.family == "linear"
+    result = headframe.run(jobs(tmp_path)[-2], store=store)
+    assert result.promoted and "against the champion's" in result.reason
