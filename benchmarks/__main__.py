@@ -35,9 +35,10 @@ def main() -> None:
     if unknown := set(options.names) - {*cases, *(name.partition(".")[0] for name in cases)}:
         parser.error(f"no such benchmark: {', '.join(unknown)}")
 
-    # Some machines pin OpenBLAS to an old kernel, which would slow the peers.
+    # Some machines pin OpenBLAS to an old kernel, or keep no bytecode, which would slow the contenders.
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     (options.folder / "data").mkdir(parents=True, exist_ok=True)
     for size in options.size:
         for name, case in cases.items():

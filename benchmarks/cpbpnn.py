@@ -1,11 +1,10 @@
 """CPBPNN against scikit-learn's MLPClassifier and Spark's MultilayerPerceptronClassifier."""
 
-import os
 import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import PUBLIC_DATA, Bench
+from benchmarks.harness import PUBLIC_DATA, Bench, spark_session
 from benchmarks.neural import compare_scoring, peer_accuracy, percent, public_source, run_here, scaled
 
 # Inputs, hidden units and classes: MLPClassifier's default width on tables like poker, letter and covertype.
@@ -186,11 +185,8 @@ def fit_spark(train: str, test: str) -> dict[str, Any]:
     from pyspark.ml import Pipeline
     from pyspark.ml.classification import MultilayerPerceptronClassifier
     from pyspark.ml.feature import StandardScaler, VectorAssembler
-    from pyspark.sql import SparkSession
 
-    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    builder = SparkSession.builder.master("local[*]").config("spark.driver.memory", "4g")
-    spark = builder.config("spark.ui.enabled", "false").getOrCreate()
+    spark = spark_session()
     trained, tested = (spark.read.csv(path, header=True, inferSchema=True) for path in (train, test))
     stages = [
         VectorAssembler(inputCols=trained.columns[:-1], outputCol="cards"),

@@ -1,11 +1,10 @@
 """Curve regression against scikit-learn and Spark: an ordinary linear fit of ten columns."""
 
-import os
 import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import Bench, Result
+from benchmarks.harness import Bench, Result, spark_session
 
 FEATURES = [f"x{index}" for index in range(10)]
 ROWS = 50_000_000
@@ -20,7 +19,7 @@ def train(bench: Bench) -> None:
     bench.headframe("warm-up", _job(_data(bench, 10_000)))
     ours = bench.headframe("Headframe", _job(path))
     ours.answer["coefficients"] = _published_coefficients(ours)
-    peers = [bench.call("Spark LinearRegression", spark_fit, path, bench.scratch, limit=max(150, rows / 400_000))]
+    peers = [bench.call("Spark LinearRegression", spark_fit, path, limit=max(150, rows / 400_000))]
     if rows <= MAX_ROWS_IN_MEMORY:
         peers.insert(0, bench.call("scikit-learn, read and fit", sklearn_fit, path))
     _agree("coefficients", ours, *peers)
@@ -76,15 +75,11 @@ def sklearn_score(training: str, path: str, output: str) -> dict[str, Any]:
     return {}
 
 
-def spark_fit(path: str, scratch: str) -> dict[str, Any]:
+def spark_fit(path: str) -> dict[str, Any]:
     from pyspark.ml.feature import VectorAssembler
     from pyspark.ml.regression import LinearRegression
-    from pyspark.sql import SparkSession
 
-    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    settings = {"spark.ui.enabled": "false", "spark.driver.memory": "4g", "spark.local.dir": scratch}
-    spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
-    rows = VectorAssembler(inputCols=FEATURES, outputCol="features").transform(spark.read.parquet(path))
+    rows = VectorAssembler(inputCols=FEATURES, outputCol="features").transform(spark_session().read.parquet(path))
     model = LinearRegression(labelCol="y", solver="normal").fit(rows)
     return {"coefficients": [model.intercept, *model.coefficients.tolist()]}
 

@@ -20,6 +20,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 PUBLIC_DATA = ROOT.parent / "shared" / "data"
+HEADFRAME = str(Path(sys.executable).with_name("headframe"))
 SCALES = {"small": 0.01, "usual": 1.0, "large": 10.0}
 
 
@@ -30,6 +31,9 @@ class Result:
     """The whole process's, unless the contender timed a part of itself and returned it as `seconds`."""
     cpu_seconds: float
     peak_mb: float
+    """Of the process and its children together."""
+    python_mb: float
+    """Of the largest Python process among them."""
     answer: dict[str, Any] = field(default_factory=dict)
     """What the contender returned: quality figures, and whatever shows that the answers agree."""
     finished: bool = True
@@ -64,49 +68,53 @@ class Bench:
         command = [sys.executable, "-m", "benchmarks.contender", function.__module__, function.__name__]
         return self.process(name, [*command, json.dumps(args, default=str)], limit=limit)
 
-    def headframe(self, name: str, job: dict[str, Any], *options: str, cold: bool = False) -> Result:
+    def headframe(self, name: str, job: dict[str, Any], *options: str, cold: bool = False, store: str = "") -> Result:
         """Time a whole `headframe run` into a new store, so that it stages afresh. `cold` also compiles afresh.
 
-        The answer holds the metrics, `store`, `path`, and `steps`: each step's seconds.
+        The answer holds the metrics, `store`, `path`, and the manifest's `steps`.
         """
+        from headframe.infra.storage import locate
+
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         (folder / "job.yaml").write_text(json.dumps({"name": "bench", **job}, default=str))
-        command = ["run", str(folder / "job.yaml"), "--store", str(folder / "store"), *options]
+        store = store or str(folder / "store")
+        command = ["run", str(folder / "job.yaml"), "--store", store, *options]
         result = self.command(name, *command, env={"NUMBA_CACHE_DIR": str(folder / "numba")} if cold else None)
-        manifest = Path(result.answer["path"]) / "manifest.json"
-        steps = json.loads(manifest.read_text())["steps"] if manifest.exists() else []
-        result.answer = {
-            **result.answer["metrics"],
-            "store": str(folder / "store"),
-            "path": result.answer["path"],
-            "steps": {step["name"]: step["seconds"] for step in steps},
-        }
+        path = result.answer["path"]
+        steps = json.loads((locate(path) / "manifest.json").read_bytes())["steps"]
+        result.answer = {**result.answer["metrics"], "store": store, "path": path, "steps": steps}
         return result
 
     def command(self, name: str, *arguments: str, env: dict[str, str] | None = None) -> Result:
         """Time any `headframe` command that takes `--json`."""
-        return self.process(name, [str(Path(sys.executable).with_name("headframe")), *arguments, "--json"], env=env)
+        return self.process(name, [HEADFRAME, *arguments, "--json"], env=env)
 
     def process(
         self, name: str, command: Sequence[str], limit: float | None = None, env: dict[str, str] | None = None
     ) -> Result:
-        """Time a command whose last line of output is its answer as JSON."""
+        """Time a command whose last line of output, if any, is its answer as JSON."""
+        environment = {**os.environ, "SPARK_LOCAL_DIRS": str(self.scratch), **(env or {})}
         with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
             started = time.perf_counter()
             child = subprocess.Popen(
-                command, stdout=output, stderr=errors, cwd=ROOT, env=os.environ | (env or {}), start_new_session=True
+                command, stdout=output, stderr=errors, cwd=ROOT, env=environment, start_new_session=True
             )
-            with _watched(child.pid, limit) as watch:
-                _, status, usage = os.wait4(child.pid, 0)
+            try:
+                with watched(child.pid, limit) as watch:
+                    _, status, usage = os.wait4(child.pid, 0)
+            except BaseException:
+                os.killpg(child.pid, signal.SIGKILL)
+                raise
             child.returncode = os.waitstatus_to_exitcode(status)
-            result = Result(name, time.perf_counter() - started, usage.ru_utime + usage.ru_stime, watch.peak_mb)
+            seconds, cpu_seconds = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+            result = Result(name, seconds, cpu_seconds, watch.peak_mb, watch.python_mb)
             if watch.timed_out:
                 result.finished = False
                 return result
             output.seek(0), errors.seek(0)
             if child.returncode:
                 raise RuntimeError(f"{name} failed with {child.returncode}:\n{errors.read()[-4000:]}")
-            result.answer = json.loads(output.read().splitlines()[-1])
+            result.answer = json.loads(["{}", *output.read().splitlines()][-1])
         result.seconds = result.answer.pop("seconds", result.seconds)
         return result
 
@@ -134,6 +142,15 @@ def agree(what: str, *answers: Any) -> None:
         raise RuntimeError(f"The contenders disagree on {what}: {answers}")
 
 
+def spark_session(gigabytes: int = 4) -> Any:
+    """On every core of this machine."""
+    from pyspark.sql import SparkSession
+
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    settings = {"spark.ui.enabled": "false", "spark.driver.memory": f"{gigabytes}g"}
+    return SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if value.is_integer() and value > 1 else f"{value:.4g}"
@@ -141,23 +158,27 @@ def _cell(value: Any) -> str:
 
 
 @dataclass
-class _Watch:
+class Watch:
     peak_mb: float = 0.0
+    python_mb: float = 0.0
     timed_out: bool = False
 
 
 @contextmanager
-def _watched(pid: int, limit: float | None) -> Iterator[_Watch]:
+def watched(pid: int, limit: float | None = None) -> Iterator[Watch]:
     """Follow the memory of a process and its children, such as Spark's JVM, and end them at the time limit."""
     import psutil
 
-    watch, done, deadline = _Watch(), threading.Event(), time.monotonic() + (limit or float("inf"))
+    watch, done, deadline = Watch(), threading.Event(), time.monotonic() + (limit or float("inf"))
 
     def follow() -> None:
-        while not done.wait(0.05):
+        while not done.wait(0.1):
             try:
                 family = [process := psutil.Process(pid), *process.children(recursive=True)]
-                watch.peak_mb = max(watch.peak_mb, sum(member.memory_info().rss for member in family) / 2**20)
+                sizes = {member: member.memory_info().rss / 2**20 for member in family}
+                pythons = [size for member, size in sizes.items() if member.name().startswith(("python", "headframe"))]
+                watch.peak_mb = max(watch.peak_mb, sum(sizes.values()))
+                watch.python_mb = max([watch.python_mb, *pythons])
             except psutil.NoSuchProcess:
                 continue
             if time.monotonic() > deadline:
@@ -169,9 +190,6 @@ def _watched(pid: int, limit: float | None) -> Iterator[_Watch]:
     thread.start()
     try:
         yield watch
-    except BaseException:
-        os.killpg(pid, signal.SIGKILL)
-        raise
     finally:
         done.set()
         thread.join()

@@ -46,7 +46,7 @@ class JobDags:
         return dag
 
     def scoring(self, dag_id: str) -> DAG:
-        name, schedule = self.job.name, self.job.score and self.job.score.schedule
+        name, schedule = self.job.name, self.job.score.schedule if self.job.score else None
         with self._dag(
             dag_id, f"Run {name}'s champion over new data.", "headframe:score", schedule, champion_asset(name)
         ) as dag:

@@ -7,7 +7,6 @@ import sys
 from typing import Any
 
 from airflow.dag_processing.dagbag import DagBag
-from airflow.sdk import DAG
 from airflow.utils.db import initdb
 
 from headframe.dags.folder import BROKEN
@@ -24,7 +23,7 @@ def main() -> int:
     return 0 if all(succeeded) and not faults else 1
 
 
-def _run(dag: DAG) -> bool:
+def _run(dag: Any) -> bool:
     _say(f"{dag.dag_id}:")
     for task in dag.tasks:
         task.on_success_callback.append(_on_success)

@@ -23,6 +23,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _size(packed: list[Pair]) -> int:
+    return sum(len(value) for _, value in packed)
+
+
 class LocalEngine:
     """A thread per core: tasks spend their time in Arrow and in kernels, which both release the GIL.
 
@@ -48,7 +52,9 @@ class LocalEngine:
         # One BLAS thread a task: more would fight the other tasks, and change the order of sums.
         with threadpool_limits(1):
             packed = self._each(f"{job.__name__} map", lambda task: instance.mapper(None, unpack(pack(task))), tasks)
+            shuffled = 0
             if "reducer" in instance.steps()[0].description():
+                shuffled = _size(packed)
                 groups: dict[Key, list[bytes]] = defaultdict(list)
                 for key, value in packed:
                     groups[key].append(value)
@@ -57,7 +63,7 @@ class LocalEngine:
                     lambda key: instance.reducer(key, map(unpack, groups[key])),
                     list(groups),
                 )
-        return JobResult([(key, unpack(value)) for key, value in packed])
+        return JobResult([(key, unpack(value)) for key, value in packed], shuffled, _size(packed))
 
     def cancel(self) -> None:
         self._cancelled.set()

@@ -33,6 +33,10 @@ class ArrayJob(MRJob, Generic[Config]):
 class JobResult(NamedTuple):
     pairs: list[Pair]
     """In task order from a map-only job; otherwise in no promised order."""
+    shuffle_bytes: int = 0
+    """What mappers sent to reducers."""
+    result_bytes: int = 0
+    """What came back to the driver."""
     job_id: str | None = None
     url: str | None = None
     """The YARN application's page."""

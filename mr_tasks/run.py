@@ -27,7 +27,7 @@ class StepRecord:
 
     name: str
     seconds: float = 0.0
-    jobs: list[dict[str, str | None]] = field(default_factory=list)
+    jobs: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -74,7 +74,8 @@ class Run(Generic[Params]):
         """Run a job with a mapper per task; by default, per split."""
         scratch = self.work / "jobs" / f"{self.step.name}-{len(self.step.jobs)}"
         result = self.engine.run(job, config, self.dataset.splits if tasks is None else tasks, scratch, reducers)
-        self.step.jobs.append({"name": job.__name__, "id": result.job_id, "url": result.url})
+        moved = {"shuffle_bytes": result.shuffle_bytes, "result_bytes": result.result_bytes}
+        self.step.jobs.append({"name": job.__name__, "id": result.job_id, "url": result.url, **moved})
         return result.pairs
 
     def save(self, name: str, value: Any) -> None:

@@ -1,6 +1,6 @@
 """The trigger form, generated from the job-file models."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
@@ -17,7 +17,7 @@ _EVALUATION = ("holdout", "folds")
 
 def form_of(job: Job[Any]) -> dict[str, Param]:
     """A field for each setting that a run may change, under its dotted key, holding the job file's value."""
-    sections = (
+    sections: tuple[tuple[str, Section, Iterable[str], str | None], ...] = (
         ("params.", job.params, type(job.params).model_fields, None),
         ("evaluate.", job.evaluate, _EVALUATION, "Evaluation"),
         ("drift.", job.drift, ("accept",), "Drift"),

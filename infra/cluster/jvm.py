@@ -69,13 +69,13 @@ def find_jvm() -> Jvm:
 def _classes_of_a_job(cluster: Path, scratch: Path) -> list[str]:
     client, master, text = scratch / "client", scratch / "master", scratch / "input"
     text.write_text("a line\n")
-    job = [
+    job: list[str | Path] = [
         *("-D", "mapreduce.job.name=headframe warm-up"),
         *("-D", "mapreduce.job.ubertask.enable=true"),
         *("-D", f"yarn.app.mapreduce.am.command-opts=-XX:DumpLoadedClassList={master}"),
         *("-input", text.as_uri(), "-output", f"/tmp/{scratch.name}", "-mapper", "cat", "-reducer", "cat"),
     ]
-    launch = [cluster / "bin" / "hadoop", "jar", cluster / "hadoop-streaming.jar"]
+    launch: list[str | Path] = [cluster / "bin" / "hadoop", "jar", cluster / "hadoop-streaming.jar"]
     _run([*launch, *job], HADOOP_OPTS=f"-XX:DumpLoadedClassList={client}")
     lines = [line for file in (master, client) for line in file.read_text().splitlines()]
     # Newer JVMs number the classes in each list, and two lists' numbers would clash.

@@ -84,9 +84,10 @@ class HadoopEngine:
                 jobconf=self._properties(job, plan, tags, files),
             )
             self._launch(job.__name__, runner, folder)
-        pairs = folder.read_output()
+        pairs, size = folder.read_output()
         scratch.delete()
-        return JobResult(pairs, runner.application, runner.application and self._yarn.page(runner.application))
+        page = runner.application and self._yarn.page(runner.application)
+        return JobResult(pairs, runner.shuffle_bytes, size, runner.application, page)
 
     def cancel(self) -> None:
         self._cancelled = True

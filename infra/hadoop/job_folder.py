@@ -37,7 +37,8 @@ class JobFolder:
         (self.location / "input").write_bytes(b"".join(b"%d %d %d\n" % (number, *place) for number, place in places))
         return sizes[0]
 
-    def read_output(self) -> list[Pair]:
+    def read_output(self) -> tuple[list[Pair], int]:
+        """The pairs, and the bytes that they took."""
         entries = {entry.location.name: entry for entry in self.output.children()}
         if "_SUCCESS" not in entries:
             raise HeadframeError(f"Hadoop reported success, but {self.output} is incomplete. Run again.")
@@ -45,7 +46,8 @@ class JobFolder:
         for name, entry in entries.items():
             if name.startswith("part-") and entry.size:
                 records += lines.decode(io.BytesIO(entry.location.read_bytes()))
-        return [(record.key, record.value) for record in sorted(records, key=lambda record: record.place)]
+        records.sort(key=lambda record: record.place)
+        return [(record.key, record.value) for record in records], sum(entry.size for entry in entries.values())
 
     def read_faults(self) -> list[Fault]:
         """What the last few failed attempts have left, oldest first."""

@@ -23,6 +23,7 @@ logging.getLogger("mrjob").setLevel(logging.ERROR)
 POLL_SECONDS = 0.25
 _APPLICATION = re.compile(r"(?:Submitted application application|Running job: job)(_\d+_\d+)\s")
 _PROGRESS = re.compile(r" (map \d+% reduce \d+%)")
+_SHUFFLED = re.compile(r"Map output bytes=(\d+)")
 
 
 class StreamingRunner(HadoopJobRunner):
@@ -62,6 +63,10 @@ class StreamingRunner(HadoopJobRunner):
     @property
     def progress(self) -> str | None:
         return next(reversed(_PROGRESS.findall(self.log)), None)
+
+    @property
+    def shuffle_bytes(self) -> int:
+        return int(found[1]) if (found := _SHUFFLED.search(self.log)) else 0
 
     def stop(self) -> None:
         """End the client, so that it submits nothing more."""

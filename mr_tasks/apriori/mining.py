@@ -117,9 +117,9 @@ def _transpose(offsets: np.ndarray, ranks: np.ndarray, items: int) -> tuple[np.n
 
 
 @kernel()
-def _project(baskets: Baskets, root: int, projection: np.ndarray) -> int:
+def _project(baskets: Baskets, root: int | np.int64, projection: np.ndarray) -> np.int64:
     """Lay the root's prefixes end to end, so that the root itself marks where each basket ends."""
-    size = 0
+    size = np.int64(0)
     prefixes, items = baskets.prefixes[baskets.first[root] : baskets.first[root + 1]], baskets.items
     for place in range(len(prefixes)):
         start, length = np.int64(prefixes[place, 0]), np.int64(prefixes[place, 1] - prefixes[place, 0])
@@ -131,7 +131,7 @@ def _project(baskets: Baskets, root: int, projection: np.ndarray) -> int:
 
 
 @kernel()
-def _fill_bitsets(projection: np.ndarray, root: int, row_of: np.ndarray, bits: np.ndarray) -> None:
+def _fill_bitsets(projection: np.ndarray, root: int | np.int64, row_of: np.ndarray, bits: np.ndarray) -> None:
     """Set each item's baskets in its row of `bits`. Items of no interest share row 0."""
     basket = np.uint64(0)
     for item in projection:

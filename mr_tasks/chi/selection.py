@@ -166,7 +166,7 @@ class Search:
     def _weight_right(
         self, learnt: rules.Rules, positions: np.ndarray, classes: np.ndarray, partitions: list[Partition]
     ) -> float:
-        """The weight of the rows classified rightly. Nearest rules are slow to find, so a few rows speak for the rest."""
+        """The weight of the rows classified rightly. Nearest rules are slow to find, so a few rows speak for all."""
         weights = self._class_weights[classes]
         winner = trie.winners(learnt.region_trie, positions, learnt.weights, learnt.consequents)[0]
         unmatched = np.flatnonzero(winner == trie.NONE)

@@ -90,7 +90,10 @@ class Score(ArrayJob[tuple[PublishedModel, Location]]):
         if (first := next(batches, None)) is None:
             return
         rows = unseen = 0
-        with (folder / f"part-{index:06d}.parquet").create() as file, pq.ParquetWriter(file, first.schema) as writer:
+        with (
+            (folder / f"part-{index:06d}.parquet").create() as file,
+            pq.ParquetWriter(file, first.schema, use_dictionary=_repetitive(first)) as writer,
+        ):
             for batch in itertools.chain([first], batches):
                 writer.write_batch(batch)
                 rows += batch.num_rows
@@ -161,6 +164,15 @@ def _open_input(version: Version, path: str, engine: Engine, scratch: Location) 
         return open_baskets(path, version.source, engine, scratch, known=version.model.known_items())
     columns = version.manifest["columns"]
     return reading.open_for_scoring(path, columns=columns, source=version.source, engine=engine, scratch=scratch)
+
+
+def _repetitive(rows: pa.RecordBatch) -> list[str]:
+    """Parquet's paths to the columns worth a dictionary. Trying one on measurements doubles the time to write."""
+    return [
+        f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name
+        for field, values in zip(rows.schema, rows.slice(0, 4096).columns, strict=True)
+        if not pa.types.is_floating(field.type) or 2 * len(values.unique()) < len(values)
+    ]
 
 
 def _check_destination(folder: Location, overwrite: bool) -> None:

@@ -1,18 +1,28 @@
 """A running Airflow, as a user of its REST API sees it."""
 
 import json
+import re
+import signal
+import socket
+import subprocess
+import sys
 import textwrap
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
+import psutil
 import pyarrow as pa
+import pytest
 import requests
 from pyarrow.csv import write_csv
 
 from headframe.registry import Registry
 from headframe.store import job_home
+from tests.support import ROOT
 
 MARKUP = "<img src=x onerror=alert(1)>"
 THREE_LINES = """
@@ -44,6 +54,28 @@ def write_chi_job(file, data, **settings):
     job = {"name": file.stem, "algorithm": "chi", "source": source, "params": {"select": False}, **settings}
     file.write_text(json.dumps(job))
     return file
+
+
+@contextmanager
+def running_airflow(folder):
+    """`headframe up`, which must stop cleanly and leave no process behind."""
+    (folder / "jobs").mkdir()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [Path(sys.executable).with_name("headframe"), "up", "jobs", "--port", str(port), "--store", "store"]
+    with pytest.MonkeyPatch.context() as environment:
+        environment.setenv("PYTHONPATH", str(ROOT))  # For the tests' own DAG files.
+        up = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
+    try:
+        printed = dict(re.split(r"\s+", up.stdout.readline().strip(), maxsplit=1) for _ in range(5))
+        yield Airflow(folder, printed, psutil.Process(up.pid))
+    finally:
+        family = psutil.Process(up.pid).children(recursive=True)
+        up.send_signal(signal.SIGTERM)
+        up.communicate(timeout=120)
+    assert up.returncode == 0
+    _, left = psutil.wait_procs(family, timeout=10)
+    assert not [process for process in left if process.status() != psutil.STATUS_ZOMBIE]
 
 
 class Airflow:

@@ -9,9 +9,8 @@ import pytest
 from tests.support import published, train
 
 MARKUP = '"><script>alert(1)</script><img src=x>'
-OUR_TAGS = set(
-    "html head meta title style body header h1 h2 h3 p b i span strong div ul li code section figure".split()
-)  # noqa: SIM905
+OUR_TAGS = {"html", "head", "meta", "title", "style", "body", "header", "h1", "h2", "h3", "p", "b", "i", "span"}
+OUR_TAGS |= {"strong", "div", "ul", "li", "code", "section", "figure"}
 OUR_TAGS |= {"table", "tr", "th", "td", "details", "summary", "svg", "path", "text"}
 
 

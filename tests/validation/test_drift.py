@@ -61,9 +61,12 @@ def test_another_day_like_the_first_raises_nothing(folder):
         (day(1, plan=["a"] * 900 + ["b", "c"] * 50), {("shift", "plan"): "warn"}),
         (day(1, year=day(1)["year"].to_numpy() + 5), {("shift", "year"): "warn"}),
         (day(1, year=["old", "new"] * 500), {("columns_changed", "year"): "warn"}),
-        (day(1).rename_columns({"year": "born"}), {("columns_changed", "year"): "warn", ("columns_changed", "born"): "warn"}),
+        (
+            day(1).rename_columns({"year": "born"}),
+            {("columns_changed", "year"): "warn", ("columns_changed", "born"): "warn"},
+        ),
     ],
-)  # fmt: skip
+)
 def test_each_kind_of_change_is_found_in_its_column(folder, table, expected):
     assert changes(folder, table) == expected
 

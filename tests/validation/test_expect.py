@@ -50,7 +50,13 @@ SUITE = [
     rule("column_values_to_be_between", "age", min_value=0, max_value=120),
     rule("column_values_to_be_between", "age", min_value=0, max_value=120, mostly=0.99),
     rule("column_values_to_be_between", "age", max_value=50, **PRO),
-    rule("column_values_to_be_between", "age", max_value=50, row_condition='col("y") == 1', condition_parser="great_expectations"),
+    rule(
+        "column_values_to_be_between",
+        "age",
+        max_value=50,
+        row_condition='col("y") == 1',
+        condition_parser="great_expectations",
+    ),
     rule("column_values_to_not_be_null", "age"),
     rule("column_values_to_not_be_null", "age", mostly=0.99),
     rule("column_values_to_be_null", "email", mostly=0.5),
@@ -83,20 +89,28 @@ SUITE = [
     rule("column_distinct_values_to_be_in_set", "plan", value_set=["basic"]),
     rule("column_distinct_values_to_contain_set", "age", value_set=[140, -3]),
     rule("column_median_to_be_between", "age", min_value=40, max_value=70),
-    rule("column_quantile_values_to_be_between", "age", quantile_ranges={"quantiles": [0.9], "value_ranges": [[0, 50]]}),
+    rule(
+        "column_quantile_values_to_be_between", "age", quantile_ranges={"quantiles": [0.9], "value_ranges": [[0, 50]]}
+    ),
     rule("column_most_common_value_to_be_in_set", "plan", value_set=["basic"]),
     rule("column_unique_value_count_to_be_between", "email", min_value=ROWS),
     rule("column_values_to_be_increasing", "customer_id"),
     rule("column_values_to_be_decreasing", "spend"),
     rule("column_value_z_scores_to_be_less_than", "spend", threshold=2, double_sided=True),
-    rule("column_kl_divergence_to_be_less_than", "y", partition_object={"values": [0, 1], "weights": [0.5, 0.5]}, threshold=0.1, bucketize_data=False),
+    rule(
+        "column_kl_divergence_to_be_less_than",
+        "y",
+        partition_object={"values": [0, 1], "weights": [0.5, 0.5]},
+        threshold=0.1,
+        bucketize_data=False,
+    ),
     rule("column_to_exist", "email", column_index=1),
     rule("column_values_to_be_of_type", "y", type_="int64"),
     rule("column_values_to_be_of_type", "plan", type_="str"),
     rule("column_values_to_be_in_type_list", "plan", type_list=["int", "float"]),
     rule("table_column_count_to_equal", value=7),
     rule("table_columns_to_match_ordered_list", column_list=customers().column_names),
-]  # fmt: skip
+]
 
 
 def assert_as_on_the_whole_table(findings, table, suite):
@@ -247,16 +261,34 @@ def test_baskets_are_judged_by_item_and_by_size(tmp_path):
     ("entry", "message"),
     [
         (rule("column_values_to_not_be_null", "aeg"), "there is no column 'aeg'. Did you mean 'age'?\n"),
-        (rule("column_values_to_be_between", "age", min_val=0), "expect.0: .* no argument 'min_val'. Did you mean 'min_value'"),
+        (
+            rule("column_values_to_be_between", "age", min_val=0),
+            "expect.0: .* no argument 'min_val'. Did you mean 'min_value'",
+        ),
         (rule("column_values_to_be_in_set", "age"), "expect.0: .*value_set: field required"),
-        (rule("column_values_to_not_be_null", "age", mostly=95), "expect.0: .*mostly: ensure this value is less than or equal to 1"),
-        (rule("column_values_to_be_between", "plan", min_value=0), "cannot judge expect_column_values_to_be_between on 'plan'"),
-        (rule("column_values_to_not_be_null", "age", row_condition="plna == 1", condition_parser="pandas"), "cannot judge .*'plna'"),
-        (rule("column_mean_to_be_between", "plan", min_value=0), "needs numbers, but the column holds text such as 'basic'"),
+        (
+            rule("column_values_to_not_be_null", "age", mostly=95),
+            "expect.0: .*mostly: ensure this value is less than or equal to 1",
+        ),
+        (
+            rule("column_values_to_be_between", "plan", min_value=0),
+            "cannot judge expect_column_values_to_be_between on 'plan'",
+        ),
+        (
+            rule("column_values_to_not_be_null", "age", row_condition="plna == 1", condition_parser="pandas"),
+            "cannot judge .*'plna'",
+        ),
+        (
+            rule("column_mean_to_be_between", "plan", min_value=0),
+            "needs numbers, but the column holds text such as 'basic'",
+        ),
         (rule("column_median_to_be_between", "age", min_value=0), "limited to 200 rows. Bound the mean"),
-        (rule("column_distinct_values_to_be_in_set", "email", value_set=["a"]), "distinct values of 'email', which is limited to 50"),
+        (
+            rule("column_distinct_values_to_be_in_set", "email", value_set=["a"]),
+            "distinct values of 'email', which is limited to 50",
+        ),
     ],
-)  # fmt: skip
+)
 def test_what_cannot_be_judged_is_explained(tmp_path, monkeypatch, entry, message):
     monkeypatch.setattr(jobs, "MAX_GROUP_ROWS", 200)
     monkeypatch.setattr(summaries, "MAX_DISTINCT", 50)

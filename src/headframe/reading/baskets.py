@@ -156,7 +156,8 @@ def _items_column(table: Table, source: Source) -> tuple[str, str | None]:
             return column, None
         raise HeadframeError(
             f"{table.files[0].location} has {len(lists)} columns of lists among {', '.join(table.names)[:200]}. Name "
-            "the one that holds the baskets in source.item or, if it has an item a row, set source.basket and source.item."
+            "the one that holds the baskets in source.item or, if it has an item a row, "
+            "set source.basket and source.item."
         )
     column = table.resolve(source.item, "source.item")
     if column in lists:

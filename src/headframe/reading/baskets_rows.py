@@ -76,7 +76,7 @@ class ScatterRows(ArrayJob[tuple[str, str, int, Location]]):
     """Yields (bucket, piece), and for each "segment" its file, lines, rows and faults."""
 
     def mapper(self, _: None, part: Part) -> Iterator[Pair]:
-        basket, item, _, _ = self.config
+        basket, item = self.config[:2]
         held: list[pa.RecordBatch] = []
         run = part.index * RUNS_PER_PART
         for reader, segment in part.readers():

@@ -106,7 +106,7 @@ def _matches(word: np.uint64, byte: int) -> np.uint64:
 
 
 @kernel()
-def _scan(text: np.ndarray, position: int, separator: int) -> tuple[int, np.uint64]:
+def _scan(text: np.ndarray, position: int, separator: int) -> tuple[Any, np.uint64]:
     """Where the item ends, and a key: the bytes themselves if there are under eight, or else their hash."""
     key = np.uint64(0)
     while True:

@@ -36,7 +36,8 @@ def convert(run: Run[Any], files: list[Entry], writer: ChunkWriter) -> Converted
     found = read_baskets(files, source, run.map_reduce, scratch)
     if source.ignore and isinstance(next(iter(found.parts), None), LinesPart):
         raise HeadframeError(
-            "source.ignore names columns, and a basket a line has none. To leave items out, list them in source.missing."
+            "source.ignore names columns, and a basket a line has none. "
+            "To leave items out, list them in source.missing."
         )
     tasks = list(enumerate(found.parts))
     chunks = (
@@ -46,7 +47,9 @@ def convert(run: Run[Any], files: list[Entry], writer: ChunkWriter) -> Converted
     items = {item for chunk in chunks for item in chunk.profiles[ITEMS].categories}
     _check_items(len(items))
     rejected = pa.Table.from_pylist([{**fault._asdict(), "file": file} for file, fault in found.faults], REJECTED)
-    return Converted(chunks, [Treatment(ITEMS, "feature", "items", reason=found.layout)], rejected, found.notes + _lookalikes(items))
+    return Converted(
+        chunks, [Treatment(ITEMS, "feature", "items", reason=found.layout)], rejected, found.notes + _lookalikes(items)
+    )
 
 
 class ConvertBaskets(ArrayJob[tuple[Spelling, ChunkWriter]]):

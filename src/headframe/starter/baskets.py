@@ -55,7 +55,7 @@ def baskets_in_table(table: Table) -> Found | None:
     )
     lists = [each.name for each in table.schema if pa.types.is_list(each.type) or pa.types.is_large_list(each.type)]
     if lists and (listing in lists or len(table.names) <= 3):
-        column = listing if listing in lists else lists[0]
+        column = listing if listing and listing in lists else lists[0]
         rows = next(table.parts[0].batches({column: pa.list_(pa.string())}))
         return Found({"item": column}, [set(items or ()) for items in rows[column][:SAMPLE_BASKETS].to_pylist()])
     if basket and item:

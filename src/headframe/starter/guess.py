@@ -74,9 +74,10 @@ def _guess_table(table: Table, path: str, algorithm: str | None, learns: str | N
 def _likely_target(table: Table, columns: list[Treatment], learns: str | None) -> Treatment:
     usable = [c for c in columns if c.role == "feature" and (learns != "numbers" or c.kind == "numeric")]
     if not usable:
+        wanted = "numbers" if learns == "numbers" else "numbers or categories"
         raise HeadframeError(
-            f"{table.files[0].location} has no column of {'numbers' if learns == 'numbers' else 'numbers or categories'}"
-            " to predict. If it holds baskets, add --algorithm apriori."
+            f"{table.files[0].location} has no column of {wanted} to predict. "
+            "If it holds baskets, add --algorithm apriori."
         )
     if named := [column for column in usable if _TARGET_NAME.fullmatch(column.name)]:
         return named[-1]

@@ -47,7 +47,7 @@ def build(expectation: Expectation) -> Any:
         arguments = {key: value for key, value in expectation.kwargs.items() if key not in ("id", "result_format")}
         return kind(**arguments | {key: _bound(arguments[key]) for key in {"min_value", "max_value"} & set(arguments)})
     except (ValueError, load().exceptions.GreatExpectationsError) as error:
-        faults = error.errors() if hasattr(error, "errors") else [{"loc": ["__root__"], "msg": error}]
+        faults: Any = error.errors() if hasattr(error, "errors") else [{"loc": ["__root__"], "msg": error}]
         reasons = (f"{fault['loc'][0]}: {fault['msg']}".removeprefix("__root__: ") for fault in faults)
         raise HeadframeError(f"{expectation.type}: {'; '.join(dict.fromkeys(reasons))}.") from None
 

@@ -45,7 +45,7 @@ def class_leak(values: np.ndarray, classes: np.ndarray, ordered: bool) -> float 
     differs, tied = classes[1:] != classes[:-1], values[1:] == values[:-1]
     shares = np.bincount(classes.astype(np.intp)) / len(classes)
     if 2 * np.count_nonzero(tied) > len(tied):
-        pairs, misses = np.count_nonzero(tied), np.count_nonzero(differs & tied)
+        pairs, misses = int(np.count_nonzero(tied)), np.count_nonzero(differs & tied)
     elif ordered:
         # Even a perfect column has a border between each class and the next.
         pairs, misses = len(tied), np.count_nonzero(differs) - (np.count_nonzero(shares) - 1)

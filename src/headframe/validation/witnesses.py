@@ -59,5 +59,5 @@ def _profile_for(check: Check, staged: Staged) -> Profile | None:
 
 
 def _witnesses(profile: Profile) -> pa.Array:
-    values = list(profile.categories) or [profile.low, profile.high]
+    values: list[str | float | None] = [*profile.categories] or [profile.low, profile.high]
     return pa.array([*values, None] if profile.missing else values)

@@ -49,7 +49,9 @@ def test_closed_and_maximal_change_the_itemsets_and_not_the_rules(tmp_path, kind
     assert published(result, "model/rules") == published(run_apriori(tmp_path, SHOP, {"min_count": 2}), "model/rules")
 
 
-@pytest.mark.parametrize(("measure", "floor"), [("confidence", 0.9), ("lift", 1.2), ("leverage", 0.1), ("conviction", 2)])
+@pytest.mark.parametrize(
+    ("measure", "floor"), [("confidence", 0.9), ("lift", 1.2), ("leverage", 0.1), ("conviction", 2)]
+)
 def test_each_filter_keeps_the_rules_that_reach_it(tmp_path, measure, floor):
     params = {"min_count": 2, "min_confidence": 0}
     every, kept = (

@@ -35,7 +35,9 @@ def random_baskets(count, seed=0):
     order=st.sampled_from(["shuffled", "given", "sorted"]),
     least_share=st.sampled_from([1, planning.LEAST_SHARE]),
 )
-def test_each_method_equals_brute_force(tmp_path_factory, method, baskets, percent, longest, splits, order, least_share):
+def test_each_method_equals_brute_force(
+    tmp_path_factory, method, baskets, percent, longest, splits, order, least_share
+):
     baskets = named(sorted(baskets, key=sorted) if order == "sorted" else baskets)
     params = {"method": method, "min_support": percent / 100, "max_length": longest, "max_consequent": 0}
     # Small limits make these few baskets take the paths of big data: many blocks, keys and reducers.
@@ -43,7 +45,9 @@ def test_each_method_equals_brute_force(tmp_path_factory, method, baskets, perce
         patch.multiple(planning, LEAST_SHARE=least_share, BLOCK_ITEMS=30, SPLITS_PER_REDUCER=3),
         patch.object(jobs, "COUNTS_PER_KEY", 20),
     ):
-        result = run_apriori(tmp_path_factory.mktemp("run"), baskets, params, splits=splits, shuffle=order == "shuffled")
+        result = run_apriori(
+            tmp_path_factory.mktemp("run"), baskets, params, splits=splits, shuffle=order == "shuffled"
+        )
     threshold = math.ceil(Fraction(percent, 100) * len(baskets))
     assert itemsets_of(result) == brute_force(baskets, threshold, longest or 99)
 

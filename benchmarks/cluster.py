@@ -1,0 +1,62 @@
+"""The real HDFS and YARN that the Hadoop benchmarks run on."""
+
+import json
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import ROOT, Bench, Result
+
+
+@dataclass
+class OnHadoop:
+    bench: Bench
+    cluster: Any
+
+    def upload(self, *files: Path) -> str:
+        """The URI of a new folder that holds the files."""
+        from headframe.infra.storage import locate
+
+        folder = locate(self._new_uri())
+        for number, file in enumerate(files):
+            (folder / f"{number}-{file.name}").upload(file)
+        return folder.uri
+
+    def headframe(self, name: str, job: dict[str, Any]) -> Result:
+        return self.bench.headframe(name, job, "--engine", "hadoop", store=self._new_uri())
+
+    def stock_mrjob(self, script: str, data: str, *options: str) -> tuple[Result, list[Any]]:
+        """Time a script in plain/ under mrjob's own runner, and give its pairs too."""
+        from headframe.infra.storage import locate
+
+        folder, output = self.cluster.folder, self._new_uri()
+        command = [
+            *(sys.executable, str(ROOT / "benchmarks" / "plain" / script), data, *options),
+            *("--runner", "hadoop", "--no-conf", "--no-bootstrap-mrjob", "--python-bin", sys.executable),
+            *("--hadoop-bin", f"{folder}/bin/hadoop", "--hadoop-streaming-jar", f"{folder}/hadoop-streaming.jar"),
+            *("--hadoop-tmp-dir", self._new_uri(), "--output-dir", output),
+        ]
+        result = self.bench.process("stock mrjob", command)
+        parts = [entry.location for entry in locate(output).children() if entry.location.name.startswith("part-")]
+        lines = [line for part in parts for line in part.read_bytes().splitlines()]
+        return result, [tuple(map(json.loads, line.split(b"\t"))) for line in lines]
+
+    def _new_uri(self) -> str:
+        return f"{self.cluster.store}/{uuid.uuid4().hex[:8]}"
+
+
+@contextmanager
+def on_hadoop(bench: Bench) -> Iterator[OnHadoop]:
+    from headframe.infra.cluster import Cluster
+
+    cluster = Cluster(tempfile.mkdtemp(dir=bench.scratch))
+    try:
+        cluster.start()
+        yield OnHadoop(bench, cluster)
+    finally:
+        cluster.destroy()
