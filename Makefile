@@ -19,7 +19,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	.ci/check-package
 
-benchmark: .venv/.peers  ## Every benchmark, or some: make benchmark ARGS="chi --size small usual"
+benchmark: .venv/.dev .venv/.peers  ## Every benchmark, or some: make benchmark ARGS="chi --size small usual"
 	$(BIN)/python -m benchmarks $(ARGS)
 
 constraints: $(BIN)/uv  ## Pin the newest versions that pyproject.toml allows

@@ -33,12 +33,12 @@ def form_of(job: Job[Any]) -> dict[str, Param]:
     return form
 
 
-def changes_in(form: Mapping[str, Param], conf: Mapping[str, Any]) -> dict[str, Any]:
+def changes_in(defaults: Mapping[str, Any], conf: Mapping[str, Any]) -> dict[str, Any]:
     """What a run's configuration changes. The browser sends every field, touched or not."""
     for key in conf:
-        if key not in form:
-            raise HeadframeError(f"A run cannot set {key!r}. {suggest(key, form)}")
-    return {key: value for key, value in conf.items() if value != form[key].value}
+        if key not in defaults:
+            raise HeadframeError(f"A run cannot set {key!r}. {suggest(key, defaults)}")
+    return {key: value for key, value in conf.items() if value != defaults[key]}
 
 
 @cache

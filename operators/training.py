@@ -119,10 +119,12 @@ class StartOperator(HeadframeOperator):
     ) -> None:
         options.setdefault("doc_md", "Read the job file, fill in its dates and name the version.")
         super().__init__(**options)
-        self.job_file, self.overrides, self.form = Path(job_file).absolute(), overrides or {}, form
+        self.job_file, self.overrides = Path(job_file).absolute(), overrides or {}
+        # Copied now, since Airflow writes each run's values into the Params themselves.
+        self.defaults = {key: field.value for key, field in (form or {}).items()}
 
     def execute(self, context: Context) -> None:
-        changes = changes_in(self.form, context["dag_run"].conf or {}) if self.form else {}
+        changes = changes_in(self.defaults, context["dag_run"].conf or {}) if self.defaults else {}
         job = load_job(self.job_file, {**self.overrides, **changes})
         data_time = data_time_of(job, data_time_in(context))
         job = fill_dates(job, data_time)

@@ -11,11 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mrjob.hadoop import HadoopJobRunner
-
 from headframe.infra.hadoop import task
 from headframe.infra.hadoop.settings import ClusterSettings
 from headframe.infra.hadoop.watchdog import watchdog
+from headframe.infra.imports import lean_imports
+
+# mrjob would load Spark where it is installed, which takes a second, and ends a process that has no main script.
+with lean_imports(["pyspark"]):
+    from mrjob.hadoop import HadoopJobRunner
 
 # It warns of the mrjob.conf that we do not read, and reports scratch folders.
 logging.getLogger("mrjob").setLevel(logging.ERROR)

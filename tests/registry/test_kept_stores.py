@@ -21,7 +21,14 @@ def test_its_champions_predict_as_they_did(release, store, name):
     assert main(["show", name, "--store", str(store)]) == 0
     scores = headframe.load(name, store=store).predict(rows_to_score(name)).to_pydict()
     for column, values in pq.read_table(release / f"{name}-scores.parquet").to_pydict().items():
-        assert scores[column] == (pytest.approx(values, rel=1e-5) if isinstance(values[0], float) else values)
+        assert scores[column] == nearly(values)
+
+
+def nearly(value):
+    """Processors round differently."""
+    if isinstance(value, list | tuple):
+        return type(value)(map(nearly, value))
+    return pytest.approx(value, rel=1e-4, abs=1e-6) if isinstance(value, float) else value
 
 
 def test_it_rolls_back_and_takes_new_versions(release, store, tmp_path):

@@ -90,3 +90,13 @@ def test_too_many_categories_or_classes_are_refused(tmp_path):
         staged(tmp_path, pa.table({"x": late_ids, "y": [0] * len(late_ids)}))
     with pytest.raises(HeadframeError, match="'y' has over 1,000 classes"):
         staged(tmp_path, pa.table({"x": range(1_001), "y": range(1_001)}))
+
+
+def test_a_spreadsheets_day_numbers_are_dates_only_under_a_dates_name(tmp_path):
+    kinds = staged(tmp_path, "Order Date,salary,days_to_date,y\n46096,46096,3,a\n46120,31000,9,b\n").kinds
+    assert [kind for _, kind in kinds.values()] == ["date", "numeric", "numeric", "categorical"]
+
+
+def test_the_run_tells_of_categories_that_differ_only_in_case(tmp_path):
+    [note] = staged(tmp_path, "x,plan\n1,pro\n2,Pro\n3,basic\n").run.step.notes
+    assert "In 'plan'" in note and "'Pro' and 'pro'" in note

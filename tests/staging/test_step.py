@@ -85,6 +85,6 @@ def test_data_on_hdfs_is_converted_by_a_cluster_job_to_the_same_rows(tmp_path, h
     local = staged(tmp_path, tmp_path / "in", source={"max_rejected": 1})
     source = {"path": f"{remote}/*", "max_rejected": 1}
     cluster = staged(tmp_path, tmp_path / "in", source=source, store=hadoop_store, engine="hadoop")
-    assert [job["id"].startswith("job_") for job in cluster.run.step.jobs] == [True]
+    assert [job["id"].startswith("application_") for job in cluster.run.step.jobs] == [True]
     assert cluster.splits == local.splits
     assert "line 800,002" in cluster.run.step.notes[0]

@@ -12,6 +12,7 @@ import yaml
 
 import headframe
 from headframe.cli import main
+from headframe.schemas.source import Source
 from headframe.starter.guess import guess_job
 from tests.support import public
 
@@ -74,13 +75,22 @@ def test_baskets_are_found_in_every_layout(layout):
 @pytest.mark.parametrize("odd", ["no", "007", "a: b # c", "two\nkeep: 1", "{{ ds }}", "it's [é], *"])
 def test_odd_names_stay_text_even_when_the_comments_are_switched_on(odd):
     file = write_table(f"~{odd}.csv", **{f"{odd}!": X, odd: 2 * X + X[::-1]})
-    job = init_and_run(f"./{file}", "--target", odd)
+    job = init_and_run(f"./{file}", "--target", odd, "--set", "source.header=true")
     assert (job["source"]["target"], set(job)) == (odd, {"name", "algorithm", "source", "params"})
 
     _, rest = Path("job.yaml").read_text().split("\n", 1)
     Path("job.yaml").write_text(re.sub(r"(?m)^( *)# ", r"\1", rest))
     assert yaml.safe_load(Path("job.yaml").read_text())["expect"][0]["column"] == f"{odd}!"
     assert headframe.run("job.yaml", store="store").metrics["rmse"] > 0
+
+
+def test_an_ambiguous_file_is_settled_by_the_setting_that_its_error_names(capsys):
+    Path("data.csv").write_text("x;y\n" + "".join(f"{row},{row + 100};{row % 2}\n" for row in range(1, 60)))
+    assert main(["init", "data.csv"]) == 1
+    assert "source.decimal" in capsys.readouterr().err
+    assert init_and_run("data.csv", "--set", "source.decimal=,")["source"]["decimal"] == ","
+    assert main(["init", "data.csv", "--set", "seed=1"]) == 1
+    assert "init cannot set seed" in capsys.readouterr().err
 
 
 def test_an_existing_file_is_never_overwritten(capsys):
@@ -137,5 +147,5 @@ def test_a_mistake_is_explained_and_writes_nothing(arguments, message, capsys, t
     ],
 )
 def test_public_files_are_guessed_rightly(file, algorithm, target):
-    guess = guess_job(str(public(file)))
+    guess = guess_job(Source(path=str(public(file))))
     assert (guess.algorithm, guess.source.get("target")) == (algorithm, target)

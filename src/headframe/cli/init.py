@@ -7,9 +7,11 @@ import shlex
 import sys
 from pathlib import Path
 
-from headframe.cli.options import Commands, add_command
+from headframe.cli.options import Commands, add_command, add_set
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.names import safe_name
+
+READING_KEYS = ("header", "delimiter", "decimal", "encoding", "sheet")
 
 
 def add_commands(commands: Commands) -> None:
@@ -17,18 +19,23 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("data", metavar="DATA", help="a file, folder or glob of a table or of baskets")
     parser.add_argument("--algorithm", help="default: what suits the data")
     parser.add_argument("--target", metavar="COLUMN", help="a name, or a position from 0 (default: a guess)")
+    add_set(parser, "source.header=true, where an error asks for it")
     parser.add_argument("--name", help="default: from the data's name")
     parser.add_argument("--output", "-o", metavar="FILE", help="default: NAME.yaml; - only prints")
 
 
 def init(options: argparse.Namespace) -> None:
     """Look at some data, and write a commented job file that runs as it stands."""
+    from headframe.jobs import load_job
     from headframe.starter.guess import guess_job
     from headframe.starter.job_text import job_text
 
     data = options.data if "://" in options.data else str(Path(os.path.expanduser(options.data)).absolute())  # noqa: PTH111
     name = safe_name(options.name or _name_of(data))
-    guess = guess_job(data, options.algorithm, options.target)
+    if unusable := [key for key, _ in options.set if key.removeprefix("source.") not in READING_KEYS]:
+        raise HeadframeError(f"init cannot set {unusable[0]}. It takes source.{', source.'.join(READING_KEYS)}.")
+    source = load_job({"name": name, "algorithm": "chi", "source": {"path": data}}, dict(options.set)).source
+    guess = guess_job(source, options.algorithm, options.target)
     if options.output == "-":
         print(job_text(name, data, guess), end="")
         return

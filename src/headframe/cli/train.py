@@ -4,9 +4,8 @@ import argparse
 import dataclasses
 import json
 from datetime import datetime
-from typing import Any
 
-from headframe.cli.options import Commands, add_command, add_engine, add_json, add_store
+from headframe.cli.options import Commands, add_command, add_engine, add_json, add_set, add_store
 
 
 def add_commands(commands: Commands) -> None:
@@ -14,14 +13,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("job", metavar="JOB.yaml")
     add_store(parser)
     add_engine(parser)
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        type=_setting,
-        metavar="KEY=VALUE",
-        help="such as params.labels=5",
-    )
+    add_set(parser, "params.labels=5")
     parser.add_argument("--date", type=_date, help="the date that the data stands for (default: now)")
     add_json(parser)
 
@@ -42,18 +34,6 @@ def run(options: argparse.Namespace) -> None:
     for name, value in result.metrics.items():
         print(f"  {name:<22}{value:,.0f}" if value.is_integer() else f"  {name:<22}{value:.6g}")
     print(result.path)
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    import yaml
-
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
-    try:
-        return key, yaml.safe_load(value)
-    except yaml.YAMLError:
-        return key, value
 
 
 def _date(text: str) -> datetime:

@@ -22,7 +22,8 @@ def read_sheet(file: Entry, name: str | None) -> TextRange:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(file.location.read_bytes()))
         if name is not None and name not in workbook.sheet_names:
             raise HeadframeError(f"{file.location} has no sheet {name!r}. {suggest(name, workbook.sheet_names)}")
-        sheets = [workbook.get_sheet_by_name(each) for each in ([name] if name else workbook.sheet_names)]
+        names = [name] if name else workbook.sheet_names
+        sheets = [workbook.get_sheet_by_name(each, load_merged_cells=False) for each in names]
     except CalamineError as error:
         raise HeadframeError(
             f"{file.location} is not a readable workbook ({error}). If it is a zip archive, unpack it; "

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from headframe.infra.location import Entry
 from headframe.infra.mapreduce import ArrayJob, Pair
@@ -44,12 +42,11 @@ def convert(run: Run[Any], files: list[Entry], writer: ChunkWriter) -> Converted
         [chunk for _, chunk in run.map_reduce(ConvertBaskets, (Spelling.of(source), writer), tasks)] if tasks else []
     )
     scratch.delete()
-    items = {item for chunk in chunks for item in chunk.profiles[ITEMS].categories}
-    _check_items(len(items))
+    if source.item is not None and tasks and not chunks:
+        raise HeadframeError(f"source.item, {source.item!r}, has no values. Check it, and the export.")
+    _check_items(len({item for chunk in chunks for item in chunk.profiles[ITEMS].categories}))
     rejected = pa.Table.from_pylist([{**fault._asdict(), "file": file} for file, fault in found.faults], REJECTED)
-    return Converted(
-        chunks, [Treatment(ITEMS, "feature", "items", reason=found.layout)], rejected, found.notes + _lookalikes(items)
-    )
+    return Converted(chunks, [Treatment(ITEMS, "feature", "items", reason=found.layout)], rejected, found.notes)
 
 
 class ConvertBaskets(ArrayJob[tuple[Spelling, ChunkWriter]]):
@@ -78,21 +75,6 @@ def _chunks(batches: Iterator[pa.ListArray]) -> Iterator[pa.ChunkedArray]:
             held = []
     if held:
         yield pa.chunked_array(held).unify_dictionaries()
-
-
-def _lookalikes(items: set[str]) -> list[str]:
-    """`ab1` and `AB1` may be two products, so they are never merged; but the user should hear of them."""
-    names = pa.array(sorted(items), pa.string())
-    folded = pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(names, "NFKC")), r"\.0*$", "")
-    group = folded.dictionary_encode().indices.to_numpy()
-    repeated = np.flatnonzero(np.bincount(group) > 1)
-    if not len(repeated):
-        return []
-    example = " and ".join(map(repr, names.filter(group == repeated[0]).to_pylist()[:2]))
-    return [
-        f"{len(repeated):,} item(s) have spellings that differ only in letter case or a final point, such as "
-        f"{example}. Each spelling counts as an item of its own. If they are one, spell them alike in the source."
-    ]
 
 
 def _check_items(count: int) -> None:

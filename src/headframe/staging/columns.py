@@ -22,6 +22,9 @@ MANY_CATEGORIES = 1_000
 FEWEST_IDS = 20
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^(index|unnamed: 0)$|^row_?(number|num|id)$)|[a-z]I[dD]$")
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])date($|[\W_])|_(at|on)$)|[a-z]Date$")
+_SERIAL_DAYS = (20_000, 60_000)
+"""1954 to 2064, as a spreadsheet numbers its days."""
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d\d?:\d\d:\d\d"
@@ -145,6 +148,8 @@ def _holds(table: Table, name: str, surveyed: Census | None) -> tuple[Kind, Sour
         counts_rows = _ID_NAME.search(name) or (table.has_header and name == "column_0")
         if counts_rows and len(distinct) == len(words) >= FEWEST_IDS and _are_whole(table, distinct):
             return "id", "integer"
+        if _DATE_NAME.search(name) and _are_serial_days(table, distinct):
+            return "date", "text"
         return "numeric", "integer" if whole else "float"
     if not stated_text and census.booleans and census.booleans + census.absent_numbers == census.present:
         return "categorical", "boolean"
@@ -163,6 +168,11 @@ def _are_numbers(table: Table, census: Census, distinct: pa.Array) -> bool:
 
 def _are_whole(table: Table, words: pa.Array) -> bool:
     return not np.any(table.form.spelling.numbers(words)[0].drop_null().to_numpy() % 1)
+
+
+def _are_serial_days(table: Table, words: pa.Array) -> bool:
+    days = table.form.spelling.numbers(words)[0].drop_null().to_numpy()
+    return len(days) > 0 and _SERIAL_DAYS[0] <= days.min() and days.max() <= _SERIAL_DAYS[1]
 
 
 def _kind_of_text(words: pa.Array, distinct: pa.Array) -> Kind:

@@ -19,6 +19,7 @@ from headframe.schemas.metrics import Part
 from headframe.staging.cache import Cache, staging_key
 from headframe.staging.chunks import ChunkWriter
 from headframe.staging.dealing import deal, default_splits, draw_sample
+from headframe.staging.lookalikes import lookalikes
 from headframe.staging.records import REJECTED, Chunk, Converted, InputFile, Profile, Staged, add_counts
 from headframe.staging.rejections import judge_rejected
 from headframe.staging.tables import convert_source, convert_test
@@ -54,6 +55,9 @@ def stage(run: Run[Any]) -> None:
 
     file_rows = {path: count for each in inputs for path, count in each.file_rows.items()}
     profiles = _profiles(source.chunks)
+    for name, profile in profiles.items():
+        if alike := lookalikes(name, profile.categories):
+            run.note(alike)
     dataset = _dataset(run, source, test, profiles)
     run.save("dataset", dataset)
     run.save(

@@ -31,12 +31,12 @@ class Found(NamedTuple):
     sample: list[set[str]]
 
 
-def baskets_in_lines(file: Entry, insist: bool) -> Found | None:
+def baskets_in_lines(file: Entry, source: Source, insist: bool) -> Found | None:
     """A basket a line. To `insist` is to take for baskets whatever can be read as such."""
     if format_of(file) == "parquet":
         return None
     try:
-        text, layout = open_lines(file, Source(path=file.location.uri), set())
+        text, layout = open_lines(file, source, set())
     except HeadframeError:
         return None
     head = next(text.blocks(), b"")

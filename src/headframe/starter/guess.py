@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow.compute as pc
@@ -32,25 +32,27 @@ class Guess:
     """Empty for baskets."""
 
 
-def guess_job(path: str, algorithm: str | None = None, target: str | None = None) -> Guess:
-    """The algorithm and the target are kept where they are given."""
+def guess_job(given: Source, algorithm: str | None = None, target: str | None = None) -> Guess:
+    """What is given is kept: how to read the source, the algorithm and the target."""
     learns = find_algorithm(algorithm).learns if algorithm else None
     if learns == "baskets" and target is not None:
         raise HeadframeError(f"{algorithm} learns from baskets, which have no target. Leave out --target.")
+    path, settings = given.path, given.model_dump(exclude_unset=True, exclude={"path"})
     files, insist = find_files(path), learns == "baskets"
     may_be_baskets = insist or (learns is None and target is None)
-    found = baskets_in_lines(files[0], insist) if may_be_baskets else None
+    found = baskets_in_lines(files[0], given, insist) if may_be_baskets else None
     if found is None:
-        table = open_table(files, Source(path=path, target=target))
+        table = open_table(files, given.model_copy(update={"target": target}))
         found = baskets_in_table(table) if may_be_baskets else None
         if found is None and not insist:
-            return _guess_table(table, path, algorithm, learns, target)
+            guess = _guess_table(table, path, algorithm, learns, target)
+            return replace(guess, source=guess.source | settings)
     if found is None:
         raise HeadframeError(
             f"Cannot tell where the baskets are in {path}. Write the job file by hand, with source.basket "
             "and source.item naming the columns: see docs/apriori.md."
         )
-    return Guess(algorithm or "apriori", found.source, mining_params(found.sample))
+    return Guess(algorithm or "apriori", found.source | settings, mining_params(found.sample))
 
 
 def _guess_table(table: Table, path: str, algorithm: str | None, learns: str | None, target: str | None) -> Guess:

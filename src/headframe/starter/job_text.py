@@ -16,7 +16,7 @@ COMMENT_AT = 32
 
 _SOURCE_COMMENTS = {
     "target": "the column to predict: check that this is the one",
-    "header": "the first row is data, so columns go by position from 0",
+    "header": "whether the first row names the columns; if not, they go by position from 0",
     "max_rejected": "the share of rows that may be rejected: some have no target",
     "basket": "the column that names each row's basket",
     "item": "the column that holds the items",
@@ -50,7 +50,7 @@ def _source(path: str, guess: Guess) -> Iterator[str]:
     # A job file's paths are templates, so braces in a real name must come out of one.
     yield _line("  path", path.replace("{{", "{{ '{{' }}"), "a file, folder or glob; hdfs://, or relative to this file")
     for key, value in guess.source.items():
-        yield _line(f"  {key}", value, _SOURCE_COMMENTS[key])
+        yield _line(f"  {key}", value, _SOURCE_COMMENTS.get(key, "as given"))
     if not guess.columns:
         return
     yield _line("  # ignore", [], "columns to leave out")

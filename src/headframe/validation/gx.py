@@ -1,16 +1,14 @@
 """The one door to Great Expectations (GX): a lean import, and one call that judges a pandas frame."""
 
-import gc
 import importlib
 import re
 import sys
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from types import ModuleType
 from typing import Any, NamedTuple
 
+from headframe.infra.imports import lean_imports
 from headframe.schemas.errors import HeadframeError, suggest
 from headframe.schemas.expectations import Expectation
 from headframe.schemas.validation import SAMPLES
@@ -31,7 +29,7 @@ def load() -> Any:
     """The `great_expectations` module."""
     with _lock:
         if "great_expectations" not in sys.modules:
-            with _lean_imports():
+            with lean_imports(_OPTIONAL, _DEFERRED):
                 importlib.import_module("great_expectations")
         return importlib.import_module("great_expectations")
 
@@ -104,32 +102,3 @@ def _outcome(expectation: Expectation, result: Any) -> Outcome:
                 "Check that its arguments suit the column's type."
             )
     return Outcome(bool(result.success), result.result)
-
-
-class _Deferred(ModuleType):
-    """Holds a module's place until something in it is used."""
-
-    def __getattr__(self, name: str) -> Any:
-        if sys.modules.get(self.__name__) is self:
-            if name.startswith("__"):
-                raise AttributeError(name)
-            del sys.modules[self.__name__]
-        return getattr(importlib.import_module(self.__name__), name)
-
-
-@contextmanager
-def _lean_imports() -> Iterator[None]:
-    # None in `sys.modules` makes an import fail, which GX takes to mean that the backend is not installed.
-    placeholders: dict[str, Any] = dict.fromkeys(_OPTIONAL) | {name: _Deferred(name) for name in _DEFERRED}
-    placeholders = {name: module for name, module in placeholders.items() if name not in sys.modules}
-    sys.modules.update(placeholders)
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-        for name, module in placeholders.items():
-            if sys.modules.get(name, ...) is module:
-                del sys.modules[name]
