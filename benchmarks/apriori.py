@@ -142,10 +142,13 @@ def read_with_pyfim(path: str, miner: str) -> dict[str, Any]:
 
     # Millions of small lists would set the collector off again and again.
     gc.disable()
+    names: dict[bytes, bytes] = {}
     with Path(path).open("rb") as file:
         count = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
         file.seek(0)
-        found = getattr(fim, miner)(map(bytes.split, file), supp=-threshold(SUPPORT, count))
+        # A stream is pyfim's quickest and leanest input, but it crashes unless the items outlive it.
+        baskets = (list(map(names.setdefault, items, items)) for items in map(bytes.split, file))
+        found = getattr(fim, miner)(baskets, supp=-threshold(SUPPORT, count))
     return answer(count for _, count in found)
 
 
@@ -163,7 +166,8 @@ def _spark_baskets(path: str) -> Any:
 def read_with_spark(path: str) -> dict[str, Any]:
     from pyspark.ml.fpm import FPGrowth
 
-    model = FPGrowth(minSupport=SUPPORT).fit(_spark_baskets(path).cache())
+    baskets = _spark_baskets(path).cache()
+    model = FPGrowth(minSupport=SUPPORT).fit(baskets)
     return answer(row.freq for row in model.freqItemsets.select("freq").collect())
 
 
@@ -238,7 +242,8 @@ def recommend_with_headframe(path: str, store: str) -> dict[str, Any]:
 def recommend_with_spark(training: str, path: str, support: float) -> dict[str, Any]:
     from pyspark.ml.fpm import FPGrowth
 
-    model = FPGrowth(minSupport=support, minConfidence=CONFIDENCE).fit(_spark_baskets(training).cache())
+    known = _spark_baskets(training).cache()
+    model = FPGrowth(minSupport=support, minConfidence=CONFIDENCE).fit(known)
     baskets, rules = _spark_baskets(path).repartition(os.cpu_count()).cache(), model.associationRules.cache().count()
     baskets.count()
     model.transform(baskets.limit(100)).collect()

@@ -1,6 +1,8 @@
 """The `headframe` command. Each module adds its commands, and imports the heavy work only when one runs."""
 
 import argparse
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -19,6 +21,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module.add_commands(commands)
     options = parser.parse_args(arguments)
 
+    # Importing our libraries makes a million lasting objects, which the collector would walk again and again.
+    gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)
     log, progress = logging.getLogger("headframe"), logging.StreamHandler()
     log.setLevel(logging.INFO)
     log.addHandler(progress)
