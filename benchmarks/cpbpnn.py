@@ -4,14 +4,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import PUBLIC_DATA, Bench, spark_session
+from benchmarks.harness import PUBLIC_DATA, Bench, Result, spark_session
 from benchmarks.neural import compare_scoring, peer_accuracy, percent, public_source, run_here, scaled
 
 # Inputs, hidden units and classes: MLPClassifier's default width on tables like poker, letter and covertype.
 SHAPES = [(10, 100, 10), (16, 100, 26), (54, 100, 7)]
 EPOCHS, BATCH_SIZE = 5, 200
 REPEATS = 5
-SPARK_LIMIT = 90
 
 
 def epoch(bench: Bench) -> None:
@@ -29,16 +28,15 @@ def epoch(bench: Bench) -> None:
 
 def whole(bench: Bench) -> None:
     """Whole processes on a million poker hands, from CSV to accuracy on the same fifth of them."""
-    train, test = _poker_part(bench, 800_000, seed=0), _poker_part(bench, 200_000, seed=1)
-    job = {"algorithm": "cpbpnn", "source": {"path": train, "target": "hand"}, "evaluate": {"test": test}}
-    bench.headframe("warm-up", {**job, "params": {"epochs": 1}})
-    bench.compare(
-        "From poker CSV to a tested model",
-        bench.headframe("headframe run", job),
-        bench.call("MLPClassifier", fit_mlp, train, test),
-        bench.call("Spark MultilayerPerceptronClassifier", fit_spark, train, test, limit=SPARK_LIMIT),
-        show=["accuracy"],
-    )
+    ours, files = _run_on_poker(bench)
+    bench.compare("From CSV to a tested model", ours, bench.call("MLPClassifier", fit_mlp, *files), show=["accuracy"])
+
+
+def spark(bench: Bench) -> None:
+    """The same against Spark, which is stopped at ten times our time."""
+    ours, files = _run_on_poker(bench)
+    peer = bench.call("Spark MultilayerPerceptronClassifier", fit_spark, *files, limit=max(60, 10 * ours.seconds))
+    bench.compare("From CSV to a tested model", ours, peer, show=["accuracy"])
 
 
 def memory(bench: Bench) -> None:
@@ -100,7 +98,7 @@ def elevators(bench: Bench) -> None:
     bench.table("Delta elevators, accuracy, %", header, [[percent([share]) for share in shares]])
 
 
-CASES = [epoch, whole, memory, score, accuracy, other_tables, small_tables, variants, elevators]
+CASES = [epoch, whole, spark, memory, score, accuracy, other_tables, small_tables, variants, elevators]
 
 
 def _compare_accuracy(bench: Bench, tables: list[str], settings: list[dict[str, Any]]) -> None:
@@ -113,6 +111,13 @@ def _compare_accuracy(bench: Bench, tables: list[str], settings: list[dict[str, 
         peer = [peer_accuracy(bench, job, MLPClassifier(random_state=0)) for job in jobs]
         rows.append([table, percent(ours), percent(peer)])
     bench.table("Accuracy, %", ["", "CPBPNN", "MLPClassifier"], rows)
+
+
+def _run_on_poker(bench: Bench) -> tuple[Result, tuple[Path, Path]]:
+    train, test = _poker_part(bench, 800_000, seed=0), _poker_part(bench, 200_000, seed=1)
+    job = {"algorithm": "cpbpnn", "source": {"path": train, "target": "hand"}, "evaluate": {"test": test}}
+    bench.headframe("warm-up", {**job, "params": {"epochs": 1}})
+    return bench.headframe("headframe run", job), (train, test)
 
 
 def _poker_part(bench: Bench, rows: int, seed: int) -> Path:
@@ -186,8 +191,8 @@ def fit_spark(train: str, test: str) -> dict[str, Any]:
     from pyspark.ml.classification import MultilayerPerceptronClassifier
     from pyspark.ml.feature import StandardScaler, VectorAssembler
 
-    spark = spark_session()
-    trained, tested = (spark.read.csv(path, header=True, inferSchema=True) for path in (train, test))
+    session = spark_session()
+    trained, tested = (session.read.csv(path, header=True, inferSchema=True) for path in (train, test))
     stages = [
         VectorAssembler(inputCols=trained.columns[:-1], outputCol="cards"),
         StandardScaler(inputCol="cards", outputCol="features", withMean=True),

@@ -79,7 +79,8 @@ def spark_fit(path: str) -> dict[str, Any]:
     from pyspark.ml.feature import VectorAssembler
     from pyspark.ml.regression import LinearRegression
 
-    rows = VectorAssembler(inputCols=FEATURES, outputCol="features").transform(spark_session().read.parquet(path))
+    table = spark_session().read.parquet(path)
+    rows = VectorAssembler(inputCols=FEATURES, outputCol="features").transform(table)
     model = LinearRegression(labelCol="y", solver="normal").fit(rows)
     return {"coefficients": [model.intercept, *model.coefficients.tolist()]}
 

@@ -14,7 +14,7 @@ from headframe.reading.header import Layout
 from headframe.reading.limits import MAX_LINE_BYTES
 from headframe.reading.reader import Block, Fault, Reader, Types
 from headframe.reading.text import HEAD_BYTES, TextRange, count_lines, line_too_long, range_starts
-from headframe.reading.values import CATEGORY, Spelling
+from headframe.reading.values import CATEGORY, Spelling, in_one_piece
 from headframe.schemas.errors import HeadframeError
 
 PROOF_ROWS = 10
@@ -47,8 +47,8 @@ class DelimitedReader(Reader):
     def blocks(self, types: Types, spelling: Spelling, start: int = 0, stop: int | None = None) -> Iterator[Block]:
         text = replace(self._text, start=start and self._row_start(start), stop=stop and self._row_start(stop))
         skip, pending, lines_read = 0 if start else self.layout.skip, b"", 0
-        # Each column of a block costs a few calls, so a wide table takes larger blocks.
-        for block in text.blocks(scale=min(1 + len(types) // 64, 16)):
+        # Each column of a block costs a few calls, so blocks are large, and larger for a wide table.
+        for block in text.blocks(scale=min(4 + len(types) // 64, 16)):
             if skip:
                 *above, block = block.split(b"\n", skip)
                 # Blank lines in their place keep the numbering.
@@ -128,7 +128,7 @@ class DelimitedReader(Reader):
             ),
             pcsv.ConvertOptions(column_types=types, include_columns=list(types), **conversion),
         )
-        return pa.record_batch([column.combine_chunks() for column in table.columns], table.column_names)
+        return pa.record_batch(list(map(in_one_piece, table.columns)), table.column_names)
 
     def _records(self, block: bytes) -> list[tuple[int, bytes]]:
         """Each row's line and text, leaving out empty rows, comments and repeats of the header."""

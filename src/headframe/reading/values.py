@@ -117,6 +117,11 @@ def as_text(values: pa.Array) -> pa.Array:
         return pa.array([None if value is None else str(value) for value in values.to_pylist()], pa.string())
 
 
+def in_one_piece(values: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` would copy a lone piece too."""
+    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+
+
 def positions(mask: pa.Array) -> np.ndarray:
     return pc.indices_nonzero(mask).to_numpy().astype(np.int64)
 

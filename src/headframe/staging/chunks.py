@@ -20,6 +20,7 @@ from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Location
 from headframe.mr_tasks.dataset import FOLD, NEVER_TESTED, ROW
 from headframe.mr_tasks.packing import pack_baskets
+from headframe.reading.values import in_one_piece
 from headframe.schemas.job import Evaluation
 from headframe.staging.holdout import holdout_folds, stratified_folds
 from headframe.staging.profiles import count_values, profile_of
@@ -67,7 +68,7 @@ class ChunkWriter:
         columns |= {FOLD: pa.chunked_array([folds]), ROW: pa.chunked_array([np.arange(rows, dtype=np.int32)])}
         staged, profiles, sample, metadata = {}, {}, {}, None
         for column in list(columns):
-            values = _in_one_piece(columns.pop(column))
+            values = in_one_piece(columns.pop(column))
             if column in used:
                 profiles[column] = profile_of(values)
             if column in used or column == FOLD:
@@ -90,11 +91,6 @@ class ChunkWriter:
             classes[:] = rows[target].combine_chunks().indices.to_numpy()
         random = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
         return stratified_folds(classes, self.evaluation.folds, random)
-
-
-def _in_one_piece(values: pa.ChunkedArray) -> pa.Array:
-    """`combine_chunks` would copy a lone piece too."""
-    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
 
 @lru_cache(maxsize=4)
