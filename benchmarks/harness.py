@@ -59,6 +59,11 @@ class Bench:
             draft = self.data / f"draft-{name}"
             write(draft)
             draft.rename(path)
+        # Into the page cache, or the first contender would wait for the disk on behalf of the others.
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
+        os.sync()
         return path
 
     def call(

@@ -6,10 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from headframe.infra import staged_file
 from headframe.infra.location import Location
-from headframe.mr_tasks.packing import item_names, unpack_baskets
 from headframe.schemas.job import Evaluation
 from headframe.schemas.metrics import Part
 
@@ -50,7 +49,8 @@ class Fit:
         return batch.filter(self.mask(batch, part))
 
     def mask(self, batch: pa.RecordBatch, part: Part = "train") -> np.ndarray:
-        tested = batch.column(FOLD).to_numpy() == self.held_out
+        folds = batch.column(FOLD).to_numpy()
+        tested = np.zeros(len(folds), bool) if self.held_out is None else folds == self.held_out
         return tested if part == "test" else ~tested
 
 
@@ -71,27 +71,13 @@ class Piece(NamedTuple):
     rows: int
 
     def batches(self, columns: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
-        with self.file.open() as source:
-            parquet = pq.ParquetFile(source, pre_buffer=False)
-            schema = parquet.schema_arrow
-            names = [name for name in schema.names if name != ROW] if columns is None else columns
-            items = item_names(schema.metadata)
-            for batch in self._stored_batches(parquet, names):
-                yield pa.record_batch({name: self._decoded(name, batch[name], items) for name in names})
-
-    def _stored_batches(self, parquet: pq.ParquetFile, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        position = 0
-        for group in range(parquet.num_row_groups):
-            size = parquet.metadata.row_group(group).num_rows
-            start, stop = max(self.start - position, 0), min(self.start + self.rows - position, size)
-            if start < stop:
-                yield from parquet.read_row_group(group, names, use_threads=False)[start:stop].to_batches(BATCH_ROWS)
-            position += size
-
-    def _decoded(self, name: str, values: pa.Array, items: pa.Array | None) -> pa.Array:
-        if name == ROW:
-            return pa.array(values.to_numpy() + np.int64(self.first_row))
-        return unpack_baskets(values, items) if name == ITEMS and items is not None else values
+        """By default, all columns but `ROW`."""
+        for rows in staged_file.read(self.file, self.start, self.start + self.rows, columns):
+            if (place := rows.schema.get_field_index(ROW)) >= 0 and columns is None:
+                rows = rows.remove_column(place)
+            elif place >= 0:
+                rows = rows.set_column(place, ROW, pa.array(rows[ROW].to_numpy() + np.int64(self.first_row)))
+            yield from (rows.slice(start, BATCH_ROWS) for start in range(0, len(rows), BATCH_ROWS))
 
 
 @dataclass(frozen=True)
@@ -122,7 +108,7 @@ class Split:
 
 def _is_worth_a_call(rows: int, columns: int) -> bool:
     """Joining batches costs a copy, which pays only while they are small."""
-    return rows >= BATCH_ROWS // 4 or rows * columns >= BATCH_CELLS
+    return rows >= BATCH_ROWS // 8 or rows * columns >= BATCH_CELLS
 
 
 def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:

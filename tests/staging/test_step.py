@@ -46,11 +46,13 @@ def test_old_entries_go_once_no_run_needs_them(tmp_path, file):
     assert entries(tmp_path) == [new.staged.key]
 
 
-@pytest.mark.parametrize(("name", "content"), [("_record", b"\x93damaged"), ("*.parquet", b"cut"), ("*.parquet", None)])
+@pytest.mark.parametrize(("name", "content"), [("_record", b"\x93damaged"), ("*.arrow", b"cut"), ("*.arrow", None)])
 def test_a_damaged_entry_is_staged_afresh(tmp_path, file, name, content):
     first = staged(tmp_path, file)
     [victim] = (tmp_path / "store").glob(f"job/_staged/*/{name}")
-    victim.write_bytes(content) if content else victim.unlink()
+    victim.unlink()
+    if content:
+        victim.write_bytes(content)
     assert staged(tmp_path, file).rows == first.rows
 
 

@@ -15,8 +15,8 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
+from headframe.infra import staged_file
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.apriori.lists import list_array
@@ -107,7 +107,7 @@ class ScatterRows(ArrayJob[tuple[str, str, int, Location]]):
         _, _, buckets, scratch = self.config
         rows = pa.concat_batches(batches)
         rows = rows.append_column("order", pa.array((run << RUN_BITS) + np.arange(len(rows))))
-        yield from _write(scratch / f"rows-{run}.parquet", rows, _hashes(rows["id"]) % buckets)
+        yield from _write(scratch / f"rows-{run}.arrow", rows, _hashes(rows["id"]) % buckets)
 
 
 class GatherBaskets(ArrayJob[Location]):
@@ -125,7 +125,7 @@ class GatherBaskets(ArrayJob[Location]):
         )
         order = rows["order"].to_numpy()[by_basket[offsets[:-1]]]
         baskets = pa.record_batch({"id": ids.dictionary, ITEMS: items.cast(pa.list_(pa.string())), "order": order})
-        yield from _write(self.config / f"baskets-{bucket}.parquet", baskets, order >> RUN_BITS)
+        yield from _write(self.config / f"baskets-{bucket}.arrow", baskets, order >> RUN_BITS)
 
 
 def _hashes(ids: pa.StringArray) -> np.ndarray:
@@ -140,12 +140,9 @@ def _hashes(ids: pa.StringArray) -> np.ndarray:
 def _write(file: Location, rows: pa.RecordBatch, keys: np.ndarray) -> list[tuple[int, Piece]]:
     """Write a row group for each key, keeping the order of its rows."""
     order = np.argsort(keys, kind="stable")
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1)).tolist()
-    pieces = [(int(keys[order[a]]), Piece(file, 0, a, b - a)) for a, b in pairwise([*starts, len(rows)])]
-    with file.create() as sink, pq.ParquetWriter(sink, rows.schema, write_statistics=False) as writer:
-        for _, piece in pieces:
-            writer.write_batch(rows.take(order[piece.start : piece.start + piece.rows]), piece.rows)
-    return pieces
+    cuts = [*np.flatnonzero(np.diff(keys[order], prepend=-1)).tolist(), len(rows)]
+    staged_file.write(file, rows.take(order), cuts)
+    return [(int(keys[order[start]]), Piece(file, 0, start, stop - start)) for start, stop in pairwise(cuts)]
 
 
 def _read(pieces: list[Piece]) -> pa.Table:

@@ -1,6 +1,6 @@
 """Writing staged files.
 
-A chunk is up to a million consecutive rows of the source, shuffled, as one Parquet file. Any run of its rows is
+A chunk is up to a million consecutive rows of the source, shuffled, as one file. Any run of its rows is
 then a random sample of it, so splits are only lists of row ranges (see `dealing`), and no row is written twice.
 """
 
@@ -9,17 +9,14 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from headframe.infra.local_storage import LocalLocation
+from headframe.infra import staged_file
 from headframe.infra.location import Location
 from headframe.mr_tasks.dataset import FOLD, NEVER_TESTED, ROW
-from headframe.mr_tasks.packing import pack_baskets
 from headframe.reading.values import in_one_piece
 from headframe.schemas.job import Evaluation
 from headframe.staging.holdout import holdout_folds, stratified_folds
@@ -66,18 +63,16 @@ class ChunkWriter:
         shuffled = _permutation(rows, self.seed)
         picks = shuffled[: min(math.ceil(rows * self.sample_share), sample_rows(len(used)))]
         columns |= {FOLD: pa.chunked_array([folds]), ROW: pa.chunked_array([np.arange(rows, dtype=np.int32)])}
-        staged, profiles, sample, metadata = {}, {}, {}, None
+        staged, profiles, sample = {}, {}, {}
         for column in list(columns):
             values = in_one_piece(columns.pop(column))
             if column in used:
                 profiles[column] = profile_of(values)
             if column in used or column == FOLD:
                 sample[column] = values.take(picks)
-            if pa.types.is_list(values.type):
-                values, metadata = pack_baskets(values)
             staged[column] = pc.take(values, shuffled, boundscheck=False) if self.shuffle else values
-        file = self.folder / f"{'test' if self.is_test else 'source'}-{name}.parquet"
-        size = _write(file, staged, metadata)
+        file = self.folder / f"{'test' if self.is_test else 'source'}-{name}.arrow"
+        size = staged_file.write(file, pa.record_batch(staged), _cuts(rows))
         return Chunk(file, size, rows, profiles, count_values(folds), pa.table(sample))
 
     def _folds(self, name: str, rows: pa.Table, target: str | None, extras: Sequence[str]) -> np.ndarray:
@@ -102,22 +97,7 @@ def _permutation(rows: int, seed: int) -> pa.Array:
     return pa.array(keys.astype(np.int32))
 
 
-def _write(file: Location, columns: dict[str, pa.Array], metadata: dict[bytes, str] | None) -> int:
-    """Write equal row groups, as many as a power of two, so that most splits read whole ones. Return the bytes."""
-    # A column declared free of nulls is copied in and out whole.
-    fields = [pa.field(name, values.type, nullable=values.null_count > 0) for name, values in columns.items()]
-    table = pa.table(columns, pa.schema(fields, metadata))
-    groups = min(ROW_GROUPS, 1 << (max(len(table) // SMALLEST_ROW_GROUP, 1).bit_length() - 1))
-    options = {
-        "use_dictionary": [field.name for field in fields if pa.types.is_dictionary(field.type)],
-        # On a local disk, compressing takes longer than it saves.
-        "compression": "none" if isinstance(file, LocalLocation) else "lz4",
-        "write_statistics": False,
-        "write_batch_size": 1 << 15,
-        "max_rows_per_page": MAX_ROWS,
-    }
-    with file.create() as sink:
-        with pq.ParquetWriter(sink, table.schema, **options) as writer:
-            for start, stop in pairwise(len(table) * index // groups for index in range(groups + 1)):
-                writer.write_table(table.slice(start, stop - start), MAX_ROWS)
-        return sink.tell()
+def _cuts(rows: int) -> list[int]:
+    """Equal row groups, as many as a power of two, so that most splits read whole ones."""
+    groups = min(ROW_GROUPS, 1 << (max(rows // SMALLEST_ROW_GROUP, 1).bit_length() - 1))
+    return [rows * index // groups for index in range(groups + 1)]
