@@ -2,14 +2,12 @@
 
 import json
 import statistics
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from benchmarks import apriori, chi
 from benchmarks.cluster import OnHadoop, on_hadoop
 from benchmarks.harness import Bench, Result, agree
-from headframe.infra.mapreduce import ArrayJob, Pair
 
 PLAIN_ROWS = 20_000
 TRIES = 3
@@ -73,15 +71,8 @@ def methods(bench: Bench) -> None:
 CASES = [trivial, rows, methods]
 
 
-class CountLines(ArrayJob[None]):
-    def mapper(self, _: None, line: str) -> Iterator[Pair]:
-        yield "lines", 1
-
-    def reducer(self, key: str, counts: Iterator[int]) -> Iterator[Pair]:
-        yield key, sum(counts)
-
-
 def count_with_headframe(store: str, uber: bool) -> dict[str, Any]:
+    from benchmarks.trivial_job import CountLines
     from headframe.infra.engines import open_engine
     from headframe.infra.storage import locate
     from headframe.schemas.resources import Resources

@@ -17,14 +17,14 @@ class Chi(MRJob):
         for choice in itertools.product(*fired):
             labels, memberships = zip(*choice, strict=True)
             degree = math.prod(memberships)
-            yield labels, (degree * (1 - hand), degree * hand, labels == own)
+            yield labels, (degree * (1 - hand), degree * hand, (labels == own) * (1 - hand), (labels == own) * hand)
 
     def combiner(self, labels, sums):
         yield labels, [sum(column) for column in zip(*sums, strict=True)]
 
     def reducer(self, labels, sums):
-        [(_, (nothing, pair, rows))] = self.combiner(labels, sums)
-        if rows:
+        [(_, (nothing, pair, *proposers))] = self.combiner(labels, sums)
+        if proposers[pair > nothing]:
             yield labels, abs(nothing - pair) / (nothing + pair)
 
 
