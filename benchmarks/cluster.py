@@ -12,6 +12,8 @@ from typing import Any
 
 from benchmarks.harness import ROOT, Bench, Result
 
+WARM_UP_JOBS = 4
+
 
 @dataclass
 class OnHadoop:
@@ -50,6 +52,16 @@ class OnHadoop:
         return f"{self.cluster.store}/{uuid.uuid4().hex[:8]}"
 
 
+def count_with_headframe(store: str, uber: bool) -> dict[str, Any]:
+    from benchmarks.trivial_job import CountLines
+    from headframe.infra.engines import open_engine
+    from headframe.infra.storage import locate
+    from headframe.schemas.resources import Resources
+
+    engine = open_engine("hadoop", locate(store), Resources(uber=uber))
+    return dict(engine.run(CountLines, None, ["a"], locate(store) / "trivial", 1).pairs)
+
+
 @contextmanager
 def on_hadoop(bench: Bench) -> Iterator[OnHadoop]:
     from headframe.infra.cluster import Cluster
@@ -57,6 +69,9 @@ def on_hadoop(bench: Bench) -> Iterator[OnHadoop]:
     cluster = Cluster(tempfile.mkdtemp(dir=bench.scratch))
     try:
         cluster.start()
+        # The daemons' first jobs are slow, until Java has compiled them.
+        for _ in range(WARM_UP_JOBS):
+            count_with_headframe(cluster.store, uber=True)
         yield OnHadoop(bench, cluster)
     finally:
         cluster.destroy()

@@ -3,10 +3,9 @@
 import json
 import statistics
 from pathlib import Path
-from typing import Any
 
 from benchmarks import apriori, chi
-from benchmarks.cluster import OnHadoop, on_hadoop
+from benchmarks.cluster import OnHadoop, count_with_headframe, on_hadoop
 from benchmarks.harness import Bench, Result, agree
 
 PLAIN_ROWS = 20_000
@@ -69,16 +68,6 @@ def methods(bench: Bench) -> None:
 
 
 CASES = [trivial, rows, methods]
-
-
-def count_with_headframe(store: str, uber: bool) -> dict[str, Any]:
-    from benchmarks.trivial_job import CountLines
-    from headframe.infra.engines import open_engine
-    from headframe.infra.storage import locate
-    from headframe.schemas.resources import Resources
-
-    engine = open_engine("hadoop", locate(store), Resources(uber=uber))
-    return dict(engine.run(CountLines, None, ["a"], locate(store) / "trivial", 1).pairs)
 
 
 def _count_with_mrjob(hadoop: OnHadoop) -> Result:

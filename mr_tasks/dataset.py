@@ -1,5 +1,6 @@
 """Staged data, as algorithms see it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -22,6 +23,8 @@ ITEMS = "items"
 
 BATCH_ROWS = 65_536
 BATCH_CELLS = 1 << 20
+SPLITS_PER_REDUCER = 32
+MAX_REDUCERS = 64
 
 SourceType = Literal["text", "integer", "float", "boolean"]
 
@@ -130,3 +133,8 @@ class Dataset:
     @property
     def rows(self) -> int:
         return sum(split.rows for split in self.splits)
+
+    @property
+    def reducers(self) -> int:
+        """For a job in which every mapper emits about a model's worth."""
+        return min(math.ceil(len(self.splits) / SPLITS_PER_REDUCER), MAX_REDUCERS)

@@ -16,8 +16,6 @@ MAX_BLOCK_ITEMS = 24_000_000
 """What fits in a task of 1 GB."""
 LEAST_SHARE = 10
 """The lowest threshold for mining part of the data. Much below it, chance alone makes itemsets frequent."""
-SPLITS_PER_REDUCER = 32
-MAX_REDUCERS = 64
 
 
 def plan_search(dataset: Dataset, fits: list[Fit], params: AprioriParams, every_item: bool = False) -> Search:
@@ -33,8 +31,7 @@ def plan_search(dataset: Dataset, fits: list[Fit], params: AprioriParams, every_
     ranked = sorted((-count, name) for name, count in dataset.item_counts.items() if count >= floor)
     names = pa.array([name for _, name in ranked], pa.string())
     block_rows = math.ceil(BLOCK_ITEMS / _mean_length(dataset))
-    reducers = min(math.ceil(len(dataset.splits) / SPLITS_PER_REDUCER), MAX_REDUCERS)
-    return Search(params, names, fits, baskets, thresholds, block_rows, reducers)
+    return Search(params, names, fits, baskets, thresholds, block_rows, dataset.reducers)
 
 
 def plan_mining(dataset: Dataset, search: Search) -> Search | None:

@@ -1,4 +1,7 @@
-"""Chi's MapReduce jobs. Each handles all the fits of a run at once, under their indices as keys."""
+"""Chi's MapReduce jobs. Each handles all the fits of a run at once, under their indices as keys.
+
+Where every mapper emits a rule base's worth, several reducers share it, and a key is (fit, share).
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -60,11 +63,11 @@ class Select(ArrayJob[tuple[list[Training], list[Domains], ChiParams, int]]):
         return columns, sample.share_to_sample(domains[training.target.name].present, len(columns))
 
 
-class Build(ArrayJob[tuple[list[Training], Fusion]]):
+class Build(ArrayJob[tuple[list[Training], Fusion, int]]):
     """Section 4.1: a rule base per split, then their fusion. `exact` leaves the weights to `Weigh`."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
-        trainings, fusion = self.config
+        trainings, fusion, shares = self.config
         for index, training in enumerate(trainings):
             none = rules.generate(np.empty((len(training.partitions), 0)), np.empty(0, np.int32))
             local = reduce(
@@ -73,23 +76,26 @@ class Build(ArrayJob[tuple[list[Training], Fusion]]):
             if local and fusion != "exact":
                 sums = rules.matching_sums(local, training.examples(split), len(training.classes))
                 local = rules.weigh(local, sums, training.class_weights)
-            yield index, local
+            for share, some in enumerate(rules.deal(local, shares)):
+                yield (index, share), some
 
-    def reducer(self, index: int, rule_bases: Iterable[Rules]) -> Iterator[Pair]:
+    def reducer(self, key: tuple[int, int], rule_bases: Iterable[Rules]) -> Iterator[Pair]:
         fusion = self.config[1]
-        yield index, rules.union(rule_bases) if fusion == "exact" else FUSIONS[fusion](rule_bases)
+        yield key, rules.union(rule_bases) if fusion == "exact" else FUSIONS[fusion](rule_bases)
 
 
 FUSIONS = {"max": rules.fuse_max, "ave": rules.fuse_ave}
 
 
-class Weigh(ArrayJob[tuple[list[Training], list[Rules]]]):
+class Weigh(ArrayJob[tuple[list[Training], list[Rules], int]]):
     """Sum every rule's matching degrees over all splits, which gives the serial algorithm's weights."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
-        for index, (training, unweighed) in enumerate(zip(*self.config, strict=True)):
-            yield index, rules.matching_sums(unweighed, training.examples(split), len(training.classes))
+        trainings, rule_bases, shares = self.config
+        for index, (training, unweighed) in enumerate(zip(trainings, rule_bases, strict=True)):
+            sums = rules.matching_sums(unweighed, training.examples(split), len(training.classes))
+            for share, some in enumerate(np.array_split(sums, shares)):
+                yield (index, share), some
 
-    def reducer(self, index: int, sums: Iterable[np.ndarray]) -> Iterator[Pair]:
-        trainings, unweighed = self.config
-        yield index, rules.weigh(unweighed[index], reduce(rules.add_sums, sums), trainings[index].class_weights)
+    def reducer(self, key: tuple[int, int], sums: Iterable[np.ndarray]) -> Iterator[Pair]:
+        yield key, reduce(rules.add_sums, sums)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from headframe.infra.mapreduce import ArrayJob
+from headframe.mr_tasks.chi import rules
 from headframe.mr_tasks.chi.jobs import Build, Select, Training, Weigh
 from headframe.mr_tasks.chi.model import ChiModel
 from headframe.mr_tasks.chi.params import PAPER_LABELS, ChiParams
 from headframe.mr_tasks.chi.partitions import even_partition, varies
-from headframe.mr_tasks.chi.rules import Rules, ranked
+from headframe.mr_tasks.chi.rules import Rules
 from headframe.mr_tasks.run import Run
 from headframe.mr_tasks.tabular.domains import find_domains
 from headframe.schemas.errors import HeadframeError
@@ -45,12 +46,13 @@ def domains(run: Run[ChiParams]) -> None:
 
 def select(run: Run[ChiParams]) -> None:
     trainings = run.load("even")
-    chosen = _per_fit(run, Select, (trainings, run.load("domains"), run.params, run.job.seed))
-    run.save("selected", [replace(t, partitions=partitions) for t, partitions in zip(trainings, chosen, strict=True)])
+    config = trainings, run.load("domains"), run.params, run.job.seed
+    chosen = dict(run.map_reduce(Select, config, reducers=len(trainings)))
+    run.save("selected", [replace(training, partitions=chosen[fit]) for fit, training in enumerate(trainings)])
 
 
 def build(run: Run[ChiParams]) -> None:
-    rule_bases = _per_fit(run, Build, (_trainings(run), run.params.fusion))
+    rule_bases = [rules.union(shares) for shares in _shares_by_fit(run, Build, (_trainings(run), run.params.fusion))]
     if run.params.fusion == "exact":
         run.save("unweighed", rule_bases)
     else:
@@ -58,7 +60,9 @@ def build(run: Run[ChiParams]) -> None:
 
 
 def weigh(run: Run[ChiParams]) -> None:
-    _finish(run, _per_fit(run, Weigh, (_trainings(run), run.load("unweighed"))))
+    trainings, unweighed = _trainings(run), run.load("unweighed")
+    sums = map(np.concatenate, _shares_by_fit(run, Weigh, (trainings, unweighed)))
+    _finish(run, list(map(rules.weigh, unweighed, sums, (training.class_weights for training in trainings))))
 
 
 def _finish(run: Run[ChiParams], rule_bases: list[Rules]) -> None:
@@ -68,9 +72,9 @@ def _finish(run: Run[ChiParams], rule_bases: list[Rules]) -> None:
             training.classes,
             list(domain[training.target.name].categories.values()),
             training.partitions,
-            ranked(rules, training.class_weights, run.params.max_rules),
+            rules.ranked(rule_base, training.class_weights, run.params.max_rules),
         )
-        for training, domain, rules in zip(_trainings(run), run.load("domains"), rule_bases, strict=True)
+        for training, domain, rule_base in zip(_trainings(run), run.load("domains"), rule_bases, strict=True)
     ]
     if not models[-1].rules:
         run.note("No rule has a positive weight, so every row gets the most common class. Try more `labels`.")
@@ -81,6 +85,7 @@ def _trainings(run: Run[ChiParams]) -> list[Training]:
     return run.load("selected" if run.params.select else "even")
 
 
-def _per_fit(run: Run[ChiParams], job: type[ArrayJob[Any]], config: Any) -> list[Any]:
-    by_fit = dict(run.map_reduce(job, config, reducers=len(run.fits)))
-    return [by_fit[index] for index in range(len(run.fits))]
+def _shares_by_fit(run: Run[ChiParams], job: type[ArrayJob[Any]], config: tuple[Any, ...]) -> list[list[Any]]:
+    fits, shares = len(run.fits), run.dataset.reducers
+    found = dict(run.map_reduce(job, (*config, shares), reducers=fits * shares))
+    return [[found[fit, share] for share in range(shares)] for fit in range(fits)]

@@ -65,6 +65,13 @@ def union(rule_bases: Iterable[Rules], weights: np.ufunc = np.add) -> Rules:
     return total
 
 
+def deal(rules: Rules, hands: int) -> list[Rules]:
+    """Rules with one antecedent go to the same hand, whichever rule base they are in."""
+    mixers = np.random.default_rng(0).integers(1 << 32, size=rules.antecedents.shape[1])
+    owner = (rules.antecedents @ mixers >> 8) % hands if hands > 1 else np.zeros(len(rules))
+    return [rules.take(owner == hand) for hand in range(hands)]
+
+
 def _merge(rules: Rules, combine: np.ufunc = np.add) -> Rules:
     firsts, groups = trie.distinct(np.column_stack([rules.antecedents, rules.consequents.astype(np.uint16)]))
     if len(firsts) * rules.antecedents.shape[1] > MAX_CONDITIONS:

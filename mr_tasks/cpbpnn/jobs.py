@@ -50,7 +50,7 @@ def train_voter(plan: Plan[CpbpnnParams], training_set: TrainingSet, seat: Seat)
     """Train on the seat's bootstrap sample, and validate on the rows of a common pool that the sample left out."""
     params, inputs, classes = plan.params, training_set.encoding.width, len(training_set.classes)
     label = None if seat.label is None else training_set.classes.index(seat.label)
-    rows = min(training_set.rows, params.max_rows)
+    rows, on_offer = min(training_set.rows, params.max_rows), training_set.rows * plan.share
     pool_rows = min(VALIDATION_ROWS, VALIDATION_CELLS // max(inputs, classes * params.voters))
     # Every mapper makes the same draws from `common`, and so agrees on the samples and the validation rows.
     common, own = np.random.default_rng([plan.seed, 0]), np.random.default_rng([plan.seed, 1, seat.voter, label or 0])
@@ -61,9 +61,9 @@ def train_voter(plan: Plan[CpbpnnParams], training_set: TrainingSet, seat: Seat)
 
     def bootstrap_sample() -> Iterator[Rows]:
         for block in training_set.blocks(plan.splits):
-            size = math.ceil(len(block) * rows / training_set.rows)
+            size = math.ceil(len(block) * rows / on_offer)
             drawn = balanced_bootstrap(len(block), params.voters, common)[seat.voter, :size]
-            pooled = np.flatnonzero(common.random(len(block)) < pool_rows / training_set.rows)
+            pooled = np.flatnonzero(common.random(len(block)) < pool_rows / on_offer)
             pool_blocks.append(training_set.encode(block, pooled))
             out_of_bag_blocks.append(np.bincount(drawn, minlength=len(block))[pooled] == 0)
             yield targets(training_set.encode(block, drawn))

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def train(run: Run[CpbpnnParams]) -> None:
-    params, plan = run.params, Plan.of(run)
+    params, plan = run.params, Plan[CpbpnnParams].of(run)
     labels: list[str | None] = [None]
     if params.cascade and not params.share_hidden:
         # The published fit trains on every row that another does.

@@ -85,7 +85,7 @@ def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Tr
 
     def blocks() -> Iterator[Rows]:
         for block in training_set.blocks(plan.splits):
-            lot = rng.random(len(block)) * training_set.rows
+            lot = rng.random(len(block)) * training_set.rows * plan.share
             held_back.append(training_set.encode(block, np.flatnonzero(lot < validation_rows)))
             yield training_set.encode(block, np.flatnonzero((lot >= validation_rows) & (lot < rows)))
 

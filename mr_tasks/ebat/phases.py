@@ -10,7 +10,7 @@ from headframe.schemas.errors import HeadframeError, suggest
 
 
 def select_and_train(run: Run[EbatParams]) -> None:
-    plan = Plan.of(run)
+    plan = Plan[EbatParams].of(run)
     positive = positive_class(plan.training_sets[-1], run.params.positive)
     by_fit = dict(run.map_reduce(SelectAndTrain, plan, reducers=len(run.fits)))
     models = [replace(by_fit[fit], positive=positive) for fit in range(len(run.fits))]

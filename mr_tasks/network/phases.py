@@ -1,5 +1,6 @@
 """The phase that both neural algorithms begin with."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, Self
@@ -16,6 +17,9 @@ from headframe.mr_tasks.tabular.arrays import codes
 from headframe.mr_tasks.tabular.domains import find_domains
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Params
+
+SPARE = 2
+"""A network draws its `max_rows` from this many times as many."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,18 @@ class Plan(Generic[Params]):
 
     training_sets: list[TrainingSet]
     splits: list[Split]
+    """Those that a network learns from. Shuffled splits are alike, so of a huge table it reads only the first."""
+    share: float
+    """Their share of all splits."""
     params: Params
     seed: int
 
     @classmethod
-    def of(cls, run: Run[Params]) -> Self:
-        return cls(run.load("training_sets"), run.dataset.splits, run.params, run.job.seed)
+    def of(cls, run: Run[Any]) -> Self:
+        training_sets, splits = run.load("training_sets"), run.dataset.splits
+        needed = SPARE * run.params.max_rows / min(training_set.rows for training_set in training_sets)
+        read = splits[: math.ceil(needed * len(splits))] if run.job.shuffle else splits
+        return cls(training_sets, read, len(read) / len(splits), run.params, run.job.seed)
 
 
 def encode(run: Run[Any]) -> None:

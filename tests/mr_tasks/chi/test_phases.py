@@ -47,6 +47,15 @@ def test_exact_fusion_is_the_serial_algorithm_at_any_number_of_splits(tmp_path):
     assert bases[0] == bases[1] == bases[2] == paper.approximately(paper.learn(*papers_view(blobs())))
 
 
+@pytest.mark.parametrize("fusion", ["exact", "max", "ave"])
+def test_several_reducers_give_the_model_of_one(tmp_path, monkeypatch, fusion):
+    settings = {"params": {"select": False, "fusion": fusion}, "splits": 8, "evaluate": {"folds": 2}}
+    one = chi(tmp_path / "one", blobs(), **settings)
+    monkeypatch.setattr("headframe.mr_tasks.dataset.SPLITS_PER_REDUCER", 1)
+    several = chi(tmp_path / "several", blobs(), **settings)
+    assert (published(several, "model/rules"), several.metrics) == (published(one, "model/rules"), one.metrics)
+
+
 def test_selection_does_not_depend_on_the_splits(tmp_path, monkeypatch):
     monkeypatch.setattr(sample, "MAX_ROWS", 2500)
     first, second = (chi(tmp_path / str(splits), blobs(6000), splits=splits) for splits in (1, 8))

@@ -1,5 +1,7 @@
 """What must hold of both neural classifiers, through whole runs."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +12,7 @@ from scipy.special import softmax
 from headframe import HeadframeError
 from headframe.infra import local_engine
 from headframe.mr_tasks.network import sample
+from headframe.mr_tasks.network.phases import TrainingSet
 from tests.mr_tasks.network.tables import blobs, fit, predict, with_column
 from tests.support import published
 
@@ -88,9 +91,13 @@ def test_a_file_sorted_by_class_trains_as_well_even_from_a_stream(tmp_path, algo
     assert streamed.metrics["accuracy"] == pytest.approx(mixed.metrics["accuracy"], abs=0.01)
 
 
-def test_a_sample_of_a_sorted_table_covers_every_class(tmp_path, algorithm):
+@pytest.mark.parametrize(("shuffle", "splits_read"), [(True, 2), (False, 8)])
+def test_a_sample_of_a_sorted_table_covers_every_class(tmp_path, algorithm, shuffle, splits_read):
     table = blobs(4000, classes=4).sort_by("label")
-    assert fit(tmp_path, algorithm, table, params={"max_rows": 300}, shuffle=False).metrics["accuracy"] > 0.95
+    with patch.object(TrainingSet, "blocks", autospec=True, side_effect=TrainingSet.blocks) as blocks:
+        result = fit(tmp_path, algorithm, table, params={"max_rows": 300}, splits=8, shuffle=shuffle)
+    assert result.metrics["accuracy"] > 0.95
+    assert max(len(call.args[1]) for call in blocks.call_args_list) == splits_read
 
 
 def test_unseen_categories_and_missing_values_are_scored(tmp_path, algorithm):
