@@ -1,6 +1,6 @@
 """A store with a small job of each algorithm, from generated data.
 
-`python -m tests.registry.small_store` keeps one under stores/, named after this release. Later releases must open it.
+`python -m tests.registry.small_store` zips one into stores/, named after this release. Later releases must open it.
 """
 
 import shutil
@@ -54,11 +54,10 @@ def rows_to_score(name):
     return pa.table({"rpm": [700.0, 1900.0, 2900.0], "density": [0.9, None, 1.2], "make": ["arden", "brook", "new"]})
 
 
-def keep_store():
+def keep_store(folder):
     """With the champions' predictions beside it, and the temporary folder's name written out of it."""
-    kept = KEPT / version("headframe")
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(write_store(Path(folder)), kept / "store", ignore=shutil.ignore_patterns("_*"))
+    kept = Path(folder, "kept")
+    shutil.copytree(write_store(Path(folder)), kept / "store", ignore=shutil.ignore_patterns("_*"))
     for file in [*kept.rglob("*.json"), *kept.rglob("*.html")]:
         file.write_text(file.read_text().replace(folder, "/data"))
     for home in (kept / "store").iterdir():
@@ -67,7 +66,9 @@ def keep_store():
         pq.write_table(pa.Table.from_pylist([pointer]), home / "champion.parquet")
         scores = headframe.load(home.name, store=home.parent).predict(rows_to_score(home.name))
         pq.write_table(scores, kept / f"{home.name}-scores.parquet")
+    shutil.make_archive(KEPT / version("headframe"), "zip", kept)
 
 
 if __name__ == "__main__":
-    keep_store()
+    with tempfile.TemporaryDirectory() as scratch:
+        keep_store(scratch)

@@ -10,10 +10,10 @@ from headframe.cli import main
 from tests.registry.small_store import KEPT, jobs, rows_to_score
 
 
-@pytest.fixture(params=sorted(folder.name for folder in KEPT.iterdir()))
+@pytest.fixture(params=sorted(file.name for file in KEPT.iterdir()))
 def release(request, store):
-    shutil.copytree(KEPT / request.param / "store", store)
-    return KEPT / request.param
+    shutil.unpack_archive(KEPT / request.param, store.parent)
+    return store.parent
 
 
 @pytest.mark.parametrize("name", ["chi", "apriori", "cpbpnn", "ebat", "pumps"])
