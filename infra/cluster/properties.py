@@ -29,6 +29,8 @@ SHARED = {
     "yarn.nodemanager.aux-services.mapreduce_shuffle.class": "org.apache.hadoop.mapred.ShuffleHandler",
     # NumPy and Arrow reserve far more address space than they use.
     "yarn.nodemanager.vmem-check-enabled": False,
+    # Left true, YARN trusts cgroups, which are not set up, to limit memory, and checks nothing itself.
+    "yarn.nodemanager.resource.memory.enforced": False,
     "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 99.9,
     "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 100,
     "yarn.resourcemanager.max-completed-applications": 200,

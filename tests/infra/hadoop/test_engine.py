@@ -174,7 +174,7 @@ def test_a_whole_run_in_the_shipped_environment(foreign_store, tmp_path):
     x = np.random.default_rng(0).random(500)
     source = foreign_store / "data.parquet"
     parquet.write_file(source, pa.table({"x": x, "high": x > 0.5}))
-    expect = [{"type": "expect_column_values_to_match_regex", "kwargs": {"column": "high", "regex": "^(true|false)$"}}]
+    expect = [{"type": "expect_column_values_to_be_unique", "column": "x"}]
     job = {"source": {"target": "high"}, "expect": expect, "splits": 2, "params": {"labels": 3}}
 
     shipped = train(tmp_path, "chi", source.uri, store=foreign_store.uri, engine="hadoop", **job)

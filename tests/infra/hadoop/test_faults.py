@@ -1,5 +1,6 @@
 """Faults on a cluster of two DataNodes and two NodeManagers."""
 
+import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -9,8 +10,11 @@ import psutil
 import pyarrow as pa
 import pytest
 
+from headframe.infra.cluster import layout
+from headframe.infra.cluster.cluster import _free_ports
 from headframe.infra.cluster.daemon import Daemon
-from headframe.infra.hadoop.settings import ClusterSettings
+from headframe.infra.hadoop import webhdfs
+from headframe.infra.hadoop.settings import ClusterSettings, settings_for
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 from tests.hadoop_fixtures import hadoop, run_job, temporary_cluster, wait_for
@@ -20,6 +24,7 @@ from tests.support import published, train
 pytestmark = pytest.mark.hadoop
 
 TASKS = [1, 10]
+HA = "org.apache.hadoop.hdfs.server.namenode.ha"
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +104,52 @@ def test_the_namenode_restarts(cluster, folder):
     with mid_job(folder):
         crash(cluster, "namenode")
         cluster.start()
+
+
+@pytest.fixture
+def pair(tmp_path, monkeypatch):
+    """A cluster whose two NameNodes, both standing by, share their edit log in a folder."""
+    usual, (rpc, web) = layout._properties, _free_ports(2)
+
+    def properties(folder, ports, nodes):
+        addresses = {"rpc-address": (ports["namenode"], rpc), "http-address": (ports["webhdfs"], web)}
+        return usual(folder, ports, nodes) | {
+            "fs.defaultFS": "hdfs://pair",
+            "dfs.nameservices": "pair",
+            "dfs.ha.namenodes.pair": "one,two",
+            "dfs.ha.namenode.id": "one",
+            "dfs.namenode.shared.edits.dir": (folder / "edits").as_uri(),
+            "dfs.client.failover.proxy.provider.pair": f"{HA}.ConfiguredFailoverProxyProvider",
+            **{
+                f"dfs.namenode.{kind}.pair.{name}": f"127.0.0.1:{port}"
+                for kind, both in addresses.items()
+                for name, port in zip(("one", "two"), both, strict=True)
+            },
+        }
+
+    monkeypatch.setattr(layout, "_properties", properties)
+    monkeypatch.setattr(webhdfs, "clients", {})
+    with temporary_cluster(tmp_path / "pair") as cluster:
+        second = Daemon(cluster.folder, "namenode-2")
+        shutil.copytree(Daemon(cluster.folder, "namenode").data, second.data)
+        second.start("-Ddfs.ha.namenode.id=two")
+        try:
+            wait_for(lambda: {rpc, web} <= second.ports())
+            with settings_for(cluster.store).applied():
+                yield cluster
+        finally:
+            second.stop()
+
+
+@pytest.mark.long
+def test_the_namenode_fails_over(pair):
+    def activate(name):
+        hadoop(pair, "org.apache.hadoop.hdfs.tools.DFSHAAdmin", "-transitionToActive", "--forceactive", name)
+
+    activate("one")
+    with mid_job(locate("hdfs://pair/job")):
+        crash(pair, "namenode")
+        activate("two")
 
 
 @pytest.mark.long
