@@ -11,7 +11,7 @@ run: .venv/.headframe  ## Run the example DAGs through Airflow, on the local eng
 test: .venv/.dev  ## The tests, with real Hadoop where Java and Maven exist
 	$(BIN)/pytest -m "not long" $(ARGS)
 
-test-long: .venv/.dev  ## The slow tests: faults on a cluster of several nodes, and accuracy on public data
+test-long: .venv/.dev  ## The slow tests: faults on a cluster of several nodes, failover and Kerberos
 	$(BIN)/pytest -m long $(ARGS)
 
 lint: .venv/.dev

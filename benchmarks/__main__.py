@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import json
+import logging
 import os
 import pkgutil
 import tempfile
@@ -39,6 +40,7 @@ def main() -> None:
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    logging.getLogger("headframe").setLevel(logging.ERROR)
     (options.folder / "data").mkdir(parents=True, exist_ok=True)
     for size in options.size:
         for name, case in cases.items():

@@ -8,6 +8,8 @@ from benchmarks.neural import compare_scoring, peer_accuracy, percent, public_so
 
 PAPER_TABLES = ["breast cancer", "Cleveland", "hepatitis", "Pima"]
 REPEATS = 5
+ACCURACY_REPEATS = 20
+"""Hepatitis has 155 rows, and its mean of five repeats still moves by three points from one set of seeds to another."""
 INFORMATIVE, COLUMNS = 10, 100
 BATS, ITERATIONS = 30, 100
 SEARCHES = {"E-Bat": "ebat", "Bat": "bat", "random": "random"}
@@ -34,7 +36,7 @@ def accuracy(bench: Bench) -> None:
 
     rows = []
     for table in PAPER_TABLES:
-        jobs = _repeated_folds(bench, table, {})
+        jobs = _repeated_folds(bench, table, {}, ACCURACY_REPEATS)
         found = [run_here(bench, job).metrics for job in jobs]
         ours = [percent([metrics[name] for metrics in found]) for name in ("accuracy", "tpr")]
         kept = percent([metrics["selected_features"] / metrics["features"] for metrics in found])
@@ -137,9 +139,9 @@ def functions(bench: Bench) -> None:
 CASES = [selection, score, accuracy, variants, other_tables, noise, functions]
 
 
-def _repeated_folds(bench: Bench, table: str, params: dict[str, Any]) -> list[dict[str, Any]]:
+def _repeated_folds(bench: Bench, table: str, params: dict[str, Any], repeats: int = REPEATS) -> list[dict[str, Any]]:
     job = {"algorithm": "ebat", "source": public_source(bench, table), "params": params, "evaluate": {"folds": 10}}
-    return [{**job, "seed": seed} for seed in range(REPEATS)]
+    return [{**job, "seed": seed} for seed in range(repeats)]
 
 
 def _accuracy_and_share(bench: Bench, jobs: list[dict[str, Any]]) -> str:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 TICKET = "headframe_run"
 TRIGGER_RULE = "none_failed"
 """A phase that does not apply is skipped, which must not skip what follows it."""
-PHASE_COLOR = "blue.500"
+PHASE_COLORS = "blue.200", "gray.800"
 
 Callback = Callable[[Context], None]
 
@@ -78,7 +78,8 @@ def add_steps(start: "StartOperator", job: Job[Any], on_refusal: Callback | Sequ
     def task(step: Phase, task_id: str) -> StepOperator:
         operator = StepOperator(task_id=task_id, step=step, **shared)
         if any(phase.name == step.name for phase in algorithm.phases):
-            operator.custom_operator_name, operator.ui_color = f"{algorithm.name} phase", PHASE_COLOR
+            operator.custom_operator_name = f"{algorithm.name} phase"
+            operator.ui_color, operator.ui_fgcolor = PHASE_COLORS
         return operator
 
     chain(

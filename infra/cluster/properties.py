@@ -23,7 +23,7 @@ SHARED = {
     "yarn.resourcemanager.webapp.rest-csrf.enabled": True,
     "yarn.webapp.enable-rest-app-submissions": False,
     "mapreduce.framework.name": "yarn",
-    "mapreduce.client.submit.file.replication": 1,
+    "mapreduce.client.submit.file.replication": 2,
     "yarn.app.mapreduce.am.staging-dir": "/user",
     "yarn.nodemanager.aux-services": "mapreduce_shuffle",
     "yarn.nodemanager.aux-services.mapreduce_shuffle.class": "org.apache.hadoop.mapred.ShuffleHandler",

@@ -14,7 +14,8 @@ def picture(trained: Trained) -> Iterator[Chart]:
     for step in trained.tables["rounds"].slice(0, SHOWN_ROUNDS).to_pylist():
         if (key := str(step["round"])) in rows_in:
             parts = [correct[key], accepted[key] - correct[key], rows_in[key] - accepted[key]]
-            bars.append(Bar(f"{key}. {step['class']}", parts, f"{accepted[key]:,.0f} of {rows_in[key]:,.0f}"))
+            label = f"{key}. class {step['class']}"
+            bars.append(Bar(label, parts, f"{accepted[key]:,.0f} of {rows_in[key]:,.0f}"))
     if bars:
         shown = f" The first {len(bars)} of {len(rows_in)} rounds." if len(rows_in) > len(bars) else ""
         yield Bars(
