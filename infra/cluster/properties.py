@@ -13,6 +13,7 @@ SHARED = {
     "dfs.heartbeat.interval": "1s",
     "dfs.namenode.heartbeat.recheck-interval": 10_000,
     "yarn.nm.liveness-monitor.expiry-interval-ms": 30_000,
+    "yarn.client.nodemanager-connect.max-wait-ms": 30_000,
     # With few DataNodes there is no spare to put in a broken pipeline.
     "dfs.client.block.write.replace-datanode-on-failure.policy": "NEVER",
     # Closing a file waits this long for the NameNode to hear of its last block: 400 ms by default.

@@ -67,6 +67,7 @@ def default_properties(plan: Plan, resources: Resources, timeout: float) -> dict
         # Left alone, the client waits a quarter of an hour for a server that is down, and for ever for a hung one.
         "yarn.resourcemanager.connect.max-wait.ms": timeout_ms,
         "yarn.resourcemanager.connect.retry-interval.ms": 10_000,
+        "yarn.client.nodemanager-connect.max-wait-ms": timeout_ms,
         "ipc.client.rpc-timeout.ms": timeout_ms,
         "ipc.client.connect.max.retries.on.timeouts": 2,
     }
