@@ -1,5 +1,6 @@
 """Every algorithm on Hadoop, with more data than its tasks have memory."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ def growth(bench: Bench) -> None:
             ]
             for job in [*jobs, apriori.itemsets_job(baskets)]:
                 table.append([job["algorithm"], rows * files, 4 * files, *_measure(hadoop, job, 4 * files)])
+                print(*table[-1], file=sys.stderr, flush=True)
     header = ["", "rows", "splits", "seconds", "jobs", "task MB", "driver MB", "shuffle MB", "results MB"]
     bench.table("Growth on Hadoop", header, sorted(table))
 

@@ -70,9 +70,10 @@ class Location(ABC):
         for entry in self.children():
             yield from entry.location.files() if entry.is_dir else [entry]
 
-    def read_bytes(self) -> bytes:
+    def read_bytes(self, offset: int = 0, length: int | None = None) -> bytes:
         with self.open() as file:
-            return file.read()
+            file.seek(offset)
+            return file.read(length)
 
     def write_bytes(self, data: bytes) -> None:
         with self.create() as file:

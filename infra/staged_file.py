@@ -1,38 +1,83 @@
-"""Files of rows that only Headframe reads: Arrow's own format, which a local task maps and need not decode."""
+"""Files of rows that only Headframe reads: an index, then an Arrow stream.
 
-import json
+A local task maps the file and decodes nothing. On HDFS, where each request is dear, any run of rows takes two.
+The index is int64s: the number of cuts, the row at each, and its byte.
+"""
+
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+import numpy as np
 import pyarrow as pa
 
 from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Location
 
-_CUTS = b"headframe.cuts"
+HEAD_BYTES = 1 << 17
+"""Usually enough for the index, the schema and the dictionaries."""
 
 
 def write(file: Location, rows: pa.RecordBatch, cuts: Sequence[int]) -> int:
     """Rows between one cut and the next can be read alone. Return the file's size."""
-    schema = rows.schema.with_metadata({_CUTS: json.dumps(cuts)})
     # On a local disk, compressing takes longer than it saves.
     options = pa.ipc.IpcWriteOptions(compression=None if isinstance(file, LocalLocation) else "lz4", use_threads=False)
     with file.create() as sink:
-        with pa.ipc.new_file(sink, schema, options=options) as writer:
-            for start, stop in pairwise(cuts):
+        sink.seek(_index_bytes(len(cuts)))
+        offsets = []
+        with pa.ipc.new_stream(sink, rows.schema, options=options) as writer:
+            # The empty first batch brings out the schema and the dictionaries.
+            for start, stop in pairwise([0, *cuts]):
                 writer.write_batch(rows[start:stop])
-        return sink.tell()
+                offsets.append(sink.tell())
+        size = sink.tell()
+        sink.seek(0)
+        sink.write(np.array([len(cuts), *cuts, *offsets], "<i8").tobytes())
+    return size
 
 
 def read(file: Location, start: int, stop: int, columns: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
-    is_mapped = isinstance(file, LocalLocation)
-    with pa.memory_map(file.uri) if is_mapped else file.open() as source:
-        reader = pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(use_threads=False))
-        schema = reader.schema
-        if columns and not is_mapped:
-            wanted = sorted(map(schema.get_field_index, columns))
-            reader = pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted))
-        for index, (low, high) in enumerate(pairwise(json.loads(schema.metadata[_CUTS]))):
-            if max(low, start) < min(high, stop):
-                rows = reader.get_batch(index).replace_schema_metadata()[max(start - low, 0) : stop - low]
-                yield rows.select(columns) if columns else rows
+    source = _Source(file)
+    count = int.from_bytes(source.bytes(0, 8), "little")
+    cuts, offsets = np.frombuffer(source.bytes(8, _index_bytes(count)), "<i8").reshape(2, count).tolist()
+    first, last = np.searchsorted(cuts, start, "right") - 1, np.searchsorted(cuts, stop)
+    head = source.bytes(_index_bytes(count), offsets[0])
+    schema = pa.ipc.read_schema(pa.py_buffer(head))
+    wanted = sorted(map(schema.get_field_index, columns or schema.names))
+    stream = _Joined(head, source.bytes(offsets[first], offsets[last]))
+    _, *batches = pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted))
+    for low, rows in zip(cuts[first:last], batches, strict=True):
+        yield rows.select(columns or schema.names)[max(start - low, 0) : stop - low]
+
+
+def _index_bytes(cuts: int) -> int:
+    return 8 * (1 + 2 * cuts)
+
+
+class _Source:
+    def __init__(self, file: Location) -> None:
+        self._file = file
+        if isinstance(file, LocalLocation):
+            with pa.memory_map(file.uri) as mapped:
+                self._head = memoryview(mapped.read_buffer())
+        else:
+            self._head = memoryview(file.read_bytes(0, HEAD_BYTES))
+
+    def bytes(self, start: int, stop: int) -> memoryview:
+        if stop <= len(self._head):
+            return self._head[start:stop]
+        return memoryview(self._file.read_bytes(start, stop - start))
+
+
+class _Joined:
+    """Parts of a stream as one file, without copying them. Each holds whole messages, so no read spans two."""
+
+    closed = False
+
+    def __init__(self, *parts: memoryview) -> None:
+        self._parts = list(parts)
+
+    def read(self, size: int) -> memoryview:
+        if size and not len(self._parts[0]) and len(self._parts) > 1:
+            del self._parts[0]
+        taken, self._parts[0] = self._parts[0][:size], self._parts[0][size:]
+        return taken
