@@ -10,7 +10,7 @@ from benchmarks.harness import Bench, watched
 
 FILE_ROWS = 2_000_000
 FILES = 8
-"""Of ten columns and a target, that is 1.4 GB of numbers; of baskets, 1.3 GB of text."""
+"""Of ten columns and a target, that is 1.4 GB of numbers; of baskets, 1.5 GB of text."""
 CONTAINERS = {"memory_mb": 1024, "uber": False}
 TABLE_JOBS: dict[str, dict[str, Any]] = {
     "chi": {},
