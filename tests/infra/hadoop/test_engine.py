@@ -57,7 +57,8 @@ def state_of(folder, application):
 
 
 def test_no_tasks_need_no_job(folder):
-    assert run_job(folder, Echo, None, []) == ([], None, None)
+    result = run_job(folder, Echo, None, [])
+    assert (result.pairs, result.job_id) == ([], None)
 
 
 def test_map_output_keeps_task_order_under_an_odd_path(folder):
