@@ -19,6 +19,7 @@ import pyarrow as pa
 import pytest
 import requests
 from pyarrow.csv import write_csv
+from requests.adapters import HTTPAdapter, Retry
 
 from headframe.registry import Registry
 from headframe.store import job_home
@@ -85,6 +86,9 @@ class Airflow:
         self.process = process
         self.web = requests.Session()
         self.web.trust_env = False
+        # Airflow answers 503 when the scheduler has its SQLite database locked.
+        retries = Retry(status=8, status_forcelist=[503], allowed_methods=None, backoff_factor=0.2)
+        self.web.mount(self.url, HTTPAdapter(max_retries=retries))
         login = self.web.post(f"{self.url}/auth/token", json={"username": self.user, "password": self.password})
         self.web.headers["Authorization"] = f"Bearer {login.json()['access_token']}"
 

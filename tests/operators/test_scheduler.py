@@ -93,6 +93,7 @@ def test_a_backfill_reads_its_own_day_resumes_when_cleared_and_notifies_of_its_r
         "dated",
         f"""
         # An Airflow DAG file whose `weigh` fails the first time.
+        from datetime import datetime
         from pathlib import Path
         from headframe.dags import load_dags
 
@@ -102,7 +103,9 @@ def test_a_backfill_reads_its_own_day_resumes_when_cleared_and_notifies_of_its_r
         def notify(context):
             Path("{tmp_path}/refusal").write_text(context["reason"])
 
-        globals().update(load_dags("{tmp_path}", on_refusal=notify, default_args={{"pre_execute": stumble}}))
+        # Ended, so that unpausing it starts no scheduled run ahead of the backfill.
+        options = dict(end_date=datetime(2020, 12, 31), default_args={{"pre_execute": stumble}})
+        globals().update(load_dags("{tmp_path}", on_refusal=notify, **options))
         """,
     )
     airflow.unpause("dated")
