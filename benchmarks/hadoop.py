@@ -38,13 +38,13 @@ def rows(bench: Bench) -> None:
 
 
 def methods(bench: Bench) -> None:
-    """The Apriori paper's comparison of its three methods: on short baskets, and on its own."""
+    """The Apriori paper's comparison of its three methods: on short baskets, and on a tenth of its own."""
     from examples.quest import write_quest
 
-    short = bench.scaled(20_000)
+    short, long = bench.scaled(20_000), bench.scaled(apriori.BASKETS // 10)
     inputs = {
         f"{short:,} baskets of 5": bench.file(f"short-{short}.dat", lambda path: write_quest(path, short, 5, 8000)),
-        f"{bench.scaled(apriori.BASKETS):,} baskets of 20": apriori.quest_file(bench, bench.scaled(apriori.BASKETS)),
+        f"{long:,} baskets of 20": apriori.quest_file(bench, long),
     }
     table = []
     with on_hadoop(bench) as hadoop:
