@@ -58,7 +58,7 @@ def state_of(folder, application):
 
 def test_no_tasks_need_no_job(folder):
     result = run_job(folder, Echo, None, [])
-    assert (result.pairs, result.job_id) == ([], None)
+    assert (result.pairs, result.job_id, result.url) == ([], None, None)
 
 
 def test_map_output_keeps_task_order_under_an_odd_path(folder):
