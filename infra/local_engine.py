@@ -53,11 +53,12 @@ class LocalEngine:
         with threadpool_limits(1):
             packed = self._each(f"{job.__name__} map", lambda task: instance.mapper(None, unpack(pack(task))), tasks)
             shuffled = 0
-            if "reducer" in instance.steps()[0].description():
+            if reducers and "reducer" in instance.steps()[0].description():
                 shuffled = _size(packed)
                 groups: dict[Key, list[bytes]] = defaultdict(list)
                 for key, value in packed:
                     groups[key].append(value)
+                instance.reducer_threads = max(self._workers // max(len(groups), 1), 1)
                 packed = self._each(
                     f"{job.__name__} reduce",
                     lambda key: instance.reducer(key, map(unpack, groups[key])),

@@ -1,5 +1,6 @@
 """What a MapReduce job is, and what an engine promises when it runs one."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -13,6 +14,21 @@ Key = Any
 """An int, a string, or a tuple of them."""
 Pair = tuple[Key, Any]
 
+TASKS_PER_REDUCER = 32
+MAX_REDUCERS = 64
+
+
+def reducers_for(tasks: int) -> int:
+    """For a job in which every mapper emits about a model's worth."""
+    return min(math.ceil(tasks / TASKS_PER_REDUCER), MAX_REDUCERS)
+
+
+class Place(NamedTuple):
+    """A byte of a file."""
+
+    file: Location
+    offset: int
+
 
 class ArrayJob(MRJob, Generic[Config]):
     """An mrjob job whose input lines name work, usually a split, rather than hold rows.
@@ -24,10 +40,13 @@ class ArrayJob(MRJob, Generic[Config]):
     - Mappers emit totals of a whole split, which leaves nothing for a combiner to do.
     - Threads share the instance: keep no state on it.
     - A task may run twice. Give a side file a name that follows from the task, and the retry replaces it.
+    - A task that has a `place`, or is a tuple whose last member has, runs near that `Place` if it can.
     - A `HeadframeError` raised in a task reaches the user as it is.
     """
 
     config: Config
+    reducer_threads = 1
+    """How many threads a reducer may use without taking cores from other tasks. Its result must not depend on it."""
 
 
 class JobResult(NamedTuple):
@@ -53,7 +72,10 @@ class Engine(Protocol):
         scratch: Location,
         reducers: int,
     ) -> JobResult:
-        """Run one mapper per task. `scratch` is a folder of this job's own, the same on a retry."""
+        """Run one mapper per task, and with 0 `reducers` nothing more.
+
+        `scratch` is a folder of this job's own, the same on a retry.
+        """
 
     def cancel(self) -> None:
         """Stop the running job. Safe to call from another thread or a signal handler."""

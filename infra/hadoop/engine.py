@@ -5,9 +5,9 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from headframe.infra.hadoop import environment, lines, task, webhdfs
+from headframe.infra.hadoop import environment, lines, placement, task, webhdfs
 from headframe.infra.hadoop.failure import explain
-from headframe.infra.hadoop.job_folder import JobFolder, cache_entry
+from headframe.infra.hadoop.job_folder import InputLost, JobFolder, cache_entry
 from headframe.infra.hadoop.monitor import Monitor
 from headframe.infra.hadoop.plan import Plan, default_properties, job_properties, plan_job
 from headframe.infra.hadoop.runner import StreamingRunner
@@ -49,6 +49,21 @@ class HadoopEngine:
     ) -> JobResult:
         if not tasks:
             return JobResult([])
+        try:
+            return self._try(job, config, tasks, scratch, reducers, near_data=True)
+        except InputLost:
+            log.warning("  %s: a DataNode failed as the job began, so it starts again", job.__name__)
+            return self._try(job, config, tasks, scratch, reducers, near_data=False)
+
+    def _try(
+        self,
+        job: type[ArrayJob[Config]],
+        config: Config,
+        tasks: Sequence[Any],
+        scratch: Location,
+        reducers: int,
+        near_data: bool,
+    ) -> JobResult:
         self._check_cancelled()
         # An earlier try's machine may have died with its application still running.
         self._yarn.kill(job_tag(scratch))
@@ -56,9 +71,13 @@ class HadoopEngine:
         folder = JobFolder(_on_hdfs(scratch))
         tags = [job_tag(scratch), job_tag(folder.location)]
 
-        step = job(args=[]).steps()[0].description()
-        plan = plan_job(len(tasks), reducers if "reducer" in step else 0, self._yarn.capacity(), self._resources)
-        config_bytes = folder.write_work(config, tasks)
+        step, capacity = job(args=[]).steps()[0].description(), self._yarn.capacity()
+        if not reducers:
+            step.pop("reducer", None)
+        plan = plan_job(len(tasks), reducers if "reducer" in step else 0, capacity, self._resources)
+        config_bytes, task_lines = folder.write_work(config, tasks)
+        groups = self._groups(tasks, plan) if near_data and capacity.nodes > 1 else []
+        input_format = folder.write_input(task_lines, groups)
         endpoints = {root: client.endpoint for root, client in webhdfs.clients.items()}
         brief = task.Brief(
             f"{job.__module__}:{job.__name__}", folder.location.uri, config_bytes, plan.threads, endpoints
@@ -67,6 +86,7 @@ class HadoopEngine:
 
         def watch(runner: StreamingRunner) -> None:
             self._check_cancelled()
+            folder.check_input(runner.log)
             if runner.application:
                 monitor.look(runner.application, runner.progress)
 
@@ -78,7 +98,7 @@ class HadoopEngine:
                 steps=[step],
                 input_paths=[folder.input_glob],
                 output_dir=folder.output.uri,
-                hadoop_input_format="org.apache.hadoop.mapred.lib.NLineInputFormat",
+                hadoop_input_format=input_format,
                 partitioner=lines.PARTITIONER,
                 cmdenv={task.BRIEF_VARIABLE: brief.encode(), "PYTHONPATH": "code:libraries", **_ONE_THREAD},
                 jobconf=self._properties(job, plan, tags, files),
@@ -92,6 +112,13 @@ class HadoopEngine:
     def cancel(self) -> None:
         self._cancelled = True
         self._kill()
+
+    def _groups(self, tasks: Sequence[Any], plan: Plan) -> list[placement.Group]:
+        """Empty if no task has a node to be near."""
+        if plan.uber:
+            return []
+        datanodes = placement.find_datanodes(list(map(placement.place_of, tasks)), self._store.root)
+        return placement.group_tasks(datanodes, plan.tasks_per_map) if any(datanodes) else []
 
     def _launch(self, name: str, runner: StreamingRunner, folder: JobFolder) -> None:
         self._running = runner

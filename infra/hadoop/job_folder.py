@@ -4,38 +4,76 @@ import io
 import json
 import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from itertools import accumulate
+from functools import partial
+from itertools import accumulate, chain
 from typing import Any
 from urllib.parse import quote
 
 from headframe.infra.codec import pack
 from headframe.infra.hadoop import lines, webhdfs
+from headframe.infra.hadoop.placement import CALLS_AT_ONCE, Group
 from headframe.infra.hadoop.task import TOKENS_FILE, Fault
-from headframe.infra.hdfs_storage import HdfsLocation
+from headframe.infra.hdfs_storage import FILE_MODE, HdfsLocation
 from headframe.infra.mapreduce import Pair
 from headframe.schemas.errors import HeadframeError
+
+
+class InputLost(Exception):
+    """A DataNode failed while it held the only copy of some input lines."""
 
 
 class JobFolder:
     def __init__(self, scratch: HdfsLocation) -> None:
         # Stragglers of an earlier try may still write for a moment, so each try has a folder of its own.
         self.location = scratch / uuid.uuid4().hex[:12]
-        self.output = self.location / "output"
+        self._input, self.output = self.location / "input", self.location / "output"
+        self._single_copies: list[HdfsLocation] = []
 
     @property
     def input_glob(self) -> str:
         """Streaming takes its input as a list of globs, where `?` is the one safe spelling of an odd character."""
-        return self.location.root + re.sub(r"[^\w/.-]", "?", f"{self.location.path}/input", flags=re.ASCII)
+        return self.location.root + re.sub(r"[^\w/.-]", "?", self._input.path, flags=re.ASCII)
 
-    def write_work(self, config: Any, tasks: Sequence[Any]) -> int:
-        """Write the config and the tasks as one file, and an input line for each task. Return the config's size."""
+    def write_work(self, config: Any, tasks: Iterable[Any]) -> tuple[int, list[bytes]]:
+        """Write the config and the tasks as one file. Return the config's size, and an input line for each task."""
         with (self.location / "work").create() as file:
-            sizes = [file.write(pack(value)) for value in (config, *tasks)]
-        places = enumerate(zip(accumulate(sizes), sizes[1:], strict=False))
-        (self.location / "input").write_bytes(b"".join(b"%d %d %d\n" % (number, *place) for number, place in places))
-        return sizes[0]
+            sizes = [file.write(pack(value)) for value in chain([config], tasks)]
+        ranges = enumerate(zip(accumulate(sizes), sizes[1:], strict=False))
+        return sizes[0], [b"%d %d %d\n" % (number, *bounds) for number, bounds in ranges]
+
+    def write_input(self, task_lines: list[bytes], groups: list[Group]) -> str:
+        """Write the lines as one file, or as a file for each group. Return the input format that reads them."""
+        if not groups:
+            self._input.write_bytes(b"".join(task_lines))
+            return "org.apache.hadoop.mapred.lib.NLineInputFormat"
+
+        def write(group: Group) -> None:
+            file, data = self._input / str(group.tasks[0]), b"".join(task_lines[number] for number in group.tasks)
+            if group.datanode and file.client.write_on(group.datanode, file.path, data, FILE_MODE):
+                self._single_copies.append(file)
+            else:
+                file.write_bytes(data)
+
+        self._input.make_folder()
+        with ThreadPoolExecutor(CALLS_AT_ONCE) as pool:
+            list(pool.map(write, groups))
+        return "org.apache.hadoop.mapred.TextInputFormat"
+
+    def replicate_input(self) -> None:
+        """Once Hadoop has noted where the input is, more copies mislead nobody, and let the job outlive a node."""
+        if self._single_copies:
+            client = self.location.client
+            copies = client.call(self.location.uri, lambda: client.status(f"{self.location.path}/work"))["replication"]
+            for file in self._single_copies:
+                client.call(file.uri, partial(client.set_replication, file.path, copies))
+
+    def check_input(self, client_log: str) -> None:
+        missing = rf"BlockMissingException.*/{self.location.name}/input/"
+        if self._single_copies and re.search(missing, client_log):
+            raise InputLost
 
     def read_output(self) -> tuple[list[Pair], int]:
         """The pairs, and the bytes that they took."""

@@ -28,6 +28,7 @@ class Monitor:
             self._announced = True
             log.info("  %s: %s", self._name, self._yarn.page(application))
             self._on_submit(application, self._yarn.page(application))
+            self._folder.replicate_input()
         with suppress(ClusterError):
             # Streaming has no way for a task to say that trying again is useless.
             if final := next((fault for fault in self._folder.read_faults() if fault.final), None):

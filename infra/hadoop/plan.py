@@ -35,6 +35,8 @@ def job_properties(plan: Plan, resources: Resources) -> dict[str, object]:
     return {
         **lines.SORTING,
         "mapreduce.input.lineinputformat.linespermap": plan.tasks_per_map,
+        # A file of lines is one map's, whole.
+        "mapreduce.input.fileinputformat.split.minsize": 1 << 30,
         "mapreduce.job.reduces": plan.reducers,
         "mapreduce.job.ubertask.enable": plan.uber,
         "mapreduce.output.fileoutputformat.compress": False,

@@ -71,6 +71,7 @@ def main() -> int:
         work = folder / "work"
         job = pkgutil.resolve_name(brief.job)(args=[])
         job.config = unpack(work.read_bytes(0, brief.config_bytes))
+        job.reducer_threads = brief.threads
         given = sys.stdin.buffer
         output.writelines(_map(job, work, given, brief.threads) if "--mapper" in sys.argv else _reduce(job, given))
         output.close()

@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -40,6 +41,8 @@ class WebHdfs(hdfs.Client):
 
     _get_delegation_token = hdfs.client._Request("GET")
     _cancel_delegation_token = hdfs.client._Request("PUT")
+    # The package takes the operation from the name, less its digits.
+    _open_1 = hdfs.client._Request("GET", allow_redirects=False)
 
     def resolve(self, hdfs_path: str) -> str:
         """The package would expand `#LATEST`, which to us is a name like any other."""
@@ -68,6 +71,19 @@ class WebHdfs(hdfs.Client):
                 break
         # Not chained: the library's own message holds the URL, and so any token.
         raise fault
+
+    def datanode_of(self, path: str, offset: int) -> str | None:
+        """The address that a read of this byte is sent on to. None behind a gateway, or if the read would fail."""
+        with suppress(hdfs.HdfsError, requests.RequestException):
+            return urlsplit(self._open_1(path, offset=offset, length=1).headers.get("location", "")).netloc or None
+        return None
+
+    def write_on(self, datanode: str, path: str, data: bytes, mode: str) -> bool:
+        """Write a single copy through a DataNode, which keeps it itself. False if that fails."""
+        with suppress(hdfs.HdfsError, requests.RequestException):
+            offered = urlsplit(self._create(path, replication=1, permission=mode).headers.get("location", ""))
+            return self._request("PUT", offered._replace(netloc=datanode).geturl(), data=data).ok
+        return False
 
     def borrow_token(self) -> str:
         return self.call(self.url, lambda: self._get_delegation_token("/").json())["Token"]["urlString"]

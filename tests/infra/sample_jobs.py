@@ -62,6 +62,11 @@ class Sleep(ArrayJob):
         yield "slept", seconds
 
 
+class Host(ArrayJob):
+    def mapper(self, _, task):
+        yield task.index, os.environ["NM_HOST"]
+
+
 class Whereabouts(ArrayJob):
     """Where a task's libraries and code come from, and whether it had to compile a kernel."""
 

@@ -4,6 +4,7 @@ import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -14,8 +15,10 @@ from headframe.infra.cluster import layout
 from headframe.infra.cluster.cluster import _free_ports
 from headframe.infra.cluster.daemon import Daemon
 from headframe.infra.hadoop import webhdfs
+from headframe.infra.hadoop.job_folder import JobFolder
 from headframe.infra.hadoop.settings import ClusterSettings, settings_for
 from headframe.infra.storage import locate
+from headframe.mr_tasks.splits import Piece, Split
 from headframe.schemas.errors import HeadframeError
 from tests.hadoop_fixtures import hadoop, run_job, temporary_cluster, wait_for
 from tests.infra.sample_jobs import Echo, Held
@@ -187,6 +190,31 @@ def test_losing_yarn_fails_clearly_and_a_retry_succeeds(cluster, folder, victims
             crash(cluster, "nodemanager-1"), crash(cluster, "nodemanager-2")
     cluster.start()
     assert run_job(folder, Held, folder, TASKS).pairs == [("sum", sum(TASKS))]
+
+
+def test_tasks_placed_by_their_data_give_the_same_answer_and_their_input_is_copied(folder):
+    files = [folder / "data" / str(number) for number in range(3)]
+    for file in files:
+        file.write_bytes(b"rows")
+    tasks = [Split(0, [Piece(file, 0, 0, 1)]) for file in files] + ["nowhere"]
+    client = folder.client
+    with patch.object(client, "set_replication", wraps=client.set_replication) as copying:
+        assert run_job(folder, Echo, "key", tasks).pairs == [("key", task) for task in tasks]
+    assert {call.args[1] for call in copying.call_args_list} == {2}
+
+
+@pytest.mark.long
+def test_a_job_whose_placed_input_dies_with_its_datanode_starts_again(cluster, folder, monkeypatch, caplog):
+    def crash_the_holder(job_folder):
+        for file in job_folder._single_copies[:1]:
+            port = int(file.client.datanode_of(file.path, 0).partition(":")[2])
+            crash(cluster, next(daemon.name for daemon in cluster.daemons() if port in daemon.ports()))
+
+    monkeypatch.setattr(JobFolder, "replicate_input", crash_the_holder)
+    (folder / "data").write_bytes(b"rows")
+    tasks = [Split(index, [Piece(folder / "data", 0, 0, 1)]) for index in range(2)]
+    assert run_job(folder, Echo, "key", tasks).pairs == [("key", task) for task in tasks]
+    assert "starts again" in caplog.text
 
 
 @pytest.fixture
