@@ -1,15 +1,36 @@
 """Tables as folders of Parquet files."""
 
+from typing import BinaryIO
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headframe.infra.location import Location
 from headframe.schemas.errors import HeadframeError
 
+TRIAL_ROWS = 4096
+_FLOAT_BYTES = {"FLOAT": 4, "DOUBLE": 8}
+
 
 def write_file(file: Location, table: pa.Table) -> None:
     with file.create() as sink:
         pq.write_table(table, sink, write_page_checksum=True)
+
+
+def writer_for(sink: BinaryIO, first: pa.RecordBatch) -> pq.ParquetWriter:
+    """Spends no time on a dictionary, or on compressing, for the columns whose first rows show that it is no use."""
+    trial = pa.BufferOutputStream()
+    pq.write_table(pa.table(first.slice(0, TRIAL_ROWS)), trial)
+    written = pq.read_metadata(pa.BufferReader(trial.getvalue())).row_group(0)
+    repetitive, codecs = [], {}
+    for leaf in map(written.column, range(written.num_columns)):
+        width = _FLOAT_BYTES.get(leaf.physical_type)
+        is_varied = width and 2 * leaf.total_uncompressed_size > width * leaf.num_values
+        is_noise = is_varied and leaf.total_compressed_size > 0.95 * leaf.total_uncompressed_size
+        codecs[leaf.path_in_schema] = "none" if is_noise else "snappy"
+        if not is_varied:
+            repetitive.append(leaf.path_in_schema)
+    return pq.ParquetWriter(sink, first.schema, use_dictionary=repetitive, compression=codecs)
 
 
 def read_file(file: Location) -> pa.Table:

@@ -4,7 +4,8 @@ A local task maps the file and decodes nothing. On HDFS, where each request is d
 The index is int64s: the number of cuts, the row at each, and its byte.
 """
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -19,8 +20,9 @@ HEAD_BYTES = 1 << 17
 
 def write(file: Location, rows: pa.RecordBatch, cuts: Sequence[int]) -> int:
     """Rows between one cut and the next can be read alone. Return the file's size."""
-    # On a local disk, compressing takes longer than it saves.
-    options = pa.ipc.IpcWriteOptions(compression=None if isinstance(file, LocalLocation) else "lz4", use_threads=False)
+    # On a local disk, compressing takes longer than it saves, and any rows of a mapped file can be read alone.
+    compression, cuts = (None, [0, len(rows)]) if isinstance(file, LocalLocation) else ("lz4", cuts)
+    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
     with file.create() as sink:
         sink.seek(_index_bytes(len(cuts)))
         offsets = []
@@ -35,18 +37,18 @@ def write(file: Location, rows: pa.RecordBatch, cuts: Sequence[int]) -> int:
     return size
 
 
-def read(file: Location, start: int, stop: int, columns: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
+def read(file: Location, start: int, rows: int, columns: Sequence[str] | None) -> pa.Table:
     source = _Source(file)
     count = int.from_bytes(source.bytes(0, 8), "little")
-    cuts, offsets = np.frombuffer(source.bytes(8, _index_bytes(count)), "<i8").reshape(2, count).tolist()
-    first, last = np.searchsorted(cuts, start, "right") - 1, np.searchsorted(cuts, stop)
+    index = np.frombuffer(source.bytes(8, _index_bytes(count)), "<i8").tolist()
+    cuts, offsets = index[:count], index[count:]
+    first, last = bisect_right(cuts, start) - 1, bisect_left(cuts, start + rows)
     head = source.bytes(_index_bytes(count), offsets[0])
     schema = pa.ipc.read_schema(pa.py_buffer(head))
     wanted = sorted(map(schema.get_field_index, columns or schema.names))
     stream = _Joined(head, source.bytes(offsets[first], offsets[last]))
     _, *batches = pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted))
-    for low, rows in zip(cuts[first:last], batches, strict=True):
-        yield rows.select(columns or schema.names)[max(start - low, 0) : stop - low]
+    return pa.Table.from_batches(batches).select(columns or schema.names).slice(start - cuts[first], rows)
 
 
 def _index_bytes(cuts: int) -> int:

@@ -1,30 +1,22 @@
 """Staged data, as algorithms see it."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
-from headframe.infra import staged_file
-from headframe.infra.location import Location
+from headframe.infra.mapreduce import reducers_for
+from headframe.mr_tasks.profiles import ByFold, Profiles, merge
+from headframe.mr_tasks.splits import FOLD, Piece, Split, Splits
+from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Evaluation
 from headframe.schemas.metrics import Part
 
-FOLD = "__fold__"
-"""An int8 column of every split: the fold that tests the row, or `NEVER_TESTED`."""
-NEVER_TESTED = -1
-ROW = "__row__"
-"""An int64 column that a split gives on request: the row's number, from 0, in the order of the source."""
 ITEMS = "items"
 """The one feature of baskets."""
-
-BATCH_ROWS = 65_536
-BATCH_CELLS = 1 << 20
-SPLITS_PER_REDUCER = 32
-MAX_REDUCERS = 64
 
 SourceType = Literal["text", "integer", "float", "boolean"]
 
@@ -64,77 +56,49 @@ def fits_for(evaluation: Evaluation) -> list[Fit]:
     return [Fit(0 if evaluation.test or evaluation.holdout else None)]
 
 
-class Piece(NamedTuple):
-    """Consecutive rows of a staged file."""
-
-    file: Location
-    first_row: int
-    """The `ROW` at which the file's part of the source begins."""
-    start: int
-    rows: int
-
-    def batches(self, columns: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
-        """By default, all columns but `ROW`."""
-        for rows in staged_file.read(self.file, self.start, self.start + self.rows, columns):
-            if (place := rows.schema.get_field_index(ROW)) >= 0 and columns is None:
-                rows = rows.remove_column(place)
-            elif place >= 0:
-                rows = rows.set_column(place, ROW, pa.array(rows[ROW].to_numpy() + np.int64(self.first_row)))
-            yield from (rows.slice(start, BATCH_ROWS) for start in range(0, len(rows), BATCH_ROWS))
-
-
-@dataclass(frozen=True)
-class Split:
-    """One map task's rows, training and test rows together."""
-
-    index: int
-    pieces: list[Piece]
-
-    @property
-    def rows(self) -> int:
-        return sum(piece.rows for piece in self.pieces)
-
-    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        """The given columns and `FOLD`. Batches are the same on every engine, and small enough to hold."""
-        wanted = None if columns is None else list(dict.fromkeys([*columns, FOLD]))
-        held: list[pa.RecordBatch] = []
-        for piece in self.pieces:
-            for batch in piece.batches(wanted):
-                rows = sum(map(len, held))
-                if held and (rows + len(batch) > BATCH_ROWS or _is_worth_a_call(rows, batch.num_columns)):
-                    yield _joined(held)
-                    held = []
-                held.append(batch)
-        if held:
-            yield _joined(held)
-
-
-def _is_worth_a_call(rows: int, columns: int) -> bool:
-    """Joining batches costs a copy, which pays only while they are small."""
-    return rows >= BATCH_ROWS // 8 or rows * columns >= BATCH_CELLS
-
-
-def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
-    return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
-
-
 @dataclass(frozen=True)
 class Dataset:
-    splits: list[Split]
+    inputs: list[list[Piece]]
+    """The staged files of the source, and of `evaluate.test` if there is one."""
+    split_count: int
+    shuffled: bool
     features: list[Column]
     target: Column | None
-    fold_rows: dict[int, int] = field(default_factory=dict)
-    """How many rows have each value of `FOLD`."""
-    item_counts: dict[str, int] = field(default_factory=dict)
-    """How many of the source's baskets hold each item, held-out baskets included."""
-    basket_lengths: dict[int, int] = field(default_factory=dict)
-    """How many of them have each length."""
+    by_fold: dict[str, ByFold]
+    """Each column's profiles."""
+
+    @cached_property
+    def splits(self) -> Splits:
+        """For a job that learns from each split alone. Unless the job file says otherwise, they are alike."""
+        return Splits(self.inputs, self.split_count, alike=self.shuffled)
+
+    @cached_property
+    def stretches(self) -> Splits:
+        """For a job that only adds up. Each is a few neighbouring files, so a task can run beside its data."""
+        return Splits(self.inputs, self.split_count, alike=False)
 
     @property
     def rows(self) -> int:
-        return sum(split.rows for split in self.splits)
+        return sum(file.rows for files in self.inputs for file in files)
 
     @property
     def reducers(self) -> int:
-        """For a job in which every mapper emits about a model's worth."""
-        return min(math.ceil(len(self.splits) / SPLITS_PER_REDUCER), MAX_REDUCERS)
+        return reducers_for(self.split_count)
+
+    def enough_splits(self, share: float) -> list[Split]:
+        """Splits that hold a fair sample of this share of the rows, or more."""
+        return self.splits[: math.ceil(share * self.split_count) if self.shuffled else None]
+
+    def profiles(self, fit: Fit) -> Profiles:
+        """Of the fit's training rows."""
+        found = {
+            name: merge(profile for fold, profile in folds.items() if fold != fit.held_out)
+            for name, folds in self.by_fold.items()
+        }
+        if not any(profile.rows for profile in found.values()):
+            noun = "row" if self.target else "basket"
+            raise HeadframeError(
+                f"No {noun} is left to train on: all {self.rows} are held out. "
+                f"Add {noun}s, or set `evaluate: {{holdout: 0}}`."
+            )
+        return found

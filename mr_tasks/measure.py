@@ -1,14 +1,15 @@
 """The job that measures models on staged rows: any algorithm's, and any number in one pass."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from headframe.infra.mapreduce import ArrayJob, Pair
-from headframe.mr_tasks.dataset import Fit, Split
+from headframe.mr_tasks.dataset import Fit
 from headframe.mr_tasks.model import Model, Tally
 from headframe.mr_tasks.run import Run
+from headframe.mr_tasks.splits import Split
 from headframe.schemas.metrics import Part
 
 
@@ -43,12 +44,12 @@ class Measure(ArrayJob[tuple[list[Trial], list[str]]]):
         yield from totals.items()
 
 
-def tally_trials(run: Run[Any], trials: list[Trial]) -> list[dict[Part, Tally]]:
-    """Each trial's tally for each of its parts that has rows."""
+def tally_trials(run: Run[Any], trials: list[Trial], splits: Sequence[Split] = ()) -> list[dict[Part, Tally]]:
+    """Each trial's tally for each of its parts that has rows: of the given splits, or else of all."""
     columns = {column.name for trial in trials for column in trial.model.inputs}
     if run.dataset.target:
         columns.add(run.dataset.target.name)
     totals: list[dict[Part, Tally]] = [{} for _ in trials]
-    for (index, part), tally in run.map_reduce(Measure, (trials, sorted(columns))):
+    for (index, part), tally in run.map_reduce(Measure, (trials, sorted(columns)), splits or run.dataset.stretches):
         totals[index][part] = add_tallies([totals[index].get(part, {}), tally])
     return totals

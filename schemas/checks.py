@@ -8,8 +8,6 @@ from pydantic import Field, model_validator
 from headframe.schemas.expectations import Expectation
 from headframe.schemas.section import Section
 
-__all__ = ["Drift", "Expectation", "Thresholds", "expected_columns"]
-
 
 class Thresholds(Section):
     warn: float | None = Field(None, ge=0)

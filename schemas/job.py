@@ -4,7 +4,8 @@ from typing import Annotated, Generic, Self, TypeVar
 
 from pydantic import AfterValidator, Field, model_validator
 
-from headframe.schemas.checks import Drift, Expectation
+from headframe.schemas.checks import Drift
+from headframe.schemas.expectations import Expectation
 from headframe.schemas.names import safe_name
 from headframe.schemas.promotion import Gate
 from headframe.schemas.resources import Resources

@@ -16,7 +16,8 @@ from headframe.mr_tasks.apriori.itemsets import Itemsets
 from headframe.mr_tasks.apriori.lists import encode
 from headframe.mr_tasks.apriori.mining import Baskets, count_itemsets, count_pairs, index_baskets, mine
 from headframe.mr_tasks.apriori.params import AprioriParams
-from headframe.mr_tasks.dataset import ITEMS, Fit, Split
+from headframe.mr_tasks.dataset import ITEMS, Fit
+from headframe.mr_tasks.splits import Split
 from headframe.schemas.metrics import Part
 
 COUNTS_PER_KEY = 1 << 20

@@ -15,6 +15,7 @@ from headframe.mr_tasks.apriori.params import DEFAULT_CONFIDENCE, AprioriParams
 from headframe.mr_tasks.apriori.planning import group_splits, plan_mining, plan_search
 from headframe.mr_tasks.apriori.rules import Rules, derive_rules
 from headframe.mr_tasks.apriori.tables import Listing
+from headframe.mr_tasks.dataset import ITEMS
 from headframe.mr_tasks.run import Run
 from headframe.schemas.errors import HeadframeError
 
@@ -22,9 +23,10 @@ AprioriRun = Run[AprioriParams]
 
 
 def one_phase(run: AprioriRun) -> None:
-    budgets.check_one_phase(run.dataset.basket_lengths, run.params)
+    budgets.check_one_phase(run.dataset.profiles(run.fits[-1])[ITEMS].lengths, run.params)
     search = plan_search(run.dataset, run.fits, run.params, every_item=True)
-    _save_frequent(run, search, _unite(search, run.map_reduce(OnePhase, search, reducers=search.reducers)))
+    branches = run.map_reduce(OnePhase, search, run.dataset.stretches, search.reducers)
+    _save_frequent(run, search, _unite(search, branches))
 
 
 def k_phase(run: AprioriRun, k: int) -> bool:
@@ -112,7 +114,7 @@ def _frequent_leaves(run: AprioriRun, search: Search, trees: list[Itemsets], k: 
 
 
 def _frequent_pairs(run: AprioriRun, search: Search, trees: list[Itemsets]) -> list[Itemsets]:
-    results = run.map_reduce(CountPairs, (search, []), reducers=search.reducers)
+    results = run.map_reduce(CountPairs, (search, []), run.dataset.stretches, search.reducers)
     row_starts = np.arange(len(search.names)) * np.arange(-1, len(search.names) - 1) // 2
     grown = []
     for fit, tree in enumerate(trees):
@@ -124,7 +126,7 @@ def _frequent_pairs(run: AprioriRun, search: Search, trees: list[Itemsets]) -> l
 
 def _count(run: AprioriRun, search: Search, trees: list[Itemsets]) -> list[np.ndarray]:
     """Each node's count in all the splits, or 0 where it is below the threshold."""
-    results = run.map_reduce(CountCandidates, (search, trees), reducers=search.reducers)
+    results = run.map_reduce(CountCandidates, (search, trees), run.dataset.stretches, search.reducers)
     totals = [np.zeros_like(tree.count) for tree in trees]
     for (fit, _), (nodes, counts) in results:
         totals[fit][nodes] = counts

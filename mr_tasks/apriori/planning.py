@@ -1,14 +1,15 @@
 """Sizing the jobs from what staging counted: thresholds, item ranks, and how many baskets to mine at once."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
 from headframe.mr_tasks.apriori.jobs import Search
 from headframe.mr_tasks.apriori.params import AprioriParams
-from headframe.mr_tasks.dataset import Dataset, Fit, Split
-from headframe.schemas.errors import HeadframeError
+from headframe.mr_tasks.dataset import ITEMS, Dataset, Fit
+from headframe.mr_tasks.splits import Split
 
 BLOCK_ITEMS = 1_500_000
 """Items to index at once: few enough to stay in the processor's cache."""
@@ -19,30 +20,28 @@ LEAST_SHARE = 10
 
 
 def plan_search(dataset: Dataset, fits: list[Fit], params: AprioriParams, every_item: bool = False) -> Search:
-    """Items too rare in the whole source to be frequent in any fit are left out, unless `every_item`."""
-    baskets = [sum(rows for fold, rows in dataset.fold_rows.items() if fold != fit.held_out) for fit in fits]
-    if not all(baskets):
-        raise HeadframeError(
-            f"No basket is left to mine: all {dataset.rows} are held out. "
-            "Add baskets, or set `evaluate: {holdout: 0}`."
-        )
+    """Items too rare to be frequent in any fit are left out, unless `every_item`."""
+    profiles = [dataset.profiles(fit)[ITEMS] for fit in fits]
+    # The last fit trains on every basket that another does.
+    baskets, widest = [profile.rows for profile in profiles], profiles[-1]
     thresholds = [params.threshold(count) for count in baskets]
     floor = 1 if every_item else min(thresholds)
-    ranked = sorted((-count, name) for name, count in dataset.item_counts.items() if count >= floor)
+    ranked = sorted((-count, name) for name, count in widest.categories.items() if count >= floor)
     names = pa.array([name for _, name in ranked], pa.string())
-    block_rows = math.ceil(BLOCK_ITEMS / _mean_length(dataset))
+    block_rows = math.ceil(BLOCK_ITEMS / _mean_length(widest.lengths))
     return Search(params, names, fits, baskets, thresholds, block_rows, dataset.reducers)
 
 
 def plan_mining(dataset: Dataset, search: Search) -> Search | None:
     """Widen blocks until their share of the threshold is safe. None if they would then not fit in memory."""
     block_rows = max(search.block_rows, _fewest_rows(search, dataset.rows))
-    if min(2 * block_rows, dataset.rows) * _mean_length(dataset) > MAX_BLOCK_ITEMS:
+    lengths = dataset.profiles(search.fits[-1])[ITEMS].lengths
+    if min(2 * block_rows, dataset.rows) * _mean_length(lengths) > MAX_BLOCK_ITEMS:
         return None
     return replace(search, block_rows=block_rows)
 
 
-def group_splits(splits: list[Split], search: Search) -> list[list[Split]]:
+def group_splits(splits: Sequence[Split], search: Search) -> list[list[Split]]:
     """A mapper per split, except that splits too small for a safe threshold go to a mapper together."""
     to_come = sum(split.rows for split in splits)
     fewest, held = _fewest_rows(search, to_come), 0
@@ -60,6 +59,5 @@ def _fewest_rows(search: Search, rows: int) -> int:
     return math.ceil(rows * LEAST_SHARE / min(search.thresholds))
 
 
-def _mean_length(dataset: Dataset) -> float:
-    lengths = dataset.basket_lengths
+def _mean_length(lengths: dict[int, int]) -> float:
     return max(1, sum(length * baskets for length, baskets in lengths.items()) / sum(lengths.values()))

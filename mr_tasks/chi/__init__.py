@@ -8,7 +8,7 @@ ALGORITHM = Algorithm(
     params=ChiParams,
     learns="classes",
     phases=(
-        Phase("domains", "Find each column's range or categories."),
+        Phase("domains", "Divide each column's range or categories into labels."),
         Phase("select", "Choose columns and their labels on validation rows.", when=lambda job: job.params.select),
         Phase("build", "Build a rule base per split, and fuse them."),
         Phase("weigh", "Weigh every rule on all rows.", when=lambda job: job.params.fusion == "exact"),

@@ -4,8 +4,10 @@ Where every mapper emits a rule base's worth, several reducers share it, and a k
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +17,11 @@ from headframe.mr_tasks.chi import rules, sample
 from headframe.mr_tasks.chi.params import ChiParams, Fusion
 from headframe.mr_tasks.chi.partitions import Partition, positions_of
 from headframe.mr_tasks.chi.rules import Rules
-from headframe.mr_tasks.chi.selection import select_partitions
-from headframe.mr_tasks.dataset import Column, Fit, Split
+from headframe.mr_tasks.chi.selection import Search
+from headframe.mr_tasks.dataset import Column, Fit
+from headframe.mr_tasks.profiles import Profiles
+from headframe.mr_tasks.splits import ROW, Split, lots
 from headframe.mr_tasks.tabular.arrays import codes
-from headframe.mr_tasks.tabular.domains import Domains
 
 
 @dataclass(frozen=True)
@@ -28,39 +31,58 @@ class Training:
     fit: Fit
     target: Column
     classes: list[str]
+    class_rows: list[int]
     class_weights: np.ndarray
     partitions: list[Partition]
+    proposing: float = 1.0
+    """The share of the rows that propose rules. All of them weigh the rules."""
 
-    def examples(self, split: Split) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def examples(self, split: Split, share: float = 1.0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Batches of (positions, classes)."""
-        for batch in split.batches([*(partition.column.name for partition in self.partitions), self.target.name]):
-            if rows := self.fit.rows(batch):
-                yield positions_of(rows, self.partitions), codes(rows.column(self.target.name), pa.array(self.classes))
+        names = [*(partition.column.name for partition in self.partitions), self.target.name]
+        for batch in split.batches(names if share == 1 else [*names, ROW]):
+            if rows := self.fit.rows(batch if share == 1 else batch.filter(lots(batch) < share)):
+                yield self.example(rows)
+
+    def example(self, rows: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
+        return positions_of(rows, self.partitions), codes(rows.column(self.target.name), pa.array(self.classes))
 
 
-class Select(ArrayJob[tuple[list[Training], list[Domains], ChiParams, int]]):
+@dataclass(frozen=True)
+class Selection:
+    trainings: list[Training]
+    profiles: list[Profiles]
+    params: ChiParams
+    seed: int
+    share_read: float
+    """Of all the rows, by the job's mappers together."""
+
+
+class Select(ArrayJob[Selection]):
     """Mappers sample their rows; a reducer searches the sample for better partitions than the training's own."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
-        trainings, domains, _params, seed = self.config
-        for index, training in enumerate(trainings):
-            columns, share = self._sampling(index)
+        for index, training in enumerate(self.config.trainings):
+            (columns, share), profiles = self._sampling(training), self.config.profiles[index]
             batches = map(training.fit.rows, split.batches([column.name for column in columns]))
-            yield (
-                index,
-                sample.pool((sample.draw(rows, columns, domains[index], seed, share) for rows in batches), share),
-            )
+            drawn = (sample.draw(rows, columns, profiles, self.config.seed, share) for rows in batches)
+            yield index, sample.pool(drawn, share)
 
     def reducer(self, index: int, samples: Iterable[sample.Sample]) -> Iterator[Pair]:
-        trainings, domains, params, seed = self.config
-        columns, share = self._sampling(index)
-        rows = sample.pool(samples, share).rows(columns, domains[index], seed)
-        yield index, select_partitions(rows, columns, domains[index], trainings[index].class_weights, params)
+        training, profiles = self.config.trainings[index], self.config.profiles[index]
+        columns, share = self._sampling(training)
+        rows = sample.pool(samples, share).rows(columns, profiles, self.config.seed)
+        with ThreadPoolExecutor(self.reducer_threads) as pool:
+            chosen = Search(rows, columns, profiles, training.class_weights, self.config.params, pool).best()
+        training = replace(training, partitions=[option.partition for option in chosen])
+        yield (
+            index,
+            replace(training, proposing=rules.proposing_share(*training.example(rows), sum(training.class_rows))),
+        )
 
-    def _sampling(self, index: int) -> tuple[list[Column], float]:
-        training, domains = self.config[0][index], self.config[1][index]
+    def _sampling(self, training: Training) -> tuple[list[Column], float]:
         columns = [*(partition.column for partition in training.partitions), training.target]
-        return columns, sample.share_to_sample(domains[training.target.name].present, len(columns))
+        return columns, sample.share_to_sample(sum(training.class_rows) * self.config.share_read, len(columns))
 
 
 class Build(ArrayJob[tuple[list[Training], Fusion, int]]):
@@ -70,9 +92,8 @@ class Build(ArrayJob[tuple[list[Training], Fusion, int]]):
         trainings, fusion, shares = self.config
         for index, training in enumerate(trainings):
             none = rules.generate(np.empty((len(training.partitions), 0)), np.empty(0, np.int32))
-            local = reduce(
-                lambda so_far, batch: rules.union([so_far, rules.generate(*batch)]), training.examples(split), none
-            )
+            proposed = (rules.generate(*batch) for batch in training.examples(split, training.proposing))
+            local = rules.union(chain([none], proposed))
             if local and fusion != "exact":
                 sums = rules.matching_sums(local, training.examples(split), len(training.classes))
                 local = rules.weigh(local, sums, training.class_weights)

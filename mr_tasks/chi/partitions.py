@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from headframe.infra.kernel import kernel
 from headframe.mr_tasks.dataset import Column
+from headframe.mr_tasks.profiles import Profile
 from headframe.mr_tasks.tabular.arrays import codes, numbers
-from headframe.mr_tasks.tabular.domains import Domain
 
 NO_LABEL = -1.0
 """The position of a category that training never met."""
@@ -86,15 +86,11 @@ def triangles(column: Column, peaks: np.ndarray) -> FuzzySets:
     return FuzzySets(column, np.repeat(np.unique(peaks), 2).reshape(-1, 2))
 
 
-def even_partition(column: Column, domain: Domain, labels: int) -> Partition:
+def even_partition(column: Column, profile: Profile, labels: int) -> Partition:
     """The paper's: equally spaced triangles over the training range, or a label per category."""
     if column.kind == "categorical":
-        return CategorySets(column, [[category] for category in domain.categories])
-    return triangles(column, 2 * np.linspace(domain.low / 2, domain.high / 2, labels))
-
-
-def varies(domain: Domain) -> bool:
-    return domain.low < domain.high or len(domain.categories) > 1 or bool(domain.present and domain.missing)
+        return CategorySets(column, [[category] for category in profile.categories])
+    return triangles(column, 2 * np.linspace(profile.low / 2, profile.high / 2, labels))
 
 
 def positions_of(rows: pa.RecordBatch, partitions: Sequence[Partition]) -> np.ndarray:

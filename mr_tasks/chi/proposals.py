@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from headframe.mr_tasks.chi.partitions import CategorySets, FuzzySets, Partition, even_partition, triangles
 from headframe.mr_tasks.dataset import Column
+from headframe.mr_tasks.profiles import Profile
 from headframe.mr_tasks.tabular.arrays import numbers
-from headframe.mr_tasks.tabular.domains import Domain
 
 LABEL_COUNTS = (2, 3, 5, 7, 10, 15)
 MAX_BINS = 128
@@ -18,17 +18,17 @@ SLOPE = 0.25
 
 
 def propose(
-    column: Column, domain: Domain, values: pa.Array, classes: np.ndarray, labels: int | None
+    column: Column, profile: Profile, values: pa.Array, classes: np.ndarray, labels: int | None
 ) -> list[Partition]:
     """Distinct partitions for a column, given its sampled values and their classes."""
     counts = (labels,) if labels else LABEL_COUNTS
     if column.kind == "categorical":
-        return list({str(sets.groups): sets for sets in _groupings(column, domain, values, classes)}.values())
-    return list({sets.cores.tobytes(): sets for sets in _shapes(column, domain, values, classes, counts)}.values())
+        return list({str(sets.groups): sets for sets in _groupings(column, profile, values, classes)}.values())
+    return list({sets.cores.tobytes(): sets for sets in _shapes(column, profile, values, classes, counts)}.values())
 
 
 def _shapes(
-    column: Column, domain: Domain, values: pa.Array, classes: np.ndarray, counts: Sequence[int]
+    column: Column, profile: Profile, values: pa.Array, classes: np.ndarray, counts: Sequence[int]
 ) -> Iterator[FuzzySets]:
     """Triangles spaced evenly, triangles at quantiles, and trapezoids that meet where the classes change."""
     present = ~np.isnan(numbers(values))
@@ -37,9 +37,9 @@ def _shapes(
     distinct = np.unique(ascending)
     for count in counts:
         if len(distinct) <= count:
-            yield triangles(column, np.append(distinct, [domain.low, domain.high]))
+            yield triangles(column, np.append(distinct, [profile.low, profile.high]))
             break
-        even = even_partition(column, domain, count)
+        even = even_partition(column, profile, count)
         assert isinstance(even, FuzzySets)
         yield even
         yield triangles(column, _at(ascending, (np.arange(count) + 0.5) / count))
@@ -61,9 +61,9 @@ def _shapes(
         yield FuzzySets(column, np.array(cores))
 
 
-def _groupings(column: Column, domain: Domain, values: pa.Array, classes: np.ndarray) -> Iterator[CategorySets]:
+def _groupings(column: Column, profile: Profile, values: pa.Array, classes: np.ndarray) -> Iterator[CategorySets]:
     """Categories with like class shares under one label, and a label for each."""
-    categories = list(domain.categories)
+    categories = list(profile.categories)
     present = values.is_valid().to_numpy(zero_copy_only=False)
     if present.any():
         histogram = _histogram(values.indices.drop_null().to_numpy(), classes[present], len(categories))

@@ -1,5 +1,6 @@
 """The paper's rule base: generating rules, weighing them, fusing them and reasoning with them."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,8 @@ from headframe.schemas.errors import HeadframeError
 
 MAX_CONDITIONS = 25_000_000
 """Rules x columns."""
+WEIGHING_STEPS, STEPS_PER_ROW = 2e10, 2_000
+"""Of the trie, that weighing should take at most: in all, or on a large table for each row."""
 ZERO_WEIGHT = 1e-12
 """A weight this small is a zero that rounding has blurred."""
 
@@ -48,6 +51,27 @@ def generate(positions: np.ndarray, classes: np.ndarray) -> Rules:
     return _merge(Rules(antecedents, classes, np.ones(len(classes), np.int64), np.zeros(len(classes))))
 
 
+def most_fired(positions: np.ndarray, rules: float) -> float:
+    """A bound on the rules that a typical row fires."""
+    return float(np.minimum(2.0 ** (positions[:, :500] % 1 > 0).sum(axis=0), rules).mean())
+
+
+def proposing_share(positions: np.ndarray, classes: np.ndarray, all_rows: int) -> float:
+    """The share of all rows that can propose rules before there are too many to hold or weigh, going by a sample.
+
+    Rules that only one row proposed show how fast new ones still come (Good and Turing), and that only slows.
+    """
+    sampled, rows = generate(positions, classes), float(all_rows)
+    possible = math.prod(int(top) + 2 for top in positions.max(axis=1)) * (int(classes.max()) + 1)
+    while rows > 2 * len(classes):
+        expected = min(len(sampled) * float((rows / len(classes)) ** np.mean(sampled.support == 1)), possible)
+        is_quick = most_fired(positions, expected) <= max(WEIGHING_STEPS / all_rows, STEPS_PER_ROW)
+        if is_quick and 2 * expected * len(positions) <= MAX_CONDITIONS:
+            break
+        rows /= 2
+    return rows / all_rows
+
+
 def union(rule_bases: Iterable[Rules], weights: np.ufunc = np.add) -> Rules:
     """Merge equal rules, adding their support and combining their `weights`."""
     remaining = iter(rule_bases)
@@ -67,8 +91,10 @@ def union(rule_bases: Iterable[Rules], weights: np.ufunc = np.add) -> Rules:
 
 def deal(rules: Rules, hands: int) -> list[Rules]:
     """Rules with one antecedent go to the same hand, whichever rule base they are in."""
+    if hands == 1:
+        return [rules]
     mixers = np.random.default_rng(0).integers(1 << 32, size=rules.antecedents.shape[1])
-    owner = (rules.antecedents @ mixers >> 8) % hands if hands > 1 else np.zeros(len(rules))
+    owner = (rules.antecedents @ mixers >> 8) % hands
     return [rules.take(owner == hand) for hand in range(hands)]
 
 

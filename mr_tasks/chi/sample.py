@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.mr_tasks.dataset import Column
+from headframe.mr_tasks.profiles import Profiles
 from headframe.mr_tasks.tabular.arrays import codes, numbers
-from headframe.mr_tasks.tabular.domains import Domains
 
 MAX_ROWS = 120_000
 MAX_VALUES = 6_000_000
@@ -35,7 +35,7 @@ class Sample:
         copies = np.bincount(groups, self.copies).astype(np.int64)
         return type(self)(hashes[:kept], copies[:kept], self.values[:, firsts[:kept]])
 
-    def rows(self, columns: list[Column], domains: Domains, seed: int) -> pa.RecordBatch:
+    def rows(self, columns: list[Column], profiles: Profiles, seed: int) -> pa.RecordBatch:
         """Shuffled rows in their staged types. Repeats are scaled down where they would swell the sample."""
         scale = min(1.0, _size(len(columns)) / self.copies.sum())
         repeated = np.repeat(np.arange(len(self.copies)), np.ceil(self.copies * scale).astype(np.int64))
@@ -45,12 +45,12 @@ class Sample:
             if column.kind == "numeric":
                 arrays[column.name] = pa.array(values)
             else:
-                categories = pa.array(domains[column.name].categories, pa.string())
+                categories = pa.array(profiles[column.name].categories, pa.string())
                 arrays[column.name] = pa.DictionaryArray.from_arrays(values.astype(np.int32), categories, values < 0)
         return pa.record_batch(arrays)
 
 
-def share_to_sample(rows: int, columns: int) -> float:
+def share_to_sample(rows: float, columns: int) -> float:
     return _size(columns) / rows
 
 
@@ -58,7 +58,7 @@ def _size(columns: int) -> int:
     return min(MAX_ROWS, MAX_VALUES // columns)
 
 
-def draw(rows: pa.RecordBatch, columns: list[Column], domains: Domains, seed: int, share: float) -> Sample:
+def draw(rows: pa.RecordBatch, columns: list[Column], profiles: Profiles, seed: int, share: float) -> Sample:
     values = np.empty((len(columns), rows.num_rows))
     hashes = np.full(rows.num_rows, seed, np.uint64)
     for index, column in enumerate(columns):
@@ -66,7 +66,7 @@ def draw(rows: pa.RecordBatch, columns: list[Column], domains: Domains, seed: in
         if column.kind == "numeric":
             values[index] = numbers(staged)
         else:
-            values[index] = codes(staged, pa.array(domains[column.name].categories, pa.string()))
+            values[index] = codes(staged, pa.array(profiles[column.name].categories, pa.string()))
         hashes ^= values[index].view(np.uint64)
         for shift in (32, 29):
             hashes ^= hashes >> np.uint64(shift)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -11,11 +12,11 @@ import pyarrow as pa
 
 from headframe.mr_tasks.chi import rules, trie
 from headframe.mr_tasks.chi.params import PAPER_LABELS, ChiParams
-from headframe.mr_tasks.chi.partitions import Partition, best_labels, even_partition, ordered_labels
+from headframe.mr_tasks.chi.partitions import Partition, best_labels, even_partition, ordered_labels, positions_of
 from headframe.mr_tasks.chi.proposals import propose
 from headframe.mr_tasks.chi.screening import Cells
 from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.tabular.domains import Domains
+from headframe.mr_tasks.profiles import Profiles
 
 FOLDS = 5
 VALIDATION_ROWS = 5_000
@@ -48,52 +49,39 @@ class Option:
 Choice = tuple[Option, ...]
 
 
-def select_partitions(
-    rows: pa.RecordBatch, columns: list[Column], domains: Domains, class_weights: np.ndarray, params: ChiParams
-) -> list[Partition]:
-    """The last of `columns` is the target."""
-    return [option.partition for option in Search(rows, columns, domains, class_weights, params).best()]
-
-
 class Search:
     def __init__(
         self,
         rows: pa.RecordBatch,
         columns: list[Column],
-        domains: Domains,
+        profiles: Profiles,
         class_weights: np.ndarray,
         params: ChiParams,
+        pool: Executor,
     ) -> None:
+        """The last of `columns` is the target."""
         *self._features, target = columns
-        self._rows, self._domains, self._class_weights, self._params = rows, domains, class_weights, params
+        self._rows, self._profiles, self._class_weights, self._params = rows, profiles, class_weights, params
         self._classes = rows.column(target.name).indices.to_numpy().copy()
         self._scores: dict[frozenset[Option], float] = {}
-        self._work = 0.0
+        self._work, self._pool = 0.0, pool
         uncommon = len(self._classes) - np.bincount(self._classes).max()
         self._folds = min(FOLDS, math.ceil(VALIDATION_ROWS * FOLDS / max(uncommon, 1)))
-        self._options = {
-            column.name: [
-                self._option(partition)
-                for partition in propose(
-                    column, domains[column.name], rows.column(column.name), self._classes, params.labels
-                )
-            ]
-            for column in self._features
-        }
+        self._options = dict(pool.map(self._propose, self._features))
 
     def best(self) -> Choice:
         if not self._features:
             return ()
-        return self._refine(max([self._grow(), *self._whole_table()], key=self._score))
+        return self._refine(self._best_of([self._grow(), *self._whole_table()]))
 
     def _grow(self) -> Choice:
         """Add a column at a time, until several in a row have not helped."""
-        path = [max(self._openings(), key=self._score)]
+        path = [self._best_of(self._openings())]
         while len(path[-1]) < min(MAX_COLUMNS, len(self._features)) and self._work < WORK_BUDGET / 2:
-            path.append(max(self._extensions(path[-1], self._unused(path[-1])), key=self._score))
-            if max(path, key=self._score) not in path[-PATIENCE:]:
+            path.append(self._best_of(self._extensions(path[-1], self._unused(path[-1]))))
+            if self._best_of(path) not in path[-PATIENCE:]:
                 break
-        return max(path, key=self._score)
+        return self._best_of(path)
 
     def _openings(self) -> list[Choice]:
         """Single columns; or pairs, where the class shows in no column alone (a pair of cards, say)."""
@@ -105,10 +93,16 @@ class Search:
         return [*singles, max(permutations(cells, 2), key=lambda pair: cells[pair[0]].gain(pair[1].labels))]
 
     def _whole_table(self) -> Iterator[Choice]:
-        """Every column, as in the paper. It wins where each column tells a little, as in handwriting."""
-        if len(self._features) <= MAX_COLUMNS:
-            for labels in [self._params.labels] if self._params.labels else [PAPER_LABELS, 5, 7]:
-                yield tuple(self._option(even_partition(c, self._domains[c.name], labels)) for c in self._features)
+        """Every column, or the most telling. That wins where each tells a little, as in handwriting."""
+        columns = self._features if len(self._features) <= MAX_COLUMNS else self._most_telling()
+        for labels in [self._params.labels] if self._params.labels else [PAPER_LABELS, 5, 7]:
+            yield tuple(self._option(even_partition(c, self._profiles[c.name], labels)) for c in columns)
+
+    def _most_telling(self) -> list[Column]:
+        cells = self._cells(())
+        told = {name: max(cells.gain(option.labels) for option in options) for name, options in self._options.items()}
+        telling = sorted(told, key=lambda name: -round(told[name], 9))[:MAX_COLUMNS]
+        return [column for column in self._features if column.name in telling]
 
     def _refine(self, choice: Choice) -> Choice:
         """Revisit each column given the others: drop it, or divide it differently. Then try one more."""
@@ -118,9 +112,9 @@ class Search:
                 if self._work > WORK_BUDGET:
                     return choice
                 others = tuple(option for option in choice if option.name != name)
-                choice = max([choice, *self._extensions(others, [name]), others or choice], key=self._score)
+                choice = self._best_of([choice, *self._extensions(others, [name]), others or choice])
             if len(choice) < MAX_COLUMNS:
-                choice = max([choice, *self._extensions(choice, self._unused(choice))], key=self._score)
+                choice = self._best_of([choice, *self._extensions(choice, self._unused(choice))])
             if choice == before:
                 return choice
 
@@ -130,24 +124,27 @@ class Search:
         options = [option for name in names for option in self._options[name]]
         # Under `max_rules` every label multiplies rules that must then be cut, so gain counts per bit spent.
         cost = (lambda labels: np.log2(labels + 1)) if self._params.max_rules else (lambda labels: 1.0)
-        options.sort(key=lambda option: -round(cells.gain(option.labels) / cost(len(option.partition)), 9))
+        gains = dict(zip(options, self._pool.map(cells.gain, (option.labels for option in options)), strict=True))
+        options.sort(key=lambda option: -round(gains[option] / cost(len(option.partition)), 9))
         if len(names) > 1:
             options = _two_of_each_column(options)
         return [(*choice, option) for option in options[:SHORTLIST]]
 
-    def _score(self, choice: Choice) -> float:
-        """The validation accuracy of Chi on these partitions, less a little for each doubling of its rules."""
-        if frozenset(choice) not in self._scores:
-            self._scores[frozenset(choice)] = self._cross_validate([option.partition for option in choice])
-        return self._scores[frozenset(choice)]
+    def _best_of(self, choices: list[Choice]) -> Choice:
+        """The first of those with the highest score."""
+        untried = {frozenset(choice): choice for choice in reversed(choices) if frozenset(choice) not in self._scores}
+        for key, (score, work) in zip(untried, self._pool.map(self._cross_validate, untried.values()), strict=True):
+            self._scores[key] = score
+            self._work += work
+        return max(choices, key=lambda choice: self._scores[frozenset(choice)])
 
-    def _cross_validate(self, partitions: list[Partition]) -> float:
-        positions = np.array(
-            [partition.positions(self._rows.column(partition.column.name)) for partition in partitions]
-        )
+    def _cross_validate(self, choice: Choice) -> tuple[float, float]:
+        """Chi's accuracy on these partitions, less a little for each doubling of its rules; and the work it took."""
+        partitions = [option.partition for option in choice]
+        positions = positions_of(self._rows, partitions)
         classes, weights = self._classes, self._class_weights
         fold_of = np.arange(len(classes)) * FOLDS // len(classes)
-        right, tested, size = 0.0, 0.0, 1
+        right, tested, size, work = 0.0, 0.0, 1, 0.0
         for fold in range(self._folds):
             train, test = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
             tested += weights[classes[test]].sum()
@@ -155,13 +152,12 @@ class Search:
                 continue
             examples = positions.take(train, axis=1), classes[train]
             learnt = rules.generate(*examples)
-            fired = np.minimum(2.0 ** (examples[0][:, :500] % 1 > 0).sum(axis=0), len(learnt)).mean()
-            self._work += len(classes) * (fired + len(partitions))
+            work += len(classes) * (rules.most_fired(examples[0], len(learnt)) + len(partitions))
             learnt = rules.weigh(learnt, rules.matching_sums(learnt, [examples], len(weights)), weights)
             if learnt := rules.ranked(learnt, weights, self._params.max_rules):
                 right += self._weight_right(learnt, positions.take(test, axis=1), classes[test], partitions)
                 size = len(learnt)
-        return right / tested - COST_OF_DOUBLING * np.log2(size)
+        return right / tested - COST_OF_DOUBLING * np.log2(size), work
 
     def _weight_right(
         self, learnt: rules.Rules, positions: np.ndarray, classes: np.ndarray, partitions: list[Partition]
@@ -174,6 +170,12 @@ class Search:
             winner[tried] = trie.nearest(learnt.region_trie, positions.take(tried, axis=1), ordered_labels(partitions))
             weights[tried] *= weights[unmatched].sum() / weights[tried].sum()
         return weights[(winner != trie.NONE) & (learnt.consequents[winner] == classes)].sum()
+
+    def _propose(self, column: Column) -> tuple[str, list[Option]]:
+        profile, values = self._profiles[column.name], self._rows.column(column.name)
+        return column.name, list(
+            map(self._option, propose(column, profile, values, self._classes, self._params.labels))
+        )
 
     def _option(self, partition: Partition) -> Option:
         values = self._rows.column(partition.column.name)[:SCREENING_ROWS]

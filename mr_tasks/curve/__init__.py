@@ -20,7 +20,7 @@ ALGORITHM = Algorithm(
     params=CurveParams,
     learns="numbers",
     phases=(
-        Phase("survey", "Find the ranges and categories that the curve's terms need."),
+        Phase("survey", "Make the curve's terms from each column's range or categories."),
         Phase("fit", "Map: linearise and fit each split. Reduce: cluster the fits, and merge their QR factors."),
         Phase(
             "refine",

@@ -14,7 +14,7 @@ from headframe.mr_tasks.curve.least_squares import solve
 from headframe.mr_tasks.curve.refining import Search
 from headframe.mr_tasks.curve.split_fits import SplitFit, cluster, fit_split
 from headframe.mr_tasks.curve.sums import Sums, add_linearised, add_tangent
-from headframe.mr_tasks.dataset import ROW, Split
+from headframe.mr_tasks.splits import ROW, Split
 
 Trials = dict[int, tuple[Candidate, list[np.ndarray]]]
 """By candidate: the parameters to measure."""

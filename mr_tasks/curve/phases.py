@@ -7,14 +7,12 @@ import numpy as np
 from headframe.mr_tasks.curve import choosing, findings
 from headframe.mr_tasks.curve.candidates import VALIDATION_FOLDS, Candidate, curves_for
 from headframe.mr_tasks.curve.curves import Curve
-from headframe.mr_tasks.curve.families import FAMILIES
 from headframe.mr_tasks.curve.jobs import FitSplits, Fitted, Plan, Refine, Validate, first_guess, open_trials
 from headframe.mr_tasks.curve.params import CurveParams
 from headframe.mr_tasks.curve.refining import Search
 from headframe.mr_tasks.curve.terms import Categorical
 from headframe.mr_tasks.run import Run
 from headframe.mr_tasks.tabular.arrays import numbers
-from headframe.mr_tasks.tabular.domains import Domains, FindDomains
 from headframe.schemas.errors import HeadframeError
 
 MAX_TERMS = 1000
@@ -23,31 +21,26 @@ FEW_ROWS = 10_000
 
 
 def survey(run: Run[CurveParams]) -> None:
-    """List the candidates. Complete numeric columns need no job for that, so a plain linear fit is one pass."""
-    staged, features, target = run.load("staged"), run.dataset.features, run.dataset.target
+    """List the candidates."""
+    features, target = run.dataset.features, run.dataset.target
     assert target is not None
-    needed = [column for column in features if column.kind == "categorical" or staged.profiles[column.name].missing]
-    if run.params.family == "auto" or FAMILIES[run.params.family].shape != "identity":
-        needed.append(target)
-    domains: dict[int, Domains] = dict(run.map_reduce(FindDomains, (needed, run.fits))) if needed else {}
-    sample = run.fits[-1].rows(staged.sample.combine_chunks().to_batches()[0])
-    if not len(sample):
-        raise HeadframeError("No row is left to train on. Add rows, or set `evaluate: {holdout: 0}`.")
+    sample = run.fits[-1].rows(run.load("staged").sample.to_batches()[0])
 
     candidates = []
-    for index, fit in enumerate(run.fits):
-        curves = curves_for(run.params, features, target.name, domains.get(index, {}), sample)
+    for fit in run.fits:
+        profiles = run.dataset.profiles(fit)
+        curves = curves_for(run.params, features, target.name, profiles, sample)
         _check_size(curves[0])
         folds = range(0 if len(curves) == 1 else VALIDATION_FOLDS if run.dataset.rows < FEW_ROWS else 1)
         for curve in curves:
             if curve.width <= MAX_TERMS:
                 candidates += [Candidate(curve, target.name, fit, fold) for fold in (None, *folds)]
     for column in features:
-        domain = domains.get(len(run.fits) - 1, {}).get(column.name)
-        if column.kind == "numeric" and domain and domain.missing:
-            run.note(f"{column.name!r} is missing in {domain.missing:,} training rows, which take its mean.")
+        if column.kind == "numeric" and (missing := profiles[column.name].missing):
+            run.note(f"{column.name!r} is missing in {missing:,} training rows, which take its mean.")
     run.save("candidates", candidates)
-    run.save("typical", float(np.median(numbers(sample.column(target.name)))))
+    responses = numbers(sample.column(target.name))
+    run.save("typical", float(np.median(responses)) if len(responses) else profiles[target.name].mean)
 
 
 def fit(run: Run[CurveParams]) -> None:
@@ -73,7 +66,7 @@ def refine(run: Run[CurveParams], iteration: int) -> bool:
     candidates: list[Candidate] = run.load("candidates")
     searches: dict[int, Search] = run.load(f"searches-{iteration - 1}")
     if trials := open_trials(candidates, searches):
-        for index, measured in run.map_reduce(Refine, trials):
+        for index, measured in run.map_reduce(Refine, trials, run.dataset.stretches):
             searches[index] = searches[index].advance(candidates[index].curve, measured, run.params.max_iterations)
     done = not open_trials(candidates, searches)
     run.save("refined" if done else f"searches-{iteration}", searches)
@@ -89,7 +82,7 @@ def choose(run: Run[CurveParams]) -> None:
         for index, search in searches.items()
         if search.sums and candidates[index].validation is not None
     }
-    validated = dict(run.map_reduce(Validate, inner)) if inner else {}
+    validated = dict(run.map_reduce(Validate, inner, run.dataset.stretches)) if inner else {}
     fields = [choosing.entrants(fit, candidates, fitted, searches, validated) for fit in run.fits]
     winners = list(map(choosing.winner, fields))
     models = [winner.model(run.params.confidence, run.load("typical")) for winner in winners]

@@ -7,13 +7,14 @@ Terms are built from centred predictors, which keeps timestamps and high powers 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from headframe.mr_tasks.curve.families import Transform, transformed
 from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.tabular.arrays import MISSING, UNSEEN, codes, numbers
+from headframe.mr_tasks.tabular.arrays import MISSING, codes, numbers, unseen
 
 INTERCEPT, CEILING = "intercept", "ceiling"
 MAX_CELLS = 1 << 20
@@ -32,7 +33,7 @@ class Numeric:
     fill: float
     """Stands in for a missing x."""
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         name = self.column.name
         first = f"{name} (column)" if name in (INTERCEPT, CEILING) else name
@@ -66,16 +67,17 @@ class Categorical:
     has_baseline: bool
     """Whether the first category goes without a term, because the intercept covers it."""
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         levels = [*self.categories, *["(missing)"] * self.has_missing][self.has_baseline :]
         return [f"{self.column.name}={level}" for level in levels]
 
-    def codes(self, values: pa.Array) -> np.ndarray:
-        return codes(values, pa.array(self.categories, pa.string()))
+    @cached_property
+    def known(self) -> pa.Array:
+        return pa.array(self.categories, pa.string())
 
     def write(self, values: pa.Array, out: np.ndarray) -> None:
-        found = self.codes(values)
+        found = codes(values, self.known)
         level = np.where((found == MISSING) & self.has_missing, len(self.categories), np.maximum(found, 0))
         np.equal(level, np.arange(len(out))[:, None] + self.has_baseline, out=out)
 
@@ -85,7 +87,7 @@ class Design:
     intercept: bool
     predictors: list[Numeric | Categorical]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [INTERCEPT] * self.intercept + [name for predictor in self.predictors for name in predictor.names]
 
@@ -110,12 +112,7 @@ class Design:
         }
 
     def unseen(self, rows: pa.RecordBatch) -> np.ndarray:
-        """The rows that hold a category which training never met."""
-        unseen = np.zeros(len(rows), bool)
-        for predictor in self.predictors:
-            if isinstance(predictor, Categorical):
-                unseen |= predictor.codes(rows.column(predictor.column.name)) == UNSEEN
-        return unseen
+        return unseen(rows, {each.column.name: each.known for each in self.predictors if isinstance(each, Categorical)})
 
     def to_data_units(self, width: int) -> np.ndarray:
         """The matrix that turns coefficients of the centred terms into those of the data's own.

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from headframe.infra.mapreduce import ArrayJob, Pair
-from headframe.mr_tasks.dataset import Split
 from headframe.mr_tasks.ebat.model import BatNetwork, convergence_table, features_table
 from headframe.mr_tasks.ebat.params import EbatParams
 from headframe.mr_tasks.ebat.selection import JUDGE_FOLDS, fuse, select_features, subsets_of
@@ -17,6 +16,7 @@ from headframe.mr_tasks.network.classifier import learning_curve_table
 from headframe.mr_tasks.network.phases import Plan, TrainingSet
 from headframe.mr_tasks.network.sample import Rows, collect, join
 from headframe.mr_tasks.network.training import Recipe, Trained, train
+from headframe.mr_tasks.splits import Split
 
 SELECTION_ROWS = 50_000
 SWARM_ROWS = 512

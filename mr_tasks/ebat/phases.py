@@ -14,7 +14,7 @@ def select_and_train(run: Run[EbatParams]) -> None:
     positive = positive_class(plan.training_sets[-1], run.params.positive)
     by_fit = dict(run.map_reduce(SelectAndTrain, plan, reducers=len(run.fits)))
     models = [replace(by_fit[fit], positive=positive) for fit in range(len(run.fits))]
-    voted, splits = models[-1].features["splits"][0].as_py(), len(run.dataset.splits)
+    voted, splits = models[-1].features["splits"][0].as_py(), run.dataset.split_count
     if run.params.select and voted < splits:
         run.note(
             f"{splits - voted} of {splits} splits had too few rows, or only one class, to select features on"

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.tabular.arrays import MISSING, UNSEEN, codes, numbers
-from headframe.mr_tasks.tabular.domains import Domain
+from headframe.mr_tasks.profiles import Profile
+from headframe.mr_tasks.tabular.arrays import MISSING, codes, numbers, unseen
 
 MAX_CATEGORY_INPUTS = 100
 LIMIT = 8
@@ -34,19 +34,19 @@ class Feature:
     marks_missing: bool
 
     @classmethod
-    def of(cls, column: Column, domain: Domain, unit_range: bool) -> Self:
+    def of(cls, column: Column, profile: Profile, unit_range: bool) -> Self:
         """Numbers are standardised, or with `unit_range` scaled to 0-1."""
-        centre, scale = (domain.low, domain.high - domain.low) if unit_range else (domain.mean, domain.std)
-        varies = domain.low < domain.high and 0 < scale < math.inf
-        categories = sorted(domain.categories, key=lambda name: -domain.categories[name])
+        centre, scale = (profile.low, profile.high - profile.low) if unit_range else (profile.mean, profile.std)
+        varies = profile.low < profile.high and 0 < scale < math.inf
+        categories = sorted(profile.categories, key=lambda name: -profile.categories[name])
         return cls(
             column,
             centre if varies else 0.0,
             scale if varies else 1.0,
-            domain.mean,
+            profile.mean,
             pa.array(categories, pa.string()),
             min(len(categories), MAX_CATEGORY_INPUTS) if len(categories) > 1 else int(varies),
-            bool(domain.missing and domain.present),
+            bool(profile.missing and profile.present),
         )
 
     @property
@@ -105,9 +105,5 @@ class Encoding:
         return (rows.slice(start, size) for start in range(0, max(len(rows), 1), size))
 
     def unseen(self, rows: pa.RecordBatch) -> np.ndarray:
-        """Whether each row holds a category that training never met."""
-        found = np.zeros(len(rows), bool)
-        for feature in self.features:
-            if feature.column.kind == "categorical":
-                found |= codes(rows.column(feature.column.name), feature.categories) == UNSEEN
-        return found
+        known = {each.column.name: each.categories for each in self.features if each.column.kind == "categorical"}
+        return unseen(rows, known)

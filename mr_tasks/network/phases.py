@@ -1,6 +1,5 @@
 """The phase that both neural algorithms begin with."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, Self
@@ -8,13 +7,13 @@ from typing import Any, Generic, Self
 import numpy as np
 import pyarrow as pa
 
-from headframe.mr_tasks.dataset import Column, Fit, Split
+from headframe.mr_tasks.dataset import Column, Fit
 from headframe.mr_tasks.network.encoding import Encoding, Feature
 from headframe.mr_tasks.network.params import MAX_CLASSES
 from headframe.mr_tasks.network.sample import Rows
 from headframe.mr_tasks.run import Run
+from headframe.mr_tasks.splits import Split
 from headframe.mr_tasks.tabular.arrays import codes
-from headframe.mr_tasks.tabular.domains import find_domains
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Params
 
@@ -60,10 +59,10 @@ class Plan(Generic[Params]):
 
     @classmethod
     def of(cls, run: Run[Any]) -> Self:
-        training_sets, splits = run.load("training_sets"), run.dataset.splits
+        training_sets = run.load("training_sets")
         needed = SPARE * run.params.max_rows / min(training_set.rows for training_set in training_sets)
-        read = splits[: math.ceil(needed * len(splits))] if run.job.shuffle else splits
-        return cls(training_sets, read, len(read) / len(splits), run.params, run.job.seed)
+        read = run.dataset.enough_splits(needed)
+        return cls(training_sets, read, len(read) / run.dataset.split_count, run.params, run.job.seed)
 
 
 def encode(run: Run[Any]) -> None:
@@ -71,14 +70,15 @@ def encode(run: Run[Any]) -> None:
     target = run.dataset.target
     assert target is not None
     training_sets = []
-    for fit, domains in zip(run.fits, find_domains(run), strict=True):
-        classes = domains[target.name].categories
+    for fit in run.fits:
+        profiles = run.dataset.profiles(fit)
+        classes = profiles[target.name].categories
         if len(classes) > MAX_CLASSES:
             raise HeadframeError(
                 f"The target {target.name!r} has {len(classes):,} classes, and {run.job.algorithm} takes at most "
                 f"{MAX_CLASSES}. Check source.target; to predict a quantity, use `algorithm: curve`."
             )
         unit_range = run.params.network == "paper"
-        encoding = Encoding([Feature.of(column, domains[column.name], unit_range) for column in run.dataset.features])
+        encoding = Encoding([Feature.of(column, profiles[column.name], unit_range) for column in run.dataset.features])
         training_sets.append(TrainingSet(fit, encoding, target, list(classes), list(classes.values())))
     run.save("training_sets", training_sets)

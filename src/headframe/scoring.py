@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from threadpoolctl import threadpool_limits
 
 from headframe import reading
+from headframe.infra import parquet
 from headframe.infra.engines import open_engine
 from headframe.infra.local_engine import cores
 from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Engine, Pair
 from headframe.infra.storage import locate
-from headframe.mr_tasks.dataset import BATCH_ROWS
 from headframe.mr_tasks.model import Model
+from headframe.mr_tasks.splits import BATCH_ROWS
 from headframe.reading.conform import as_table, conform
 from headframe.reading.values import Spelling
 from headframe.registry import Registry, Version
@@ -92,7 +92,7 @@ class Score(ArrayJob[tuple[PublishedModel, Location]]):
         rows = unseen = 0
         with (
             (folder / f"part-{index:06d}.parquet").create() as file,
-            pq.ParquetWriter(file, first.schema, use_dictionary=_repetitive(first)) as writer,
+            parquet.writer_for(file, first) as writer,
         ):
             for batch in itertools.chain([first], batches):
                 writer.write_batch(batch)
@@ -164,15 +164,6 @@ def _open_input(version: Version, path: str, engine: Engine, scratch: Location) 
         return open_baskets(path, version.source, engine, scratch, known=version.model.known_items())
     columns = version.manifest["columns"]
     return reading.open_for_scoring(path, columns=columns, source=version.source, engine=engine, scratch=scratch)
-
-
-def _repetitive(rows: pa.RecordBatch) -> list[str]:
-    """Parquet's paths to the columns worth a dictionary. Trying one on measurements doubles the time to write."""
-    return [
-        f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name
-        for field, values in zip(rows.schema, rows.slice(0, 4096).columns, strict=True)
-        if not pa.types.is_floating(field.type) or 2 * len(values.unique()) < len(values)
-    ]
 
 
 def _check_destination(folder: Location, overwrite: bool) -> None:

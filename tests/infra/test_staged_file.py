@@ -21,11 +21,13 @@ ROWS = pa.record_batch(
     cuts=st.sets(st.integers(1, 99)),
     ends=st.sets(st.integers(0, 100), min_size=2, max_size=2),
     columns=st.sampled_from([None, ["items", "x"], ["word"]]),
+    mapped=st.booleans(),
 )
-def test_any_run_of_rows_comes_back(tmp_path_factory, cuts, ends, columns):
+def test_any_run_of_rows_comes_back(tmp_path_factory, cuts, ends, columns, mapped):
     file, (start, stop) = locate(tmp_path_factory.mktemp("staged")) / "rows", sorted(ends)
-    assert staged_file.write(file, ROWS, [0, *sorted(cuts), 100]) == file.stat().size
-    found = pa.Table.from_batches(staged_file.read(file, start, stop, columns))
+    with patch.object(staged_file, "LocalLocation", type(file) if mapped else type(None)):
+        assert staged_file.write(file, ROWS, [0, *sorted(cuts), 100]) == file.stat().size
+    found = staged_file.read(file, start, stop - start, columns)
     assert found.to_pylist() == ROWS[start:stop].select(columns or ROWS.schema.names).to_pylist()
 
 
@@ -35,5 +37,5 @@ def test_on_hdfs_it_takes_two_requests(hadoop_store, monkeypatch):
     file = locate(hadoop_store) / "rows"
     staged_file.write(file, ROWS, range(0, 101, 10))
     with patch.object(file.client, "call", wraps=file.client.call) as requests:
-        found = pa.Table.from_batches(staged_file.read(file, 55, 82, ["x"]))
+        found = staged_file.read(file, 55, 27, ["x"])
     assert (found.to_pylist(), requests.call_count) == (ROWS[55:82].select(["x"]).to_pylist(), 2)

@@ -8,6 +8,7 @@ import pytest
 import headframe
 from headframe import HeadframeError, pipeline
 from headframe.cli import main
+from headframe.infra import parquet
 from headframe.jobs import load_job
 from headframe.mr_tasks import find_algorithm
 from headframe.steps import steps_of
@@ -161,3 +162,17 @@ def test_the_manifest_tells_how_a_version_was_made(tmp_path, store):
     assert file["size"] == (tmp_path / "line.parquet").stat().st_size and file["fingerprint"]
     assert (manifest["format"], manifest["rows_read"], manifest["rows_rejected"]) == (1, 200, 0)
     assert [job["name"] for step in manifest["steps"] if step["name"] == "fit" for job in step["jobs"]] == ["FitSplits"]
+
+
+def test_a_version_removed_in_mid_read_is_refused_with_the_cause(names, store, monkeypatch):
+    registry, read_file = registry_in(store), parquet.read_file
+
+    def remove_and_read(file):
+        if "model" in file.path.parts:
+            registry.at(names[0]).folder.delete()
+        return read_file(file)
+
+    monkeypatch.setattr(parquet, "read_file", remove_and_read)
+    with pytest.raises(HeadframeError, match="removed while it was read"):
+        registry.promote(names[0])
+    assert registry.champion().name == names[1]

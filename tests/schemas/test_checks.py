@@ -1,8 +1,9 @@
 import pytest
 
 from headframe.jobs import load_job
-from headframe.schemas.checks import Expectation, expected_columns
+from headframe.schemas.checks import expected_columns
 from headframe.schemas.errors import HeadframeError
+from headframe.schemas.expectations import Expectation
 
 TYPE, KWARGS = "expect_column_values_to_not_be_null", {"column": "age", "mostly": 0.9}
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headframe.jobs import load_job
-from headframe.mr_tasks.dataset import ROW
 from headframe.mr_tasks.run import Run
+from headframe.mr_tasks.splits import ROW
 from headframe.pipeline import open_run
 from headframe.staging import stage
 from headframe.staging.records import Staged

@@ -4,23 +4,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headframe.staging.dealing import deal, default_splits
-from headframe.staging.records import Chunk, Profile
+from headframe.mr_tasks.dataset import Fit
+from headframe.mr_tasks.profiles import Profile
+from headframe.mr_tasks.splits import FOLD, Piece, Splits
+from headframe.reading import files
+from headframe.staging import gathering
+from headframe.staging.split_count import default_splits
 from tests.staging.staged import staged
 
 SORTED = pa.table({"x": np.arange(5_000), "y": np.arange(5_000) // 2_500})
 
 
-def chunks_of(sizes):
-    return [
-        Chunk(str(index), 0, rows, dict.fromkeys(range(10), Profile(rows)), {}, None)
-        for index, rows in enumerate(sizes)
-    ]
+def deal(sizes, count, alike):
+    firsts = np.cumsum([0, *sizes]).tolist()
+    return Splits([[Piece(str(index), firsts[index], 0, rows) for index, rows in enumerate(sizes)]], count, alike)
 
 
 @given(st.lists(st.integers(1, 300), min_size=1, max_size=20), st.integers(1, 150), st.booleans())
 def test_every_row_goes_to_one_of_equal_splits(sizes, count, shuffle):
-    splits = deal(chunks_of(sizes), [], min(count, sum(sizes)), shuffle)
+    splits = deal(sizes, min(count, sum(sizes)), shuffle)
     rows = [
         piece.first_row + piece.start + row for split in splits for piece in split.pieces for row in range(piece.rows)
     ]
@@ -29,14 +31,14 @@ def test_every_row_goes_to_one_of_equal_splits(sizes, count, shuffle):
 
 
 def test_with_very_many_splits_each_still_spans_the_source():
-    for split in deal(chunks_of([32_000] * 400), [], 200, shuffle=True):
+    for split in deal([32_000] * 400, 200, alike=True):
         assert len(split.pieces) <= 65
         assert np.mean([piece.first_row < 200 * 32_000 for piece in split.pieces]) == pytest.approx(0.5, abs=0.06)
 
 
 @pytest.mark.parametrize(("rows", "expected"), [(150, 1), (50_000, 2), (10**6, 8), (5 * 10**7, 32), (10**9, 500)])
 def test_the_default_count_follows_the_size(rows, expected):
-    assert default_splits(chunks_of([rows])) == expected
+    assert default_splits(dict.fromkeys("abcdefghij", Profile(rows))) == expected
 
 
 @pytest.mark.usefixtures("small_chunks")
@@ -67,9 +69,32 @@ def test_profiles_are_exact_and_the_sample_is_uniform(tmp_path, shuffle):
     table = pa.table({"x": np.where(index % 10, index, np.nan), "y": np.where(index < 100, "first", "rest")})
     record = staged(tmp_path, table, shuffle=shuffle).staged
     assert record.profiles == {
-        "x": Profile(30_000, 3_000, 1, 29_999),
+        "x": Profile(30_000, 3_000, 1, 29_999, pytest.approx(15_000), pytest.approx(27_000 * np.nanvar(table["x"]))),
         "y": Profile(30_000, 0, categories={"first": 100, "rest": 29_900}),
     }
     assert len(record.sample) == 20_000
     assert np.nanmean(record.sample["x"].to_numpy() % 700) == pytest.approx(350, abs=5)
     assert np.nanmedian(record.sample["x"].to_numpy()) == pytest.approx(15_000, abs=100)
+
+
+def test_a_stretch_has_a_place_and_a_slice_of_every_file_has_none():
+    assert [split.place.file for split in deal([100] * 40, 10, alike=False)] == [str(4 * n) for n in range(10)]
+    assert not any(split.place for split in deal([100] * 40, 10, alike=True))
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize("reducers", [False, True])
+@pytest.mark.parametrize("evaluate", [{"holdout": 0.3}, {"folds": 3}])
+def test_a_fit_is_profiled_on_its_training_rows_alone(tmp_path, monkeypatch, evaluate, reducers):
+    monkeypatch.setattr(files, "SMALLEST_PART", 4000)
+    monkeypatch.setattr(gathering, "MAX_REDUCERS", 2 if reducers else 1000)
+    x = np.random.default_rng(0).normal(size=3000)
+    text = "x,y\n" + "".join(f"{value},{'ab'[int(value > 1)]}\n" for value in x)
+    outcome = staged(tmp_path, text, evaluate=evaluate)
+    assert outcome.values["x"] == x.tolist()
+    assert bool(outcome.run.step.jobs[0]["shuffle_bytes"]) == reducers
+    known = x[outcome.rows[FOLD].to_numpy() != 0]
+    found = outcome.run.dataset.profiles(Fit(0))
+    assert (found["x"].rows, found["x"].ends) == (len(known), [known.min(), known.max()])
+    assert (found["x"].mean, found["x"].std) == pytest.approx((known.mean(), known.std()))
+    assert found["y"].categories == {"a": (known <= 1).sum(), "b": (known > 1).sum()}

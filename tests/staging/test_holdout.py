@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headframe import HeadframeError
-from headframe.mr_tasks.dataset import FOLD
+from headframe.mr_tasks.splits import FOLD
 from headframe.staging.holdout import holdout_folds, stratified_folds
 from tests.staging.staged import staged
 

@@ -11,7 +11,7 @@ from headframe.cli.options import Commands, add_command, add_set
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.names import safe_name
 
-READING_KEYS = ("header", "delimiter", "decimal", "encoding", "sheet")
+READING_KEYS = ("source.header", "source.delimiter", "source.decimal", "source.encoding", "source.sheet")
 
 
 def add_commands(commands: Commands) -> None:
@@ -32,8 +32,8 @@ def init(options: argparse.Namespace) -> None:
 
     data = options.data if "://" in options.data else str(Path(os.path.expanduser(options.data)).absolute())  # noqa: PTH111
     name = safe_name(options.name or _name_of(data))
-    if unusable := [key for key, _ in options.set if key.removeprefix("source.") not in READING_KEYS]:
-        raise HeadframeError(f"init cannot set {unusable[0]}. It takes source.{', source.'.join(READING_KEYS)}.")
+    if unusable := [key for key, _ in options.set if key not in READING_KEYS]:
+        raise HeadframeError(f"init cannot set {unusable[0]}. It takes {', '.join(READING_KEYS)}.")
     source = load_job({"name": name, "algorithm": "chi", "source": {"path": data}}, dict(options.set)).source
     guess = guess_job(source, options.algorithm, options.target)
     if options.output == "-":

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headframe.infra.location import Entry, Location
-from headframe.infra.mapreduce import Engine, Pair
+from headframe.infra.mapreduce import Engine, Pair, Place
 from headframe.mr_tasks.dataset import ITEMS
 from headframe.reading.baskets_layout import PUNCTUATION
 from headframe.reading.baskets_lines import line_parts, open_lines
@@ -53,6 +53,10 @@ class ColumnPart:
     others: bool
     """Whether to read the other columns too."""
 
+    @property
+    def place(self) -> Place:
+        return self.part.place
+
     def batches(self) -> Iterator[pa.RecordBatch]:
         types = {each.name: each.type for each in self.part.form.columns.schema if self.others}
         for rows in self.part.batches(types | {self.column: pa.string() if self.separator else ITEM_NAMES}):
@@ -66,6 +70,10 @@ class ScoringPart:
     """Plain strings, which every Parquet reader takes, in place of a dictionary."""
 
     part: Any
+
+    @property
+    def place(self) -> Place | None:
+        return getattr(self.part, "place", None)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for rows in self.part.batches():
@@ -133,24 +141,15 @@ def _has_columns(files: list[Entry], source: Source) -> bool:
     names = [name for name in (source.basket, source.item) if isinstance(name, str)]
     if _is_typed(files[0], source):
         table = open_table(files, source)
-        return all(find_name(name, table.names) for name in names) and not (source.basket is not None and _lists(table))
+        return all(find_name(name, table.names) for name in names) and not (source.basket is not None and table.lists())
     if format_of(files[0]) == "xlsx":
         return True
     head = loose(read_head(files[0], source.encoding)[:4096].decode(errors="replace"))
     return all(loose(name) in head for name in names)
 
 
-def _lists(table: Table) -> list[str]:
-    kinds = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-    return [
-        each.name
-        for each in table.schema
-        if isinstance(each.type, kinds) and not pa.types.is_nested(each.type.value_type)
-    ]
-
-
 def _items_column(table: Table, source: Source) -> tuple[str, str | None]:
-    lists = _lists(table)
+    lists = table.lists()
     if source.item is None:
         if column := (lists[0] if len(lists) == 1 else find_name(ITEMS, lists)):
             return column, None

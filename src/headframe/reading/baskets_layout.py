@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from headframe.reading.baskets_split import TextFault
-from headframe.reading.dialect import SAMPLE_ROWS, Dialect, Row
+from headframe.reading.dialect import SAMPLE_ROWS, Dialect, Row, stated_separator
 
 MAX_TOP_ROWS = 10
 # On a tie the earlier wins: names hold commas far more often than tabs.
@@ -40,8 +40,8 @@ def find_line_layout(
             "starts with a bracketed list, a code fence or ARFF. "
             'Write nothing but a basket a line, as tea,jam or as {"items": ["tea", "jam"]}.'
         )
-    told = re.match(rb'"?sep=([\t -~])"?\r?\n', head)
-    separator = delimiter or (told[1].decode() if told else _find_separator(head, known))
+    told = stated_separator(head)
+    separator = delimiter or told or _find_separator(head, known)
     rows = [row for row in Dialect(separator).rows(head) if not (told and row.line == 1)]
     if header is False or not rows:
         return LineLayout(separator, int(bool(told)))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from headframe.infra.location import Entry
+from headframe.infra.mapreduce import Place
 from headframe.mr_tasks.dataset import ITEMS
 from headframe.reading.baskets_layout import LineLayout, find_line_layout
 from headframe.reading.baskets_split import TextFault, split_lines
@@ -28,6 +29,10 @@ class LinesPart:
     source: Source
     known: list[str]
     """Items that help to read a file too short to speak for itself."""
+
+    @property
+    def place(self) -> Place:
+        return self.segments[0].place
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         spelling, known = Spelling.of(self.source), set(self.known)

@@ -20,7 +20,8 @@ from headframe.infra import staged_file
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.apriori.lists import list_array
-from headframe.mr_tasks.dataset import BATCH_ROWS, ITEMS, Piece
+from headframe.mr_tasks.dataset import ITEMS
+from headframe.mr_tasks.splits import BATCH_ROWS, Piece
 from headframe.reading.baskets_split import clean
 from headframe.reading.limits import MAX_REJECTED_ROWS
 from headframe.reading.parts import Part
@@ -146,7 +147,7 @@ def _write(file: Location, rows: pa.RecordBatch, keys: np.ndarray) -> list[tuple
 
 
 def _read(pieces: list[Piece]) -> pa.Table:
-    return pa.Table.from_batches(batch for piece in pieces for batch in piece.batches(None))
+    return pa.concat_tables(piece.read() for piece in pieces)
 
 
 def _by_key(pairs: list[Pair]) -> list[list[Piece]]:

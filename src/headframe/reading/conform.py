@@ -8,10 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from headframe.mr_tasks.dataset import Column
-from headframe.reading.values import Spelling
+from headframe.reading.values import Spelling, is_list
 from headframe.schemas.errors import HeadframeError, suggest
-
-_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 def as_table(data: Any) -> pa.Table:
@@ -63,7 +61,7 @@ def _conform(values: pa.Array, column: Column, spelling: Spelling) -> pa.Array:
     if column.kind == "categorical":
         return spelling.categories(values, column.source_type)
     if column.kind == "items":
-        if not pa.types.is_null(values.type) and not isinstance(values.type, _LISTS):
+        if not pa.types.is_null(values.type) and not is_list(values.type):
             raise HeadframeError(f"Column {column.name!r} must hold lists, such as ['tea', 'jam'], not {values.type}.")
         lists = values.cast(pa.list_(pa.string()))
         return pa.ListArray.from_arrays(lists.offsets, spelling.categories(lists.values))

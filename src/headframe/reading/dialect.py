@@ -94,12 +94,16 @@ NUMBER_OR_DATE = re.compile(r"(?i)[-+\u2212($€£ ]*(\.?\d[-\d.,:/' \u00a0\u202
 
 def find_dialect(head: bytes, delimiter: str | None = None, quote: str | None = None) -> Dialect:
     sample = _first_lines(head, SAMPLE_ROWS)
-    if told := re.match(rb'"?sep=([\t -~])"?\r?\n', sample):
-        delimiter = delimiter or told[1].decode()
+    delimiter = delimiter or stated_separator(sample)
     candidates = CANDIDATES if delimiter is None else [SPACES if delimiter == " " else Dialect(delimiter)]
     scores = {quoted: _steadiness(quoted, sample) for each in candidates for quoted in [_quoted(each, sample, quote)]}
     best = max(scores, key=scores.__getitem__)
     return best if delimiter or scores[best][0] else Dialect()
+
+
+def stated_separator(head: bytes) -> str | None:
+    """Excel's first line, `sep=;`."""
+    return told[1].decode() if (told := re.match(rb'"?sep=([\t -~])"?\r?\n', head)) else None
 
 
 def usual_width(rows: list[Row]) -> int:

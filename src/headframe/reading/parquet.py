@@ -9,18 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Entry
+from headframe.mr_tasks.splits import BATCH_CELLS, BATCH_ROWS
 from headframe.reading.files import part_bytes
 from headframe.reading.reader import Block, Reader, Types
 from headframe.reading.values import CATEGORY, Spelling
 from headframe.schemas.errors import HeadframeError
 
-BATCH_ROWS = 1 << 16
-BATCH_CELLS = 1 << 20
-
 
 class ParquetReader(Reader):
-    """A position in the file is the size of the row groups before it."""
+    """A position in the file is that of a row group's first data page, or 0 for the first group."""
 
     def __init__(self, file: Entry) -> None:
         self.file = file
@@ -30,13 +29,18 @@ class ParquetReader(Reader):
         self.declared = {column.name: column.type for column in schema}
         groups = [self._metadata.row_group(index) for index in range(self._metadata.num_row_groups)]
         self._rows = [group.num_rows for group in groups]
-        self._positions = list(accumulate((max(group.total_byte_size, 1) for group in groups[:-1]), initial=0))
+        self._sizes = [group.total_byte_size for group in groups]
+        offsets = (group.column(0).data_page_offset if group.num_columns else 0 for group in groups[1:])
+        # An empty group has no page, but needs a position of its own.
+        self._positions = list(accumulate(offsets, lambda last, offset: max(last + 1, offset), initial=0))
 
     def starts(self, offset: int) -> list[int]:
-        starts = [0]
-        for position in self._positions:
-            if position - starts[-1] >= part_bytes(offset + starts[-1]):
+        """Parts are measured uncompressed, which is what they cost to read."""
+        starts, begun = [0], 0
+        for position, before in zip(self._positions, accumulate(self._sizes, initial=0), strict=False):
+            if before - begun >= part_bytes(offset + begun):
                 starts.append(position)
+                begun = before
         return starts
 
     def blocks(self, types: Types, spelling: Spelling, start: int = 0, stop: int | None = None) -> Iterator[Block]:
@@ -55,9 +59,10 @@ class ParquetReader(Reader):
     def _open(self, **options: object) -> Iterator[pq.ParquetFile]:
         with self.file.location.open() as source:
             try:
-                # Buffered, so that memory does not follow the size of a row group.
+                # Buffered, so that memory does not follow the size of a row group. On HDFS each refill is a request.
+                size = 1 << 16 if isinstance(self.file.location, LocalLocation) else 1 << 20
                 yield pq.ParquetFile(
-                    source, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True, **options
+                    source, buffer_size=size, pre_buffer=False, page_checksum_verification=True, **options
                 )
             except (pa.ArrowException, OSError) as error:
                 raise HeadframeError(

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headframe.infra.location import Entry
+from headframe.infra.mapreduce import Place
 from headframe.reading.conform import find_name
 from headframe.reading.files import part_bytes, partition_values
 from headframe.reading.formats import Hints, open_reader
@@ -25,6 +26,11 @@ class Segment(NamedTuple):
     file: Entry
     start: int = 0
     stop: int | None = None
+
+    @property
+    def place(self) -> Place:
+        """Its middle, since its start is often the end of an HDFS block."""
+        return Place(self.file.location, min((self.start + (self.stop or self.file.size)) // 2, self.file.size - 1))
 
 
 def cut_into_parts(files: list[Entry], starts_of: Callable[[Entry, int], list[int]]) -> list[list[Segment]]:
@@ -89,6 +95,10 @@ class Part:
     index: int
     segments: list[Segment]
     form: Form
+
+    @property
+    def place(self) -> Place:
+        return self.segments[0].place
 
     def readers(self) -> Iterator[tuple[Reader, Segment]]:
         for segment in self.segments:

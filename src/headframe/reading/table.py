@@ -15,7 +15,7 @@ from headframe.reading.formats import Hints, open_reader
 from headframe.reading.parquet import ParquetReader
 from headframe.reading.parts import Form, Part, Segment, cut_into_parts
 from headframe.reading.reader import Reader
-from headframe.reading.values import MISSING_NUMBERS, Spelling, as_text
+from headframe.reading.values import MISSING_NUMBERS, Spelling, as_text, is_list
 from headframe.schemas.errors import HeadframeError, suggest
 from headframe.schemas.source import ColumnRef, Source
 
@@ -66,6 +66,12 @@ class Table:
             return [*features, *self.find([source.target])]
         ignored = self.find(source.ignore)
         return [name for name in self.names if name not in ignored]
+
+    def lists(self) -> list[str]:
+        """The columns whose values are lists of plain values."""
+        return [
+            each.name for each in self.schema if is_list(each.type) and not pa.types.is_nested(each.type.value_type)
+        ]
 
     def resolve(self, column: ColumnRef, setting: str = "source") -> str:
         if found := self.find([column]):

@@ -1,6 +1,7 @@
 """Text files as blocks of whole UTF-8 lines, whatever their compression, encoding and line ends."""
 
 import io
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -35,21 +36,24 @@ class TextRange:
     def blocks(self, scale: int = 1) -> Iterator[bytes]:
         """Whole lines, about `scale` megabytes at a time. The last line ends in a newline too."""
         with _open(self.file, self.encoding) as read:
-            position = max(self.start - 1, 0)
-            block = read(BLOCK_BYTES, position)
+            position, stop = max(self.start - 1, 0), math.inf if self.stop is None else self.stop
+            data = read(BLOCK_BYTES, position)
             # A range gives up its first, partial line, which the range before it finishes.
-            skipped = (block.find(b"\n") + 1 or len(block)) if self.start else len(_BOM) * block.startswith(_BOM)
-            position, pending = position + skipped, block[skipped:]
-            while pending and (self.stop is None or position < self.stop):
-                more = read(scale * BLOCK_BYTES)
-                if not more and not pending.endswith(b"\n"):
-                    pending += b"\n"
-                if not 0 <= pending.find(b"\n") <= MAX_LINE_BYTES and len(pending) > MAX_LINE_BYTES:
+            skipped = (data.find(b"\n") + 1 or len(data)) if self.start else len(_BOM) * data.startswith(_BOM)
+            position, partial, data, is_last = position + skipped, b"", data[skipped:], len(data) < BLOCK_BYTES
+            while position < stop:
+                if is_last and (partial or data) and not data.endswith(b"\n"):
+                    data += b"\n"
+                if len(partial) + (data.find(b"\n") + 1 or len(data)) > MAX_LINE_BYTES + 1:
                     raise line_too_long(self.file)
-                end = 0 if self.stop is None else pending.find(b"\n", self.stop - position - 1) + 1
-                if end := end or pending.rfind(b"\n") + 1:
-                    yield pending[:end]
-                position, pending = position + end, pending[end:] + more
+                within = max(stop - position - len(partial) - 1, 0)
+                if end := (within < len(data) and data.find(b"\n", int(within)) + 1) or data.rfind(b"\n") + 1:
+                    yield b"".join([partial, memoryview(data)[:end]])
+                    position, partial = position + len(partial) + end, b""
+                if is_last or position >= stop:
+                    return
+                partial, data = partial + data[end:], read(scale * BLOCK_BYTES)
+                is_last = len(data) < scale * BLOCK_BYTES
 
     def lines_before(self) -> int:
         """It reads them all, so it suits error messages only."""

@@ -47,9 +47,7 @@ class Spelling:
 
     def numbers(self, values: pa.Array, source_type: SourceType = "float") -> tuple[pa.Array, np.ndarray]:
         """Finite float64 or null, and the positions of the values that are neither a number nor missing."""
-        if pa.types.is_dictionary(values.type):
-            values = values.dictionary_decode()
-        stray = np.empty(0, np.int64)
+        values, stray = decoded(values), np.empty(0, np.int64)
         if is_number(values.type) or pa.types.is_boolean(values.type):
             numbers = values.cast(pa.float64(), safe=False)
         else:
@@ -79,6 +77,8 @@ class Spelling:
         elif not pc.all(pc.ascii_is_printable(words)).as_py():
             words = pc.replace_substring_regex(pc.utf8_normalize(words, "NFC"), "[\r\n\u00a0]+", " ")
         merged = words.dictionary_encode()
+        if values.type == CATEGORY and merged.dictionary.equals(values.dictionary):
+            return values
         return pa.DictionaryArray.from_arrays(merged.indices.take(values.indices), merged.dictionary, safe=False)
 
     def plain(self, words: pa.Array) -> pa.Array:
@@ -106,9 +106,16 @@ def is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def decoded(values: pa.Array) -> pa.Array:
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
 def as_text(values: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
+    values = decoded(values)
     if pa.types.is_floating(values.type):
         return pc.if_else(pc.is_nan(values), None, values.cast(pa.string()))
     try:

@@ -1,16 +1,18 @@
 """The step that weighs a run's model, the challenger, against the champion."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from headframe.evaluation import whole_model_figures
 from headframe.mr_tasks import find_algorithm
-from headframe.mr_tasks.dataset import Fit, Split
-from headframe.mr_tasks.measure import Measure, Trial, add_tallies
+from headframe.mr_tasks.dataset import Fit
+from headframe.mr_tasks.measure import Trial, tally_trials
 from headframe.mr_tasks.model import Model
 from headframe.mr_tasks.run import Run
+from headframe.mr_tasks.splits import Split
 from headframe.registry.catalog import Registry
 from headframe.registry.history import Event
 from headframe.registry.rules import Basis, Evidence, Figures, Yardstick, compare
@@ -55,9 +57,7 @@ def weigh(run: Run[Any], challenger: Version, latest: Event) -> Verdict:
     trained = challenger.figures("train")
     if metric not in trained and not challenger.figures("test"):
         # A miner's metrics leave out its training rows. Where only a record is needed, a sample gives it.
-        sample = (
-            [_sample(run.dataset.splits[0])] if champion is None and gate.floor is None and run.job.shuffle else None
-        )
+        sample = [_sample(run.dataset.splits[0])] if champion is None and gate.floor is None and run.job.shuffle else []
         trained |= _measure(run, run.load("models")[-1], run.fits[-1], "train", sample)
     figures: Figures = trained | run.load("headline")
     if gate.metric and metric not in figures:
@@ -148,7 +148,6 @@ def _sample(split: Split) -> Split:
     return Split(0, [piece._replace(rows=math.ceil(piece.rows * share)) for piece in split.pieces])
 
 
-def _measure(run: Run[Any], model: Model, fit: Fit, part: Part, splits: list[Split] | None = None) -> Figures:
-    columns = [column.name for column in (*model.inputs, run.dataset.target) if column]
-    tallies = [tally for _, tally in run.map_reduce(Measure, ([Trial(model, fit, (part,))], columns), splits)]
-    return whole_model_figures(model.metrics(add_tallies(tallies)) + model.summary()) if tallies else {}
+def _measure(run: Run[Any], model: Model, fit: Fit, part: Part, splits: Sequence[Split] = ()) -> Figures:
+    [tallies] = tally_trials(run, [Trial(model, fit, (part,))], splits)
+    return whole_model_figures(model.metrics(tallies[part]) + model.summary()) if tallies else {}

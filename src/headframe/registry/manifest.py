@@ -27,7 +27,7 @@ def write_manifest(run: Run[Any], model_tables: dict[str, int]) -> None:
         "engine": run.engine.name,
         "job": run.job.model_dump(mode="json"),
         **run.load("staged").summary(),
-        "splits": len(run.dataset.splits),
+        "splits": run.dataset.split_count,
         "features": run.dataset.features,
         "target": run.dataset.target,
         "holdout_rule": holdout_rule(run),

@@ -73,7 +73,13 @@ class Version:
 
     def table(self, path: str) -> pa.Table:
         """A table, such as `metrics` or `model/rules`, without its `version` column."""
-        return parquet.read_table(self.folder / path).drop_columns("version")
+        try:
+            return parquet.read_table(self.folder / path).drop_columns("version")
+        except FileNotFoundError:
+            raise HeadframeError(
+                f"Version {self.name} was removed while it was read, most likely by retention. "
+                "Choose another, and raise `keep`."
+            ) from None
 
     def figures(self, part: Part) -> dict[str, float]:
         """The recorded metrics of the whole model on its training or test rows."""

@@ -30,7 +30,7 @@ def history_of(earlier: list[Version], champion: str | None) -> History:
     for version in earlier:
         if version.name == champion or version in earlier[-SHOWN_VERSIONS:]:
             # One damaged version must not keep the next from being published.
-            with suppress(HeadframeError, FileNotFoundError):
+            with suppress(HeadframeError):
                 history[version.name] = version.figures("train") | version.figures("test")
     return history
 
@@ -143,12 +143,8 @@ def column_listing(staged: Staged) -> Listing:
             missing, values = None, column.reason
         else:
             missing = _percent(profile.missing / max(profile.rows, 1))
-            numeric = column.kind == "numeric"
-            values = (
-                f"{number(profile.low)} to {number(profile.high)}"
-                if numeric
-                else f"{len(profile.categories):,} distinct"
-            )
+            in_range = " to ".join(map(number, profile.ends))
+            values = in_range if column.kind == "numeric" else f"{len(profile.categories):,} distinct"
         rows.append([column.name, column.role, column.kind, values, missing])
     caption = f"The first {len(rows)} of {len(staged.columns):,}." if len(staged.columns) > len(rows) else ""
     return Listing("Columns", caption, header=["Column", "Role", "Kind", "Values", "Missing, %"], rows=rows)

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from headframe.infra.location import Entry
-from headframe.infra.mapreduce import ArrayJob, Pair
+from headframe.infra.mapreduce import Pair
 from headframe.mr_tasks.dataset import ITEMS
 from headframe.mr_tasks.run import Run
 from headframe.reading.baskets import BasketPart, read_baskets
@@ -16,6 +16,7 @@ from headframe.reading.baskets_split import clean, without_empty
 from headframe.reading.values import Spelling
 from headframe.schemas.errors import HeadframeError
 from headframe.staging.chunks import ChunkWriter
+from headframe.staging.gathering import Conversion, convert_all, report
 from headframe.staging.records import REJECTED, Converted, Treatment
 
 MAX_ITEMS = 2_000_000
@@ -37,26 +38,22 @@ def convert(run: Run[Any], files: list[Entry], writer: ChunkWriter) -> Converted
             "source.ignore names columns, and a basket a line has none. "
             "To leave items out, list them in source.missing."
         )
-    tasks = list(enumerate(found.parts))
-    chunks = (
-        [chunk for _, chunk in run.map_reduce(ConvertBaskets, (Spelling.of(source), writer), tasks)] if tasks else []
-    )
+    chunks, by_fold, _ = convert_all(run, ConvertBaskets, (Spelling.of(source), writer), list(enumerate(found.parts)))
     scratch.delete()
-    if source.item is not None and tasks and not chunks:
+    if source.item is not None and found.parts and not chunks:
         raise HeadframeError(f"source.item, {source.item!r}, has no values. Check it, and the export.")
-    _check_items(len({item for chunk in chunks for item in chunk.profiles[ITEMS].categories}))
+    _check_items(len({item for profile in by_fold.get(ITEMS, {}).values() for item in profile.categories}))
     rejected = pa.Table.from_pylist([{**fault._asdict(), "file": file} for file, fault in found.faults], REJECTED)
-    return Converted(chunks, [Treatment(ITEMS, "feature", "items", reason=found.layout)], rejected, found.notes)
+    columns = [Treatment(ITEMS, "feature", "items", reason=found.layout)]
+    return Converted(chunks, by_fold, columns, rejected, found.notes)
 
 
-class ConvertBaskets(ArrayJob[tuple[Spelling, ChunkWriter]]):
-    """Map only. It yields each chunk that it writes."""
-
+class ConvertBaskets(Conversion[tuple[Spelling, ChunkWriter]]):
     def mapper(self, _: None, task: tuple[int, BasketPart]) -> Iterator[Pair]:
         (spelling, writer), (index, part) = self.config, task
         for number, baskets in enumerate(_chunks(_clean_baskets(part, spelling))):
             _check_items(len(baskets.chunk(0).values.dictionary))
-            yield index, writer.write(f"{index:05d}-{number}", pa.table({ITEMS: baskets}))
+            yield from report(index, *writer.write(f"{index:05d}-{number}", {ITEMS: baskets}))
 
 
 def _clean_baskets(part: BasketPart, spelling: Spelling) -> Iterator[pa.ListArray]:

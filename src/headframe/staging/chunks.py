@@ -1,7 +1,7 @@
 """Writing staged files.
 
 A chunk is up to a million consecutive rows of the source, shuffled, as one file. Any run of its rows is
-then a random sample of it, so splits are only lists of row ranges (see `dealing`), and no row is written twice.
+then a random sample of it, so splits are only lists of row ranges (see `mr_tasks.splits`), and no row is written twice.
 """
 
 import math
@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -16,16 +17,15 @@ import pyarrow.compute as pc
 
 from headframe.infra import staged_file
 from headframe.infra.location import Location
-from headframe.mr_tasks.dataset import FOLD, NEVER_TESTED, ROW
-from headframe.reading.values import in_one_piece
+from headframe.mr_tasks.profiles import ByFold, profile_of
+from headframe.mr_tasks.splits import FOLD, NEVER_TESTED, ROW, ROW_GROUPS
+from headframe.reading.values import decoded, in_one_piece
 from headframe.schemas.job import Evaluation
 from headframe.staging.holdout import holdout_folds, stratified_folds
-from headframe.staging.profiles import count_values, profile_of
 from headframe.staging.records import Chunk
 
 MAX_ROWS = 1 << 20
 MAX_CELLS = 6 << 20
-ROW_GROUPS = 32
 SMALLEST_ROW_GROUP = 4_096
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 2_000_000
@@ -50,30 +50,29 @@ class ChunkWriter:
     sample_share: float
     """The share of each chunk to set aside for `Staged.sample`."""
 
-    def write(self, name: str, rows: pa.Table) -> Chunk:
-        """Stage rows that hold only features. `name` is unique in the input, and the same on a retry."""
-        return self.write_columns(name, dict(zip(rows.column_names, rows.columns, strict=True)))
-
-    def write_columns(
+    def write(
         self, name: str, columns: dict[str, pa.ChunkedArray], target: str | None = None, extras: Sequence[str] = ()
-    ) -> Chunk:
-        """Stage features, a target, and `extras` for validation. It empties `columns`, to hold the rows only once."""
+    ) -> tuple[Chunk, dict[str, ByFold]]:
+        """Stage features, a target, and `extras` for validation. It empties `columns`, to hold the rows only once.
+
+        `name` is unique in the input, and the same on a retry.
+        """
         folds = self._folds(name, pa.table(columns), target, extras)
         rows, used = len(folds), [column for column in columns if column not in extras]
-        shuffled = _permutation(rows, self.seed)
+        shuffled, members = _permutation(rows, self.seed), _members(folds)
         picks = shuffled[: min(math.ceil(rows * self.sample_share), sample_rows(len(used)))]
         columns |= {FOLD: pa.chunked_array([folds]), ROW: pa.chunked_array([np.arange(rows, dtype=np.int32)])}
         staged, profiles, sample = {}, {}, {}
         for column in list(columns):
             values = in_one_piece(columns.pop(column))
             if column in used:
-                profiles[column] = profile_of(values)
-            if column in used or column == FOLD:
-                sample[column] = values.take(picks)
-            staged[column] = pc.take(values, shuffled, boundscheck=False) if self.shuffle else values
+                profiles[column] = {fold: profile_of(_take(values, some)) for fold, some in members.items()}
+            if (target and column in used) or column == FOLD:
+                sample[column] = decoded(values.take(picks))
+            staged[column] = _take(values, shuffled if self.shuffle else None)
         file = self.folder / f"{'test' if self.is_test else 'source'}-{name}.arrow"
         size = staged_file.write(file, pa.record_batch(staged), _cuts(rows))
-        return Chunk(file, size, rows, profiles, count_values(folds), pa.table(sample))
+        return Chunk(file, size, rows, pa.table(sample)), profiles
 
     def _folds(self, name: str, rows: pa.Table, target: str | None, extras: Sequence[str]) -> np.ndarray:
         if self.evaluation.holdout:
@@ -86,6 +85,32 @@ class ChunkWriter:
             classes[:] = rows[target].combine_chunks().indices.to_numpy()
         random = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
         return stratified_folds(classes, self.evaluation.folds, random)
+
+
+def draw_sample(chunks: Sequence[Chunk]) -> pa.Table:
+    """The same share of every chunk, from the random rows that each has set aside."""
+    rows, columns = sum(chunk.rows for chunk in chunks), max(chunks[0].sample.num_columns - 1, 1)
+    share = min(sample_rows(columns) / rows, *(len(chunk.sample) / chunk.rows for chunk in chunks))
+    totals = [round(total * share) for total in accumulate((chunk.rows for chunk in chunks), initial=0)]
+    drawn = pa.concat_tables(
+        chunk.sample.slice(0, after - before) for chunk, (before, after) in zip(chunks, pairwise(totals), strict=True)
+    )
+    arrays = (column.combine_chunks() for column in drawn.columns)
+    return pa.table(
+        [each.dictionary_encode() if each.type == pa.string() else each for each in arrays], drawn.column_names
+    )
+
+
+def _members(folds: np.ndarray) -> dict[int, pa.Array | None]:
+    """The rows of each fold; None for all."""
+    low, high = int(folds.min()), int(folds.max())
+    if low == high:
+        return {low: None}
+    return {fold: pa.array(rows) for fold in range(low, high + 1) if len(rows := np.flatnonzero(folds == fold))}
+
+
+def _take(values: pa.Array, rows: pa.Array | None) -> pa.Array:
+    return values if rows is None else pc.take(values, rows, boundscheck=False)
 
 
 @lru_cache(maxsize=4)

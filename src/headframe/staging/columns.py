@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headframe.mr_tasks.dataset import FOLD, ROW, SourceType
+from headframe.mr_tasks.dataset import SourceType
+from headframe.mr_tasks.splits import FOLD, ROW
 from headframe.reading.census import Census
 from headframe.reading.table import Table
 from headframe.reading.values import is_number

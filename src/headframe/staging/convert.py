@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headframe.infra.mapreduce import ArrayJob, Pair
+from headframe.infra.mapreduce import Pair
 from headframe.reading.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_REJECTED_ROWS
 from headframe.reading.parts import Part
 from headframe.reading.reader import Block, Fault
 from headframe.reading.values import CATEGORY, Spelling, as_text, positions
 from headframe.schemas.errors import HeadframeError
 from headframe.staging.chunks import ChunkWriter, chunk_rows
+from headframe.staging.gathering import Conversion, report
 from headframe.staging.records import Treatment
 
 MAX_SHOWN_CHARACTERS = 200
@@ -30,8 +31,8 @@ class Outcome:
     """Their lines count from the start of the segment."""
 
 
-class ConvertTable(ArrayJob[tuple[list[Treatment], ChunkWriter]]):
-    """Map only. It yields each "chunk" that it writes, and the "outcome" of each segment."""
+class ConvertTable(Conversion[tuple[list[Treatment], ChunkWriter]]):
+    """It reports each chunk that it writes, and the `Outcome` of each segment."""
 
     def mapper(self, _: None, part: Part) -> Iterator[Pair]:
         columns, writer = self.config
@@ -48,7 +49,7 @@ class ConvertTable(ArrayJob[tuple[list[Treatment], ChunkWriter]]):
                     first = first._replace(line=reader.lines_before(segment.start) + first.line)
                     raise too_many_rejected(f"{segment.file.location}, {first}")
                 yield from buffer.add(good)
-            yield "outcome", Outcome(segment.file.location.uri, lines, rows, faults)
+            yield ("outcome", part.index), Outcome(segment.file.location.uri, lines, rows, faults)
         yield from buffer.flush()
 
 
@@ -151,4 +152,4 @@ class _Buffer:
                 check_categories(column, len(arrays[column.name].chunk(0).dictionary))
         target = next(column.name for column in self._columns if column.role == "target")
         extras = tuple(column.name for column in self._columns if column.role == "ignored")
-        yield "chunk", self._writer.write_columns(f"{self._part:05d}-{self._written}", arrays, target, extras)
+        yield from report(self._part, *self._writer.write(f"{self._part:05d}-{self._written}", arrays, target, extras))

@@ -9,7 +9,7 @@ import hashlib
 import numpy as np
 import pyarrow as pa
 
-from headframe.mr_tasks.dataset import NEVER_TESTED
+from headframe.mr_tasks.splits import NEVER_TESTED
 from headframe.reading.conform import loose
 from headframe.reading.files import natural_order
 

@@ -1,14 +1,14 @@
 """What staging tells the later steps."""
 
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import pyarrow as pa
 
 from headframe.infra.location import Location
 from headframe.mr_tasks.dataset import SourceType
+from headframe.mr_tasks.profiles import ByFold, Profiles, merge
 from headframe.schemas.metrics import Part
 
 Kind = Literal["numeric", "categorical", "items", "id", "date", "text", "empty", "nested"]
@@ -23,13 +23,6 @@ REJECTED = pa.schema(
     ]
 )
 """A row per rejected row. In a file without lines, `line` counts rows from 1."""
-
-
-def add_counts(counts: Iterable[dict[Any, int]]) -> dict[Any, int]:
-    total = Counter[Any]()
-    for each in counts:
-        total.update(each)
-    return dict(sorted(total.items()))
 
 
 @dataclass(frozen=True)
@@ -54,45 +47,14 @@ class Treatment:
 
 
 @dataclass(frozen=True)
-class Profile:
-    """Exact figures of a column, which merge by adding. For baskets, the range is that of their lengths."""
-
-    rows: int = 0
-    missing: int = 0
-    low: float | None = None
-    high: float | None = None
-    categories: dict[str, int] = field(default_factory=dict)
-    lengths: dict[int, int] = field(default_factory=dict)
-
-    @staticmethod
-    def total(profiles: list["Profile"]) -> "Profile":
-        return Profile(
-            sum(profile.rows for profile in profiles),
-            sum(profile.missing for profile in profiles),
-            min((profile.low for profile in profiles if profile.low is not None), default=None),
-            max((profile.high for profile in profiles if profile.high is not None), default=None),
-            add_counts(profile.categories for profile in profiles),
-            add_counts(profile.lengths for profile in profiles),
-        )
-
-
-@dataclass(frozen=True)
 class Chunk:
     """A staged file."""
 
     file: Location
     size: int
     rows: int
-    profiles: dict[str, Profile]
-    fold_rows: dict[int, int]
     sample: pa.Table
-
-    @property
-    def values(self) -> int:
-        """Its cells, or for baskets its items."""
-        return sum(
-            sum(profile.categories.values()) if profile.lengths else profile.rows for profile in self.profiles.values()
-        )
+    """With categories as plain text, since a whole dictionary would outweigh a few rows."""
 
 
 @dataclass(frozen=True)
@@ -101,10 +63,16 @@ class Converted:
 
     chunks: list[Chunk]
     """In the input's order."""
+    by_fold: dict[str, ByFold]
+    """Each column's profiles."""
     columns: list[Treatment]
     rejected: pa.Table | None = None
     notes: list[str] = field(default_factory=list)
     file_rows: dict[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def profiles(self) -> Profiles:
+        return {name: merge(folds.values()) for name, folds in self.by_fold.items()}
 
 
 @dataclass(frozen=True)
@@ -114,12 +82,12 @@ class Staged:
     rows_rejected: int
     columns: list[Treatment]
     """Every column of the source, in its order."""
-    profiles: dict[str, Profile]
+    profiles: Profiles
     """Of the features and the target, over every staged row of the source."""
-    test_profiles: dict[str, Profile]
+    test_profiles: Profiles
     """The same for `evaluate.test`; empty without it."""
     sample: pa.Table
-    """A seeded, uniform sample of the source's rows, in their staged types and with `FOLD`."""
+    """A seeded, uniform sample of a table's rows, in their staged types and with `FOLD`."""
     key: str = ""
     """Equal keys mean equal staged rows."""
     reused: bool = False

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any, Literal, cast
 
 import pyarrow as pa
@@ -11,17 +12,19 @@ from headframe.infra.local_engine import LocalEngine
 from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Entry
 from headframe.mr_tasks import find_algorithm
-from headframe.mr_tasks.dataset import ITEMS, Column, Dataset, Split
+from headframe.mr_tasks.dataset import Column, Dataset
+from headframe.mr_tasks.profiles import merge_by_fold
 from headframe.mr_tasks.run import Run
+from headframe.mr_tasks.splits import Piece
 from headframe.reading.files import find_files, fingerprint, no_rows
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.metrics import Part
 from headframe.staging.cache import Cache, staging_key
-from headframe.staging.chunks import ChunkWriter
-from headframe.staging.dealing import deal, default_splits, draw_sample
+from headframe.staging.chunks import ChunkWriter, draw_sample
 from headframe.staging.lookalikes import lookalikes
-from headframe.staging.records import REJECTED, Chunk, Converted, InputFile, Profile, Staged, add_counts
+from headframe.staging.records import REJECTED, Converted, InputFile, Staged
 from headframe.staging.rejections import judge_rejected
+from headframe.staging.split_count import default_splits
 from headframe.staging.tables import convert_source, convert_test
 
 log = logging.getLogger(__name__)
@@ -46,19 +49,18 @@ def stage(run: Run[Any]) -> None:
     for path, each in zip(paths.values(), inputs, strict=True):
         if not each.chunks and not each.rejected:
             raise no_rows(path)
-    source, test = inputs[0], inputs[1].chunks if job.evaluate.test else []
+    source = inputs[0]
     rejected = pa.concat_tables(each.rejected or REJECTED.empty_table() for each in inputs)
-    rows = sum(chunk.rows for chunk in [*source.chunks, *test])
+    rows = sum(chunk.rows for each in inputs for chunk in each.chunks)
     judge_rejected(run, rejected, rows if source.chunks else 0)
     for note in source.notes:
         run.note(note)
 
     file_rows = {path: count for each in inputs for path, count in each.file_rows.items()}
-    profiles = _profiles(source.chunks)
-    for name, profile in profiles.items():
+    for name, profile in source.profiles.items():
         if alike := lookalikes(name, profile.categories):
             run.note(alike)
-    dataset = _dataset(run, source, test, profiles)
+    dataset = _dataset(run, inputs)
     run.save("dataset", dataset)
     run.save(
         "staged",
@@ -67,8 +69,8 @@ def stage(run: Run[Any]) -> None:
             rows_staged=rows,
             rows_rejected=len(rejected),
             columns=source.columns,
-            profiles=profiles,
-            test_profiles=_profiles(test),
+            profiles=source.profiles,
+            test_profiles=inputs[1].profiles if job.evaluate.test else {},
             sample=draw_sample(source.chunks),
             key=cache.key,
             reused=bool(reused),
@@ -78,7 +80,7 @@ def stage(run: Run[Any]) -> None:
     log.info(
         "  %s rows in %d split(s)%s; columns: %s",
         f"{rows:,}",
-        len(dataset.splits),
+        dataset.split_count,
         ", unchanged since they were last staged" if reused else "",
         ", ".join(f"{count} {kind}" for kind, count in kinds.items()),
     )
@@ -128,29 +130,20 @@ def _refuse_changes(found: dict[Part, list[Entry]], files: list[InputFile]) -> N
             )
 
 
-def _splits(run: Run[Any], source: list[Chunk], test: list[Chunk]) -> list[Split]:
-    rows, count = sum(chunk.rows for chunk in source), run.job.splits or default_splits(source)
+def _dataset(run: Run[Any], inputs: list[Converted]) -> Dataset:
+    source, first_row, files = inputs[0], 0, []
+    rows, count = sum(chunk.rows for chunk in source.chunks), run.job.splits or default_splits(source.profiles)
     if count > rows:
         run.note(f"{rows:,} rows cannot fill {count:,} splits, so there is a split for each row.")
-    return deal(source, test, min(count, rows), run.job.shuffle)
-
-
-def _dataset(run: Run[Any], source: Converted, test: list[Chunk], profiles: dict[str, Profile]) -> Dataset:
+    for each in inputs:
+        *firsts, first_row = accumulate((chunk.rows for chunk in each.chunks), initial=first_row)
+        files.append(
+            [Piece(chunk.file, first, 0, chunk.rows) for chunk, first in zip(each.chunks, firsts, strict=True)]
+        )
     by_role: dict[str, list[Column]] = {"feature": [], "target": [], "ignored": []}
     for column in source.columns:
         kind = cast(Literal["numeric", "categorical", "items"], column.kind)
         by_role[column.role].append(Column(column.name, kind, column.source_type))
-    baskets = Profile() if by_role["target"] else profiles[ITEMS]
-    return Dataset(
-        _splits(run, source.chunks, test),
-        by_role["feature"] if by_role["target"] else [Column(ITEMS, "items")],
-        next(iter(by_role["target"]), None),
-        add_counts(chunk.fold_rows for chunk in [*source.chunks, *test]),
-        baskets.categories,
-        baskets.lengths,
-    )
-
-
-def _profiles(chunks: list[Chunk]) -> dict[str, Profile]:
-    names = chunks[0].profiles if chunks else []
-    return {name: Profile.total([chunk.profiles[name] for chunk in chunks]) for name in names}
+    by_fold = {name: merge_by_fold(each.by_fold.get(name, {}) for each in inputs) for name in source.by_fold}
+    target = next(iter(by_role["target"]), None)
+    return Dataset(files, min(count, rows), run.job.shuffle, by_role["feature"], target, by_fold)

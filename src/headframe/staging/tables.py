@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from headframe.infra.location import Entry
+from headframe.mr_tasks.profiles import Profile
 from headframe.mr_tasks.run import Run
 from headframe.reading.conform import find_name
 from headframe.reading.files import no_rows
@@ -18,7 +19,8 @@ from headframe.schemas.errors import HeadframeError
 from headframe.staging.chunks import ChunkWriter
 from headframe.staging.columns import MANY_CATEGORIES, treat_columns, was_left_out
 from headframe.staging.convert import ConvertTable, check_categories
-from headframe.staging.records import REJECTED, Converted, Profile, Treatment
+from headframe.staging.gathering import convert_all
+from headframe.staging.records import REJECTED, Converted, Treatment
 
 
 def convert_source(run: Run[Any], files: list[Entry], writer: ChunkWriter, learns: str) -> Converted:
@@ -41,7 +43,7 @@ def convert_source(run: Run[Any], files: list[Entry], writer: ChunkWriter, learn
         notes.append(f"Left out {', '.join(left_out)}. To use one, list it under source.categorical or source.numeric.")
     for index, column in enumerate(columns):
         if column.role != "ignored" and column.kind == "categorical":
-            categories = Profile.total([chunk.profiles[column.name] for chunk in converted.chunks]).categories
+            categories = converted.profiles.get(column.name, Profile()).categories
             check_categories(column, len(categories))
             if len(categories) > MANY_CATEGORIES:
                 notes.append(f"{column.name!r} has {len(categories):,} categories. If it is an id, ignore it.")
@@ -69,12 +71,11 @@ def _staged(run: Run[Any], columns: list[Treatment]) -> list[Treatment]:
 
 
 def _convert(run: Run[Any], table: Table, columns: list[Treatment], writer: ChunkWriter) -> Converted:
-    pairs = run.map_reduce(ConvertTable, (_staged(run, columns), writer), table.parts)
+    chunks, by_fold, outcomes = convert_all(run, ConvertTable, (_staged(run, columns), writer), table.parts)
     lines, rows, rejected = Counter[str](), Counter[str](), []
-    for outcome in (value for key, value in pairs if key == "outcome"):
+    for outcome in outcomes:
         before = lines[outcome.file]
         rejected += [{**fault._asdict(), "file": outcome.file, "line": before + fault.line} for fault in outcome.faults]
         lines[outcome.file] += outcome.lines
         rows[outcome.file] += outcome.rows
-    chunks = [value for key, value in pairs if key == "chunk"]
-    return Converted(chunks, columns, pa.Table.from_pylist(rejected, REJECTED), file_rows=dict(rows))
+    return Converted(chunks, by_fold, columns, pa.Table.from_pylist(rejected, REJECTED), file_rows=dict(rows))

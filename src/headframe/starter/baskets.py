@@ -53,7 +53,7 @@ def baskets_in_table(table: Table) -> Found | None:
         next((name for name in table.names if pattern.fullmatch(name)), None)
         for pattern in (_BASKET_NAME, _ITEM_NAME, _LIST_NAME)
     )
-    lists = [each.name for each in table.schema if pa.types.is_list(each.type) or pa.types.is_large_list(each.type)]
+    lists = table.lists()
     if lists and (listing in lists or len(table.names) <= 3):
         column = listing if listing and listing in lists else lists[0]
         rows = next(table.parts[0].batches({column: pa.list_(pa.string())}))

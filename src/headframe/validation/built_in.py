@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from headframe.mr_tasks.dataset import ITEMS, Column, Dataset
+from headframe.mr_tasks.profiles import Profile
 from headframe.schemas.validation import SAMPLES
-from headframe.staging.records import Profile, Staged
+from headframe.staging.records import Staged
 from headframe.validation.leaks import leak_scores
 from headframe.validation.readings import Reading, count, percent
 
@@ -33,8 +34,8 @@ def read_figures(dataset: Dataset, staged: Staged) -> list[Reading]:
 
 
 def _varies(column: Column, profile: Profile) -> Reading:
-    varies = len(profile.categories) > 1 or profile.low != profile.high or 0 < profile.missing < profile.rows
-    return Reading("varies", column.name, varies, f"{column.name!r} {'varies' if varies else 'never varies'}.")
+    words = f"{column.name!r} {'varies' if profile.varies else 'never varies'}."
+    return Reading("varies", column.name, profile.varies, words)
 
 
 def _of_classes(name: str, staged: Staged) -> Iterator[Reading]:
@@ -54,6 +55,6 @@ def _of_classes(name: str, staged: Staged) -> Iterator[Reading]:
 
 
 def _of_baskets(profile: Profile) -> Iterator[Reading]:
-    items, longest = len(profile.categories), int(profile.high or 0)
+    items, longest = len(profile.categories), int(profile.high)
     yield Reading("items", ITEMS, items, f"The baskets hold {count(items, 'distinct item')}.")
     yield Reading("longest_basket", ITEMS, longest, f"The longest basket has {count(longest, 'item')}.")

@@ -76,9 +76,10 @@ def _summarise(run: Run[Any], checks: list[Check]) -> dict[int, list[Any]]:
 
     summaries = defaultdict(list)
     if by_split := [check for check in checks if check not in whole]:
-        for position, summary in run.map_reduce(JudgeSplits, Plan(by_split, buckets, run.work / "keys")):
+        plan = Plan(by_split, buckets, run.work / "keys")
+        for position, summary in run.map_reduce(JudgeSplits, plan, run.dataset.stretches):
             summaries[position].append(summary)
-    groups = [Group(check, run.dataset.splits) for check in whole]
+    groups = [Group(check, list(run.dataset.stretches)) for check in whole]
     for check in keys:
         files = summaries.pop(check.position)
         groups += [Group(check, files, bucket) for bucket in range(buckets)]

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Pair
-from headframe.mr_tasks.dataset import ROW, Split
+from headframe.mr_tasks.splits import ROW, Split
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.expectations import Expectation
 from headframe.validation import gx

@@ -28,7 +28,7 @@ def _profile(column: Treatment, staged: Staged) -> dict[str, Any]:
     row: dict[str, Any] = {"column": column.name, "role": column.role, "kind": column.kind}
     if column.role == "ignored" or (profile := staged.profiles.get(column.name)) is None:
         return row
-    row |= {"rows": profile.rows, "missing": profile.missing, "low": profile.low, "high": profile.high}
+    row |= {"rows": profile.rows, "missing": profile.missing, **dict(zip(("low", "high"), profile.ends, strict=False))}
     if column.kind != "numeric":
         return row | {"categories": list(profile.categories), "counts": list(profile.categories.values())}
     if len(values := sampled_numbers(staged, column.name)):

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headframe.mr_tasks.dataset import ROW
+from headframe.mr_tasks.splits import ROW
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.expectations import Expectation
 from headframe.schemas.validation import SAMPLES

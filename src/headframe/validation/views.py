@@ -10,7 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headframe.mr_tasks.dataset import ITEMS, ROW, Split
+from headframe.mr_tasks.dataset import ITEMS
+from headframe.mr_tasks.splits import ROW, Split
+from headframe.reading.values import decoded
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.expectations import Expectation
 from headframe.staging.records import Treatment
@@ -56,7 +58,7 @@ class View:
         pending: list[pa.Table] = []
         for batch in split.batches([ITEMS, ROW] if self.of_baskets else [*self.names, ROW]):
             columns = self._of_baskets(batch) if self.of_baskets else {name: batch[name] for name in [*self.names, ROW]}
-            pending.append(pa.table({name: _plain(values) for name, values in columns.items()}))
+            pending.append(pa.table({name: decoded(values) for name, values in columns.items()}))
             if sum(map(len, pending)) >= TABLE_ROWS:
                 yield pa.concat_tables(pending)
                 pending = []
@@ -98,10 +100,6 @@ def layout_frame(columns: Sequence[Treatment]) -> Any:
 
     frame = pd.DataFrame({column.name: [_EXAMPLES[column.source_type]] for column in columns})
     return frame.astype({column.name: object for column in columns if column.source_type == "text"})
-
-
-def _plain(values: pa.Array) -> pa.Array:
-    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
 
 def _restore(name: str, values: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.mr_tasks.dataset import ITEMS
-from headframe.staging.records import Profile, Staged
+from headframe.mr_tasks.profiles import Profile, merge
+from headframe.staging.records import Staged
 from headframe.validation import gx
 from headframe.validation.jobs import Check
 from headframe.validation.summaries import Counts
@@ -48,16 +49,16 @@ def _profile_for(check: Check, staged: Staged) -> Profile | None:
     key = ITEMS if check.view.of_baskets else name
     if kind == "date" or not any(column.name == key and column.role != "ignored" for column in staged.columns):
         return None
-    profile = Profile.total([each[key] for each in (staged.profiles, staged.test_profiles) if key in each])
+    profile = merge(each[key] for each in (staged.profiles, staged.test_profiles) if key in each)
     if check.view.of_baskets and name == SIZE:
         profile = Profile(profile.rows, low=profile.low, high=profile.high)
     elif check.view.of_baskets:
         profile = Profile(sum(profile.categories.values()), categories=profile.categories)
     if profile.categories:
         return profile if len(profile.categories) <= MAX_WITNESSES else None
-    return profile if profile.low is not None and expectation.type in _OF_RANGES else None
+    return profile if profile.ends and expectation.type in _OF_RANGES else None
 
 
 def _witnesses(profile: Profile) -> pa.Array:
-    values: list[str | float | None] = [*profile.categories] or [profile.low, profile.high]
+    values: list[str | float | None] = [*profile.categories] or [*profile.ends]
     return pa.array([*values, None] if profile.missing else values)

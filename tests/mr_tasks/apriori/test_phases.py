@@ -43,7 +43,7 @@ def test_each_method_equals_brute_force(
     # Small limits make these few baskets take the paths of big data: many blocks, keys and reducers.
     with (
         patch.multiple(planning, LEAST_SHARE=least_share, BLOCK_ITEMS=30),
-        patch("headframe.mr_tasks.dataset.SPLITS_PER_REDUCER", 3),
+        patch("headframe.infra.mapreduce.TASKS_PER_REDUCER", 3),
         patch.object(jobs, "COUNTS_PER_KEY", 20),
     ):
         result = run_apriori(

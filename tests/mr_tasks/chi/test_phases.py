@@ -1,6 +1,8 @@
 """Chi through the whole pipeline."""
 
+import json
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+from sklearn.datasets import load_digits
 
 import headframe
 from examples import poker
@@ -51,7 +54,7 @@ def test_exact_fusion_is_the_serial_algorithm_at_any_number_of_splits(tmp_path):
 def test_several_reducers_give_the_model_of_one(tmp_path, monkeypatch, fusion):
     settings = {"params": {"select": False, "fusion": fusion}, "splits": 8, "evaluate": {"folds": 2}}
     one = chi(tmp_path / "one", blobs(), **settings)
-    monkeypatch.setattr("headframe.mr_tasks.dataset.SPLITS_PER_REDUCER", 1)
+    monkeypatch.setattr("headframe.infra.mapreduce.TASKS_PER_REDUCER", 1)
     several = chi(tmp_path / "several", blobs(), **settings)
     assert (published(several, "model/rules"), several.metrics) == (published(one, "model/rules"), one.metrics)
 
@@ -145,6 +148,42 @@ def test_selection_finds_columns_that_matter_only_together(tmp_path):
     result = chi(tmp_path, pa.table([*features, features[2] * features[6] > 0], [*"abcdefgh", "y"]))
     assert set(published(result, "model/labels")["column"].to_pylist()) == {"c", "g"}
     assert result.metrics["accuracy"] > 0.95
+
+
+def test_selection_tries_the_most_telling_columns_of_a_wide_table_together(tmp_path):
+    pixels, digit = load_digits(return_X_y=True)
+    result = chi(tmp_path, pa.table([*pixels.T, digit], [*map(str, range(64)), "y"]))
+    assert result.metrics["accuracy"] > 0.93 and result.metrics["columns"] <= 20
+
+
+def test_selection_is_the_same_on_any_number_of_cores(tmp_path, monkeypatch):
+    def rules_on(cores):
+        monkeypatch.setattr("headframe.infra.local_engine.cores", lambda: cores)
+        return published(chi(tmp_path / str(cores), blobs(2000)), "model/rules")
+
+    assert rules_on(1) == rules_on(4)
+
+
+def test_of_a_huge_table_selection_reads_some_splits(tmp_path, monkeypatch):
+    monkeypatch.setattr("headframe.mr_tasks.chi.phases.SELECTION_ROWS", 1000)
+    table = pa.table({"x": np.arange(8000.0), "noise": np.arange(8000) % 7, "y": np.arange(8000) >= 7000})
+    result = chi(tmp_path, table, splits=8)
+    steps = json.loads(Path(result.path, "manifest.json").read_text())["steps"]
+    assert next(step for step in steps if step["name"] == "select")["jobs"][0]["shuffle_bytes"] < 1000 * 5 * 8
+    assert result.metrics["accuracy"] > 0.98
+
+
+def test_where_rules_would_pass_the_limit_only_some_rows_propose_them(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("headframe.mr_tasks.chi.sample.MAX_ROWS", 2000)
+    monkeypatch.setattr("headframe.mr_tasks.chi.rules.MAX_CONDITIONS", 60_000)
+    random = np.random.default_rng(0)
+    classes = random.integers(4, size=30_000)
+    features = random.normal(size=(4, 10))[classes] + random.normal(size=(30_000, 10))
+    table = pa.table([*features.T, classes], [*"abcdefghij", "y"])
+    one, three = (chi(tmp_path / str(splits), table, splits=splits, params={"labels": 7}) for splits in (1, 3))
+    assert "proposes them" in caplog.text
+    assert one.metrics["accuracy"] > 0.85
+    assert published(one, "model/rules") == published(three, "model/rules")
 
 
 @pytest.mark.parametrize(("fusion", "in_the_paper"), [("max", 0.6074), ("ave", 0.6091)])

@@ -1,9 +1,8 @@
-import numpy as np
 import pyarrow as pa
 
 from headframe.mr_tasks.dataset import Column
 from headframe.mr_tasks.network.encoding import LIMIT, MAX_CATEGORY_INPUTS, Encoding, Feature
-from headframe.mr_tasks.tabular.domains import domain_of
+from headframe.mr_tasks.profiles import merge, profile_of
 
 
 def staged(values):
@@ -14,7 +13,7 @@ def staged(values):
 def encoding_of(values, unit_range=False):
     column = staged(values)["c"]
     kind = "categorical" if pa.types.is_dictionary(column.type) else "numeric"
-    return Encoding([Feature.of(Column("c", kind), domain_of(column, np.ones(len(values), bool)), unit_range)])
+    return Encoding([Feature.of(Column("c", kind), merge([profile_of(column)]), unit_range)])
 
 
 def test_numbers_are_standardised_and_clamped():
