@@ -10,23 +10,15 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import PUBLIC_DATA, Bench, Result, agree, spark_session
+from benchmarks.harness import PUBLIC_DATA, Bench, Result, agree, best_of_three, finished, spark_session
+from benchmarks.inputs import quest_file
 
 BASKETS = 2_500_000
 SUPPORT = 0.002
-MAX_BASKETS_IN_MEMORY = 5_000_000
-"""pyfim and rusket hold every basket, in about 2 GB a million."""
 PUBLIC_SETS = {"retail.dat.gz": 0.0005, "T10I4D100K.dat.gz": 0.001, "chess.dat": 0.6, "mushroom.dat": 0.1}
 PYFIM_MINERS = ("eclat", "fpgrowth", "relim", "sam", "apriori")
 KERNEL_LIMIT = 15
 CONFIDENCE = 0.6
-
-
-def quest_file(bench: Bench, baskets: int) -> Path:
-    """The paper's shape: 20 items a basket on average, of 8,000."""
-    from examples.quest import write_quest
-
-    return bench.file(f"quest-{baskets}.dat", lambda path: write_quest(path, baskets, 20, 8000))
 
 
 def itemsets_job(path: Path | str, support: float = SUPPORT, **params: Any) -> dict[str, Any]:
@@ -48,11 +40,12 @@ def whole(bench: Bench) -> None:
     bench.headframe("warm-up", itemsets_job(quest_file(bench, 25_000)))
     ours = bench.headframe("headframe run", itemsets_job(path))
     ours.answer |= published_answer(ours)
-    peers = []
-    if baskets <= MAX_BASKETS_IN_MEMORY:
-        peers += [bench.call(f"pyfim {miner}", read_with_pyfim, path, miner) for miner in ("eclat", "fpgrowth")]
-        peers += [bench.call("rusket fpgrowth", read_with_rusket, path)]
-    peers += [bench.call("Spark FPGrowth", read_with_spark, path, limit=max(60, 12 * ours.seconds))]
+    limit = bench.patience(ours)
+    peers = [
+        bench.call("pyfim eclat", read_with_pyfim, path, limit=limit),
+        bench.call("rusket fpgrowth", read_with_rusket, path, limit=limit),
+        bench.call("Spark FPGrowth", read_with_spark, path, limit=limit or max(60, 12 * ours.seconds)),
+    ]
     _agree(ours, *peers)
     bench.compare(f"{baskets:,} baskets at support {SUPPORT}", ours, *peers, show=["itemsets"])
 
@@ -81,8 +74,10 @@ def score(bench: Bench) -> None:
     job = itemsets_job(training, 0.004, min_confidence=CONFIDENCE, max_consequent=1)
     store, path = bench.headframe("training", job).answer["store"], quest_file(bench, baskets)
     ours = bench.call("Headframe", recommend_with_headframe, path, store)
-    peer = bench.call("Spark FPGrowthModel.transform", recommend_with_spark, training, path, 0.004)
-    agree("rules and baskets advised", *((each.answer["rules"], each.answer["advised"]) for each in (ours, peer)))
+    peer = bench.call("Spark FPGrowthModel.transform", recommend_with_spark, training, path, 0.004, limit=120)
+    agree(
+        "rules and baskets advised", *((each.answer["rules"], each.answer["advised"]) for each in finished(ours, peer))
+    )
     bench.compare(f"Recommending to {baskets:,} baskets", ours, peer, show=["rules", "advised"])
 
 
@@ -99,7 +94,7 @@ def threshold(support: float, baskets: int) -> int:
 
 
 def _agree(*results: Result) -> None:
-    found = [(each.answer["itemsets"], each.answer["sum of counts"]) for each in results if each.finished]
+    found = [(each.answer["itemsets"], each.answer["sum of counts"]) for each in finished(*results)]
     agree("the itemsets and their counts", *found)
 
 
@@ -128,16 +123,8 @@ def _sparse_matrix(lists: Any) -> Any:
     return csr_matrix((np.ones(len(items), np.uint8), items, offsets))
 
 
-def _best_of_three(mine: Any) -> tuple[float, Any]:
-    times = []
-    while len(times) < 3 and sum(times) < KERNEL_LIMIT / 5:
-        started = time.perf_counter()
-        found = mine()
-        times.append(time.perf_counter() - started)
-    return min(times), found
-
-
-def read_with_pyfim(path: str, miner: str) -> dict[str, Any]:
+def read_with_pyfim(path: str) -> dict[str, Any]:
+    """Eclat is its quickest miner of these baskets."""
     import fim
 
     # Millions of small lists would set the collector off again and again.
@@ -148,7 +135,7 @@ def read_with_pyfim(path: str, miner: str) -> dict[str, Any]:
         file.seek(0)
         # A stream is pyfim's quickest and leanest input, but it crashes unless the items outlive it.
         baskets = (list(map(names.setdefault, items, items)) for items in map(bytes.split, file))
-        found = getattr(fim, miner)(baskets, supp=-threshold(SUPPORT, count))
+        found = fim.eclat(baskets, supp=-threshold(SUPPORT, count))
     return answer(count for _, count in found)
 
 
@@ -191,7 +178,7 @@ def mine_with_headframe(path: str, support: float) -> dict[str, Any]:
         return tree
 
     mine_all()
-    seconds, tree = _best_of_three(mine_all)
+    seconds, tree = best_of_three(mine_all)
     return {"seconds": seconds, **answer(tree.count[1:].tolist())}
 
 
@@ -203,7 +190,7 @@ def mine_with_pyfim(path: str, support: float, miner: str) -> dict[str, Any]:
         baskets = [list(map(int, line.split())) for line in file]
     # pyfim leaves out an item that is in every basket, which an empty basket prevents.
     least, baskets = threshold(support, len(baskets)), [*baskets, []]
-    seconds, found = _best_of_three(lambda: getattr(fim, miner)(baskets, supp=-least))
+    seconds, found = best_of_three(lambda: getattr(fim, miner)(baskets, supp=-least))
     return {"seconds": seconds, **answer(count for _, count in found)}
 
 
@@ -218,10 +205,10 @@ def mine_frame(path: str, support: float, library: str) -> dict[str, Any]:
     # Half a basket below the threshold, so that rounding cannot move it.
     share = (threshold(support, len(lists)) - 0.5) / len(lists)
     if library == "rusket":
-        seconds, found = _best_of_three(lambda: rusket.fpgrowth(matrix, share, use_colnames=False))
+        seconds, found = best_of_three(lambda: rusket.fpgrowth(matrix, share, use_colnames=False))
     else:
         frame = pd.DataFrame(matrix.astype(bool).toarray())
-        seconds, found = _best_of_three(lambda: frequent_patterns.fpgrowth(frame, share))
+        seconds, found = best_of_three(lambda: frequent_patterns.fpgrowth(frame, share))
     return {"seconds": seconds, **answer(found["support"] * len(lists))}
 
 

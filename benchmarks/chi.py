@@ -1,36 +1,28 @@
 """Chi against gradient boosting, and against the rule-by-row NumPy that the paper's formulas suggest."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import PUBLIC_DATA, Bench, agree
+from benchmarks.harness import Bench, agree, best_of_three
+from benchmarks.inputs import poker_file, public_source
+from benchmarks.neural import peer_accuracy, percent, run_here
 
 POKER_ROWS = 946_799
 PAPER = {"labels": 3, "select": False}
 TRAINING = ("domains", "select", "build", "weigh")
 NAIVE_SAMPLE = 2_000
 
-# File (its target is last), columns to ignore, and for the paper's two-class tasks the classes to keep.
-TABLES: dict[str, tuple[str, list[int], list[str] | None]] = {
-    "Covtype 2 v 1": ("covertype-scaled-sample.csv.gz", [], ["1", "2"]),
-    "Census": ("census_income_1994_1995_train.csv.gz", [24], None),
-    "Fars fatal v no injury": ("fars.dat.gz", [], ["Fatal_Injury", "No_Injury"]),
-    "magic": ("magic.dat.gz", [], None),
-    "shuttle": ("shuttle.tsv.gz", [], None),
-    "pendigits": ("pendigits.arff", [], None),
-    "adult": ("adult-train.csv.gz", [], None),
-    "KDD Cup": ("kddcup.data_10_percent.gz", [], None),
-}
+TABLES = ["Poker 0 v 1", "Covtype 2 v 1", "Census", "Fars", "magic", "shuttle", "pendigits", "adult", "KDD Cup"]
+OTHER_TABLES = ["letter", "covertype", "poker, 25,010", "delta elevators"]
+SMALL_TABLES = ["iris", "wine", "breast cancer", "Cleveland", "hepatitis", "Pima"]
+TWO_CLASSES = {"Covtype 2 v 1": ["1", "2"], "Fars": ["Fatal_Injury", "No_Injury"]}
+"""The paper's tasks keep these classes only."""
 
 
-def poker_file(bench: Bench, rows: int = POKER_ROWS) -> Path:
-    import pyarrow.csv
-
-    from examples import poker
-
-    rows = bench.scaled(rows)
-    return bench.file(f"poker-pairs-{rows}.csv", lambda path: pyarrow.csv.write_csv(poker.deal(rows, best=1), path))
+def poker_pairs(bench: Bench) -> Path:
+    return poker_file(bench, POKER_ROWS, pairs=True)
 
 
 def poker_job(path: Path | str, **params: Any) -> dict[str, Any]:
@@ -40,7 +32,7 @@ def poker_job(path: Path | str, **params: Any) -> dict[str, Any]:
 
 def train(bench: Bench) -> None:
     """Training alone, on every poker row: Chi's phases against a peer's `fit`, each in a warm process."""
-    path = poker_file(bench)
+    path = poker_pairs(bench)
     boosting = bench.call("HistGradientBoostingClassifier.fit", fit_boosting, path)
     naive = bench.call(f"NumPy, every rule by every row (from {NAIVE_SAMPLE:,} rows)", fit_naively, path)
     for fusion in ("max", "ave", "exact"):
@@ -52,8 +44,8 @@ def train(bench: Bench) -> None:
 
 def whole(bench: Bench) -> None:
     """Whole processes, from CSV to a model."""
-    path = poker_file(bench)
-    bench.headframe("warm-up", poker_job(path))
+    path = poker_pairs(bench)
+    bench.headframe("warm-up", poker_job(poker_file(bench, 1000, pairs=True)))
     bench.compare(
         "From poker CSV to a model",
         bench.headframe("headframe run, exact", poker_job(path, **PAPER)),
@@ -65,7 +57,7 @@ def whole(bench: Bench) -> None:
 
 def score(bench: Bench) -> None:
     """Scoring poker hands in memory."""
-    path = poker_file(bench)
+    path = poker_pairs(bench)
     peer = bench.call("HistGradientBoostingClassifier.predict", predict_boosting, path)
     for name, params in {"defaults": {}, "the paper's labels": PAPER}.items():
         store = bench.headframe("train", poker_job(path, **params)).answer["store"]
@@ -88,7 +80,7 @@ def accuracy(bench: Bench) -> None:
         "defaults": {},
     }
     rows = []
-    for name in ["Poker 0 v 1", *TABLES]:
+    for name in TABLES:
         table, folder = _public_table(bench, name), bench.scratch / name
         folder.mkdir()
         tested = np.random.default_rng(0).random(table.num_rows) < 0.2
@@ -110,7 +102,23 @@ def accuracy(bench: Bench) -> None:
     bench.table("Accuracy on all test rows, %", ["", "majority", *settings, "boosting", "rules", "columns"], rows)
 
 
-CASES = [train, whole, score, accuracy]
+def other_tables(bench: Bench) -> None:
+    """Further tables: a fifth of the rows of the larger, and 10 folds of the small."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    rows = []
+    for name in OTHER_TABLES + SMALL_TABLES:
+        evaluate = {"folds": 10} if name in SMALL_TABLES else {"holdout": 0.2}
+        job = {"algorithm": "chi", "source": public_source(bench, name), "evaluate": evaluate}
+        ours, peer = (
+            run_here(bench, job).metrics,
+            peer_accuracy(bench, job, HistGradientBoostingClassifier(random_state=0)),
+        )
+        rows.append([name, percent([ours["accuracy"]]), percent([peer]), ours["rules"], int(ours["columns"])])
+    bench.table("Accuracy, %", ["", "defaults", "boosting", "rules", "columns"], rows)
+
+
+CASES = [train, whole, score, accuracy, other_tables]
 
 
 def _public_table(bench: Bench, name: str) -> Any:
@@ -123,10 +131,10 @@ def _public_table(bench: Bench, name: str) -> Any:
     from headframe.schemas.source import Source
     from headframe.staging.columns import treat_columns
 
-    if name not in TABLES:
-        return pyarrow.csv.read_csv(poker_file(bench))
-    file, ignored, kept = TABLES[name]
-    source = Source(path=str(PUBLIC_DATA / "classification" / file), target=-1, ignore=ignored)
+    if name == "Poker 0 v 1":
+        return pyarrow.csv.read_csv(poker_pairs(bench))
+    keys, kept = public_source(bench, name), TWO_CLASSES.get(name)
+    source = Source(**keys | {"path": str(keys["path"])})
     text = open_table(source.path, source)
     used = [column for column in treat_columns(text, source, "classes") if column.role != "ignored"]
     types = {column.name: pa.float64() if column.kind == "numeric" else pa.string() for column in used}
@@ -187,9 +195,7 @@ def predict_chi(path: str, store: str) -> dict[str, Any]:
 
     table, model = pyarrow.csv.read_csv(path), headframe.load("bench", store=store)
     model.predict(table.slice(0, 100))
-    started = time.perf_counter()
-    predictions = model.predict(table)["prediction"]
-    return _scored(started, predictions.to_numpy(), table["hand"].to_numpy())
+    return _scored(lambda: model.predict(table)["prediction"].to_numpy(), table["hand"].to_numpy())
 
 
 def predict_boosting(path: str) -> dict[str, Any]:
@@ -197,16 +203,12 @@ def predict_boosting(path: str) -> dict[str, Any]:
 
     features, classes = _read_poker(path)
     model = HistGradientBoostingClassifier(random_state=0).fit(features, classes)
-    started = time.perf_counter()
-    return _scored(started, model.predict(features), classes)
+    return _scored(lambda: model.predict(features), classes)
 
 
-def _scored(started: float, predictions: Any, classes: Any) -> dict[str, Any]:
-    return {
-        "seconds": time.perf_counter() - started,
-        "rows": len(predictions),
-        "training accuracy": (predictions == classes).mean(),
-    }
+def _scored(predict: Callable[[], Any], classes: Any) -> dict[str, Any]:
+    seconds, predictions = best_of_three(predict)
+    return {"seconds": seconds, "rows": len(predictions), "training accuracy": (predictions == classes).mean()}
 
 
 def boosting_accuracy(folder: str) -> dict[str, Any]:

@@ -4,8 +4,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import PUBLIC_DATA, Bench, Result, spark_session
-from benchmarks.neural import compare_scoring, peer_accuracy, percent, public_source, run_here, scaled
+from benchmarks.harness import Bench, spark_session
+from benchmarks.inputs import poker_file, public_source
+from benchmarks.neural import compare_scoring, peer_accuracy, percent, run_here, scaled
 
 # Inputs, hidden units and classes: MLPClassifier's default width on tables like poker, letter and covertype.
 SHAPES = [(10, 100, 10), (16, 100, 26), (54, 100, 7)]
@@ -28,15 +29,16 @@ def epoch(bench: Bench) -> None:
 
 def whole(bench: Bench) -> None:
     """Whole processes on a million poker hands, from CSV to accuracy on the same fifth of them."""
-    ours, files = _run_on_poker(bench)
-    bench.compare("From CSV to a tested model", ours, bench.call("MLPClassifier", fit_mlp, *files), show=["accuracy"])
-
-
-def spark(bench: Bench) -> None:
-    """The same against Spark, which is stopped at ten times our time."""
-    ours, files = _run_on_poker(bench)
-    peer = bench.call("Spark MultilayerPerceptronClassifier", fit_spark, *files, limit=max(60, 10 * ours.seconds))
-    bench.compare("From CSV to a tested model", ours, peer, show=["accuracy"])
+    files = poker_file(bench, 800_000), poker_file(bench, 200_000, seed=1)
+    job = {"algorithm": "cpbpnn", "source": {"path": files[0], "target": "hand"}, "evaluate": {"test": files[1]}}
+    bench.headframe("warm-up", {**job, "params": {"epochs": 1, "max_rows": 1000}})
+    ours = bench.headframe("headframe run", job)
+    limit = bench.patience(ours)
+    peers = [
+        bench.call("MLPClassifier", fit_mlp, *files, limit=limit),
+        bench.call("Spark's perceptron", fit_spark, *files, limit=limit or max(60, 10 * ours.seconds)),
+    ]
+    bench.compare("From CSV to a tested model", ours, *peers, show=["accuracy"])
 
 
 def memory(bench: Bench) -> None:
@@ -88,7 +90,7 @@ def elevators(bench: Bench) -> None:
     """The paper's delta elevators task: about 4,000 training rows, and a class for each of 26 values."""
     from sklearn.neural_network import MLPClassifier
 
-    source = {"path": PUBLIC_DATA / "classification" / "delta.elevators.arff", "target": "Se"}
+    source = public_source(bench, "delta elevators")
     job = {"algorithm": "cpbpnn", "source": source, "evaluate": {"holdout": 5517 / 9517}}
     paper = {"network": "paper", "share_hidden": False, "voters": 8}
     found = [run_here(bench, {**job, "params": params}).metrics for params in ({}, paper)]
@@ -98,7 +100,7 @@ def elevators(bench: Bench) -> None:
     bench.table("Delta elevators, accuracy, %", header, [[percent([share]) for share in shares]])
 
 
-CASES = [epoch, whole, spark, memory, score, accuracy, other_tables, small_tables, variants, elevators]
+CASES = [epoch, whole, memory, score, accuracy, other_tables, small_tables, variants, elevators]
 
 
 def _compare_accuracy(bench: Bench, tables: list[str], settings: list[dict[str, Any]]) -> None:
@@ -111,22 +113,6 @@ def _compare_accuracy(bench: Bench, tables: list[str], settings: list[dict[str, 
         peer = [peer_accuracy(bench, job, MLPClassifier(random_state=0)) for job in jobs]
         rows.append([table, percent(ours), percent(peer)])
     bench.table("Accuracy, %", ["", "CPBPNN", "MLPClassifier"], rows)
-
-
-def _run_on_poker(bench: Bench) -> tuple[Result, tuple[Path, Path]]:
-    train, test = _poker_part(bench, 800_000, seed=0), _poker_part(bench, 200_000, seed=1)
-    job = {"algorithm": "cpbpnn", "source": {"path": train, "target": "hand"}, "evaluate": {"test": test}}
-    bench.headframe("warm-up", {**job, "params": {"epochs": 1}})
-    return bench.headframe("headframe run", job), (train, test)
-
-
-def _poker_part(bench: Bench, rows: int, seed: int) -> Path:
-    import pyarrow.csv
-
-    from examples import poker
-
-    rows = bench.scaled(rows)
-    return bench.file(f"poker-{rows}-{seed}.csv", lambda path: pyarrow.csv.write_csv(poker.deal(rows, seed), path))
 
 
 def _write_wide(path: Path, rows: int) -> None:

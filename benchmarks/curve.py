@@ -1,15 +1,16 @@
 """Curve regression against scikit-learn and Spark: an ordinary linear fit of ten columns."""
 
+import math
 import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import Bench, Result, spark_session
+from benchmarks.harness import Bench, Result, finished, spark_session
+from benchmarks.inputs import repeated
 
 FEATURES = [f"x{index}" for index in range(10)]
 ROWS = 50_000_000
 ROW_GROUP = 1_000_000
-MAX_ROWS_IN_MEMORY = 100_000_000
 
 
 def train(bench: Bench) -> None:
@@ -19,25 +20,17 @@ def train(bench: Bench) -> None:
     bench.headframe("warm-up", _job(_data(bench, 10_000)))
     ours = bench.headframe("Headframe", _job(path))
     ours.answer["coefficients"] = _published_coefficients(ours)
-    peers = [bench.call("Spark LinearRegression", spark_fit, path, limit=max(150, rows / 400_000))]
-    if rows <= MAX_ROWS_IN_MEMORY:
-        peers.insert(0, bench.call("scikit-learn, read and fit", sklearn_fit, path))
+    peers = [
+        bench.call(name, fit, path, limit=bench.patience(ours))
+        for name, fit in (("scikit-learn, read and fit", sklearn_fit), ("Spark LinearRegression", spark_fit))
+    ]
     _agree("coefficients", ours, *peers)
     bench.compare(f"curve: linear fit of {rows:,} rows by 10 columns", ours, *peers)
 
 
-def small(bench: Bench) -> None:
-    """A small job, with and without compiled kernels."""
-    path = _data(bench, 10_000)
-    cold = bench.headframe("Headframe, cold", _job(path), cold=True)
-    bench.headframe("warm-up", _job(path))
-    peer = bench.call("scikit-learn, read and fit", sklearn_fit, path)
-    bench.compare("curve: linear fit of 10,000 rows", bench.headframe("Headframe", _job(path)), cold, peer)
-
-
 def kernel(bench: Bench) -> None:
     """The fit alone, on arrays in memory and one core."""
-    rows = min(bench.scaled(5_000_000), 20_000_000)
+    rows = bench.scaled(5_000_000)
     results = [bench.call(name, fit_in_memory, name, rows) for name in ("Headframe", "scikit-learn", "LAPACK QR")]
     _agree("coefficients", *results)
     bench.compare(f"curve: the fit alone, {rows:,} rows by 10 columns", *results)
@@ -53,12 +46,13 @@ def score(bench: Bench) -> None:
         "Headframe", "score", "bench", str(path), "--output", str(output), "--store", trained.answer["store"]
     )
     peer = bench.call("scikit-learn", sklearn_score, training, path, bench.scratch / "scores.parquet")
-    ours.answer["first"], peer.answer["first"] = map(_first_predictions, (output, bench.scratch / "scores.parquet"))
+    for result, scores in zip(finished(ours, peer), (output, bench.scratch / "scores.parquet"), strict=False):
+        result.answer["first"] = _first_predictions(scores)
     _agree("first", ours, peer)
     bench.compare(f"curve: scoring {rows:,} rows", ours, peer)
 
 
-CASES = [train, small, kernel, score]
+CASES = [train, kernel, score]
 
 
 def sklearn_fit(path: str) -> dict[str, Any]:
@@ -134,13 +128,15 @@ def _data(bench: Bench, rows: int) -> Path:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    times, rows = math.ceil(rows / ROWS), min(rows, ROWS)
+
     def write(path: Path) -> None:
         schema = pa.schema(dict.fromkeys([*FEATURES, "y"], pa.float64()))
         with pq.ParquetWriter(path, schema) as writer:
             for start in range(0, rows, ROW_GROUP):
                 writer.write_table(pa.table(list(_columns(min(ROW_GROUP, rows - start), seed=start)), schema=schema))
 
-    return bench.file(f"linear-{rows}.parquet", write)
+    return repeated(bench, bench.file(f"linear-{rows}.parquet", write), times)
 
 
 def _published_coefficients(result: Result) -> list[float]:
@@ -158,6 +154,5 @@ def _first_predictions(path: Path) -> list[float]:
 def _agree(key: str, ours: Result, *peers: Result) -> None:
     import numpy as np
 
-    for peer in peers:
-        if peer.finished:
-            np.testing.assert_allclose(peer.answer[key], ours.answer[key], rtol=1e-8, atol=1e-9, err_msg=peer.name)
+    for peer in finished(*peers):
+        np.testing.assert_allclose(peer.answer[key], ours.answer[key], rtol=1e-8, atol=1e-9, err_msg=peer.name)

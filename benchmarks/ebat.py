@@ -3,8 +3,9 @@
 import time
 from typing import Any
 
-from benchmarks.harness import Bench, agree
-from benchmarks.neural import compare_scoring, peer_accuracy, percent, public_source, run_here
+from benchmarks.harness import Bench, agree, finished
+from benchmarks.inputs import public_source
+from benchmarks.neural import compare_scoring, peer_accuracy, percent, run_here
 
 PAPER_TABLES = ["breast cancer", "Cleveland", "hepatitis", "Pima"]
 REPEATS = 5
@@ -19,8 +20,11 @@ def selection(bench: Bench) -> None:
     """Selecting among 100 columns on one core, with the same number of subsets tried by each."""
     rows = max(bench.scaled(4000), 400)
     ours = bench.call("E-Bat", select_with_ebat, rows)
-    peers = [bench.call(f"niapy Bat, {judge}", select_with_niapy, rows, judge) for judge in ("logistic", "neighbours")]
-    agree("the budget", *(result.answer["subsets"] for result in (ours, *peers)))
+    peers = [
+        bench.call(f"niapy Bat, {judge}", select_with_niapy, rows, judge, limit=bench.patience(ours))
+        for judge in ("logistic", "neighbours")
+    ]
+    agree("the budget", *(result.answer["subsets"] for result in finished(ours, *peers)))
     bench.compare(f"Selection on {rows:,} rows", ours, *peers, show=["subsets", "informative", "noise", "accuracy"])
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks import apriori, chi
 from benchmarks.cluster import OnHadoop, count_with_headframe, on_hadoop
 from benchmarks.harness import Bench, Result, agree
+from benchmarks.inputs import quest_file
 
 PLAIN_ROWS = 20_000
 TRIES = 3
@@ -39,12 +40,10 @@ def rows(bench: Bench) -> None:
 
 def methods(bench: Bench) -> None:
     """The Apriori paper's comparison of its three methods: on short baskets, and on a tenth of its own."""
-    from examples.quest import write_quest
-
     short, long = bench.scaled(20_000), bench.scaled(apriori.BASKETS // 10)
     inputs = {
-        f"{short:,} baskets of 5": bench.file(f"short-{short}.dat", lambda path: write_quest(path, short, 5, 8000)),
-        f"{long:,} baskets of 20": apriori.quest_file(bench, long),
+        f"{short:,} baskets of 5": quest_file(bench, short, 5),
+        f"{long:,} baskets of 20": quest_file(bench, long),
     }
     table = []
     with on_hadoop(bench) as hadoop:
@@ -100,13 +99,13 @@ def _race_chi(hadoop: OnHadoop, start: float) -> tuple[int, float, float]:
         sum(abs(weights.pop(tuple(labels), 0) - weight) > 1e-9 for labels, weight in rules),
         len(weights),
     )
-    ours = hadoop.headframe("chi", chi.poker_job(hadoop.upload(chi.poker_file(bench)), **chi.PAPER))
+    ours = hadoop.headframe("chi", chi.poker_job(hadoop.upload(chi.poker_pairs(bench)), **chi.PAPER))
     return bench.scaled(chi.POKER_ROWS), ours.seconds, plain.seconds - start
 
 
 def _race_apriori(hadoop: OnHadoop, start: float) -> tuple[int, float, float]:
     bench, baskets = hadoop.bench, hadoop.bench.scaled(apriori.BASKETS)
-    sample, known = apriori.quest_file(bench, PLAIN_ROWS), Path(bench.scratch, "frequent.json")
+    sample, known = quest_file(bench, PLAIN_ROWS), Path(bench.scratch, "frequent.json")
     data, least = hadoop.upload(sample), apriori.threshold(apriori.SUPPORT, PLAIN_ROWS)
     plain, frequent = 0.0, []
     for length in (1, 2, 3):
@@ -116,5 +115,5 @@ def _race_apriori(hadoop: OnHadoop, start: float) -> tuple[int, float, float]:
         plain, frequent = plain + result.seconds - start, frequent + pairs
     check = bench.headframe("check", apriori.itemsets_job(sample, max_length=3))
     agree("the itemsets", apriori.published_answer(check), apriori.answer(count for _, count in frequent))
-    source = hadoop.upload(apriori.quest_file(bench, baskets))
+    source = hadoop.upload(quest_file(bench, baskets))
     return baskets, hadoop.headframe("apriori", apriori.itemsets_job(source, max_length=3)).seconds, plain

@@ -16,12 +16,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 ROOT = Path(__file__).resolve().parents[1]
 PUBLIC_DATA = ROOT.parent / "shared" / "data"
 HEADFRAME = str(Path(sys.executable).with_name("headframe"))
 SCALES = {"small": 0.01, "usual": 1.0, "large": 10.0}
+MEMORY_SHARE = 0.88
+"""Of the machine's, at which a contender is stopped."""
 
 
 @dataclass
@@ -36,8 +38,8 @@ class Result:
     """Of the largest Python process among them."""
     answer: dict[str, Any] = field(default_factory=dict)
     """What the contender returned: quality figures, and whatever shows that the answers agree."""
-    finished: bool = True
-    """False if it was stopped at its time limit, which makes `seconds` a lower bound."""
+    stopped: Literal["", "time", "memory"] = ""
+    """The limit that ended it early, if one did."""
 
 
 @dataclass
@@ -51,6 +53,10 @@ class Bench:
 
     def scaled(self, usual: int) -> int:
         return max(1, round(usual * SCALES[self.size]))
+
+    def patience(self, ours: Result) -> float | None:
+        """At the large size, a peer is stopped once it has lost by two to one."""
+        return max(60, 2 * ours.seconds) if self.size == "large" else None
 
     def file(self, name: str, write: Callable[[Path], object]) -> Path:
         """A generated input, written on first use. Put its size in its name."""
@@ -112,9 +118,8 @@ class Bench:
                 raise
             child.returncode = os.waitstatus_to_exitcode(status)
             seconds, cpu_seconds = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-            result = Result(name, seconds, cpu_seconds, watch.peak_mb, watch.python_mb)
-            if watch.timed_out:
-                result.finished = False
+            result = Result(name, seconds, cpu_seconds, watch.peak_mb, watch.python_mb, stopped=watch.stopped)
+            if result.stopped:
                 return result
             output.seek(0), errors.seek(0)
             if child.returncode:
@@ -127,8 +132,9 @@ class Bench:
         """Print each contender's time as a ratio to ours, with the `show` keys of its answer."""
         rows = []
         for result in (ours, *peers):
-            bound = "" if result.finished else "> "
-            figures = [f"{bound}{result.seconds:.3g}", f"{bound}{result.seconds / ours.seconds:.3g}x"]
+            figures = [f"{result.seconds:.3g}", f"{result.seconds / ours.seconds:.3g}x"]
+            if result.stopped:
+                figures = [f"> {figure}" for figure in figures] if result.stopped == "time" else ["out of memory", ""]
             usage = [f"{result.cpu_seconds:.1f}", f"{result.peak_mb:,.0f}"]
             rows.append([result.name, *figures, *usage, *(result.answer.get(key, "") for key in show)])
         self.table(title, ["", "seconds", "ratio", "process CPU s", "peak MB", *show], rows)
@@ -140,6 +146,20 @@ class Bench:
         lines = [f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *cells]]
         print(f"\n### {title}\n", *lines, sep="\n", flush=True)
         self.records.append({"title": title, "size": self.size, "header": header, "rows": cells})
+
+
+def best_of_three(work: Callable[[], Any]) -> tuple[float, Any]:
+    """The least seconds, and the result. Slow work gets fewer tries."""
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 3:
+        result, started = None, time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - started)
+    return min(times), result
+
+
+def finished(*results: Result) -> list[Result]:
+    return [result for result in results if not result.stopped]
 
 
 def agree(what: str, *answers: Any) -> None:
@@ -166,15 +186,16 @@ def _cell(value: Any) -> str:
 class Watch:
     peak_mb: float = 0.0
     python_mb: float = 0.0
-    timed_out: bool = False
+    stopped: Literal["", "time", "memory"] = ""
 
 
 @contextmanager
 def watched(pid: int, limit: float | None = None) -> Iterator[Watch]:
-    """Follow the memory of a process and its children, such as Spark's JVM, and end them at the time limit."""
+    """Follow the memory of a process and its children, such as Spark's JVM, and end them at a limit."""
     import psutil
 
     watch, done, deadline = Watch(), threading.Event(), time.monotonic() + (limit or float("inf"))
+    most_mb = MEMORY_SHARE * psutil.virtual_memory().total / 2**20
 
     def follow() -> None:
         while not done.wait(0.1):
@@ -186,8 +207,8 @@ def watched(pid: int, limit: float | None = None) -> Iterator[Watch]:
                 watch.python_mb = max([watch.python_mb, *pythons])
             except psutil.NoSuchProcess:
                 continue
-            if time.monotonic() > deadline:
-                watch.timed_out = True
+            if time.monotonic() > deadline or watch.peak_mb > most_mb:
+                watch.stopped = "memory" if watch.peak_mb > most_mb else "time"
                 os.killpg(pid, signal.SIGKILL)
                 return
 

@@ -46,7 +46,7 @@ def commands(bench: Bench) -> None:
 
 
 def dags(bench: Bench) -> None:
-    """The same jobs under `headframe up`, against a chain of as many Python tasks that do nothing."""
+    """The same jobs under `headframe up`, against a chain of Python tasks that do nothing: the median of three."""
     from tests.operators.session import running_airflow
 
     rows = []
@@ -54,15 +54,24 @@ def dags(bench: Bench) -> None:
         for name, job in JOBS.items():
             (airflow.jobs / f"{name}.yaml").write_text(json.dumps({"name": name, "algorithm": name, **job}))
         airflow.add_dag_file("empty", EMPTY_CHAIN.format(tasks=12))
-        for name in [*JOBS, "empty"]:
-            run = airflow.trigger(name).ends_in("success")
-            seconds, tasks = run.get()["duration"], run.get("/taskInstances")["task_instances"]
-            ours = sum(step["seconds"] for step in _steps(run)) if name in JOBS else 0.0
-            rows.append([name, len(tasks), seconds, seconds / len(tasks), ours])
+        rows.append(["the first run after a start", *_time_dag(airflow, "chi")])
+        rounds = [{name: _time_dag(airflow, name) for name in [*JOBS, "empty"]} for _ in range(3)]
+    rows += [[name, *sorted((each[name] for each in rounds), key=lambda row: row[1])[1]] for name in rounds[0]]
     bench.table("A DAG run", ["", "tasks", "seconds", "seconds a task", "seconds in steps up to the gate"], rows)
 
 
 CASES = [commands, dags]
+
+
+def _time_dag(airflow: Any, name: str) -> list[float]:
+    run = airflow.trigger(name).ends_in("success")
+    seconds, tasks = run.get()["duration"], run.get("/taskInstances")["task_instances"]
+    return [
+        len(tasks),
+        seconds,
+        seconds / len(tasks),
+        sum(step["seconds"] for step in _steps(run)) if name in JOBS else 0.0,
+    ]
 
 
 def _steps(run: Any) -> list[dict[str, Any]]:

@@ -1,40 +1,11 @@
-"""What the benchmarks of the two neural classifiers share: public tables, and scikit-learn on Headframe's own folds."""
+"""What the benchmarks of the two neural classifiers share: scoring, and scikit-learn on Headframe's own folds."""
 
-import time
 import warnings
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import PUBLIC_DATA, Bench, Result, agree
-
-# File, and the keys of `source` beside its path.
-TABLES: dict[str, tuple[str, dict[str, Any]]] = {
-    "iris": ("iris.data", {"target": -1}),
-    "wine": ("wine.data", {"target": 0}),
-    "breast cancer": ("breast-cancer.arff", {"target": -1}),
-    "hepatitis": ("hepatitis.data", {"target": 0}),
-    "Pima": ("diabetes.arff", {"target": -1}),
-    "letter": ("letter-recognition.data", {"target": 0}),
-    "magic": ("magic.dat.gz", {"target": -1}),
-    "pendigits": ("pendigits.arff", {"target": -1}),
-    "adult": ("adult-train.csv.gz", {"target": -1}),
-    "covertype": ("covertype-kaggle-train.csv.gz", {"target": -1, "ignore": ["Id"]}),
-    "shuttle": ("shuttle.tsv.gz", {"target": -1}),
-    "poker, 25,010": ("poker-hand-training-true.data", {"target": -1}),
-}
-
-
-def public_source(bench: Bench, table: str) -> dict[str, Any]:
-    if table != "Cleveland":
-        file, keys = TABLES[table]
-        return {"path": PUBLIC_DATA / "classification" / file, **keys}
-
-    def write(path: Path) -> None:
-        """Disease or not, where the file has four grades of it."""
-        lines = (PUBLIC_DATA / "classification" / "processed.cleveland.data").read_text().split()
-        path.write_text("".join(f"{line[:-1]}{int(line[-1] != '0')}\n" for line in lines))
-
-    return {"path": bench.file("cleveland-two-classes.csv", write), "target": -1}
+from benchmarks.harness import Bench, Result, agree, best_of_three, finished
+from benchmarks.inputs import poker_file
 
 
 def run_here(bench: Bench, job: dict[str, Any]) -> Any:
@@ -53,7 +24,7 @@ def staged_rows(job: dict[str, Any], store: Path | str) -> tuple[Any, Any, Any]:
     import pyarrow as pa
 
     from headframe.jobs import load_job
-    from headframe.mr_tasks.dataset import FOLD
+    from headframe.mr_tasks.splits import FOLD
     from headframe.pipeline import open_run
     from headframe.staging import stage
     from headframe.steps import new_version
@@ -100,22 +71,17 @@ def percent(shares: Any) -> str:
     return f"{100 * sum(shares) / len(shares):.2f}"
 
 
-def poker_file(bench: Bench, rows: int = 1_000_000) -> Path:
-    import pyarrow.csv
-
-    from examples import poker
-
-    rows = bench.scaled(rows)
-    return bench.file(f"poker-{rows}.csv", lambda path: pyarrow.csv.write_csv(poker.deal(rows), path))
-
-
 def compare_scoring(bench: Bench, algorithm: str) -> None:
     """Class scores for poker hands in memory, against an MLPClassifier as wide as one of our networks."""
-    path = poker_file(bench)
-    job = {"algorithm": algorithm, "source": {"path": path, "target": "hand"}, "params": {"epochs": 1}}
+    path = poker_file(bench, 1_000_000)
+    job = {
+        "algorithm": algorithm,
+        "source": {"path": path, "target": "hand"},
+        "params": {"epochs": 1, "max_rows": 1_000_000},
+    }
     ours: Result = bench.call(algorithm, predict_published, path, bench.headframe("train", job).answer["store"])
     peer = bench.call("MLPClassifier.predict_proba", predict_mlp, path)
-    agree("the rows scored", ours.answer["rows"], peer.answer["rows"])
+    agree("the rows scored", *(each.answer["rows"] for each in finished(ours, peer)))
     bench.compare("Scoring poker hands", ours, peer, show=["rows"])
 
 
@@ -126,9 +92,8 @@ def predict_published(path: str, store: str) -> dict[str, Any]:
 
     table, model = pyarrow.csv.read_csv(path), headframe.load("bench", store=store)
     model.predict(table.slice(0, 100))
-    started = time.perf_counter()
-    rows = len(model.predict(table))
-    return {"seconds": time.perf_counter() - started, "rows": rows}
+    seconds, rows = best_of_three(lambda: len(model.predict(table)))
+    return {"seconds": seconds, "rows": rows}
 
 
 def predict_mlp(path: str) -> dict[str, Any]:
@@ -137,7 +102,6 @@ def predict_mlp(path: str) -> dict[str, Any]:
 
     features = pd.read_csv(path)
     classes = features.pop("hand")
-    model = scaled(MLPClassifier((128,), max_iter=1, random_state=0)).fit(features, classes)
-    started = time.perf_counter()
-    rows = len(model.predict_proba(features))
-    return {"seconds": time.perf_counter() - started, "rows": rows}
+    model = scaled(MLPClassifier((128,), max_iter=1, random_state=0)).fit(features[:1_000_000], classes[:1_000_000])
+    seconds, rows = best_of_three(lambda: len(model.predict_proba(features)))
+    return {"seconds": seconds, "rows": rows}

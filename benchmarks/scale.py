@@ -1,16 +1,18 @@
 """Every algorithm on Hadoop, with more data than its tasks have memory."""
 
 import sys
-from pathlib import Path
+import time
 from typing import Any
 
 from benchmarks import apriori
 from benchmarks.cluster import OnHadoop, on_hadoop
 from benchmarks.harness import Bench, watched
+from benchmarks.inputs import poker_file, quest_file
 
 FILE_ROWS = 2_000_000
 FILES = 8
 """Of ten columns and a target, that is 1.4 GB of numbers; of baskets, 1.5 GB of text."""
+TERABYTE_ROWS = 11_000_000_000
 CONTAINERS = {"memory_mb": 1024, "uber": False}
 TABLE_JOBS: dict[str, dict[str, Any]] = {
     "chi": {},
@@ -25,8 +27,10 @@ def growth(bench: Bench) -> None:
     rows, table = bench.scaled(FILE_ROWS), []
     with on_hadoop(bench) as hadoop:
         for files in (1, FILES):
-            hands = hadoop.upload(*(_poker_file(bench, rows, seed) for seed in range(files)))
-            baskets = hadoop.upload(*[apriori.quest_file(bench, rows)] * files)
+            hands = hadoop.upload(
+                *(poker_file(bench, FILE_ROWS, seed, pairs=True, kind="parquet") for seed in range(files))
+            )
+            baskets = hadoop.upload(*[quest_file(bench, rows)] * files)
             jobs = [
                 {"algorithm": name, "source": {"path": hands, "target": "hand"}, "params": params}
                 for name, params in TABLE_JOBS.items()
@@ -38,7 +42,13 @@ def growth(bench: Bench) -> None:
     bench.table("Growth on Hadoop", header, sorted(table))
 
 
-CASES = [growth]
+def planning(bench: Bench) -> None:
+    """What the driver spends on listing a job's tasks for 1 TB. There are no files behind them."""
+    results = [bench.call(which, list_tasks, which) for which in ("stretches", "splits")]
+    bench.compare("Listing the tasks of 1 TB", *results, show=["tasks", "MB written"])
+
+
+CASES = [growth, planning]
 
 
 def _measure(hadoop: OnHadoop, job: dict[str, Any], splits: int) -> list[float]:
@@ -50,10 +60,17 @@ def _measure(hadoop: OnHadoop, job: dict[str, Any], splits: int) -> list[float]:
     return [round(result.seconds), len(jobs), round(containers.python_mb), round(result.python_mb), *moved]
 
 
-def _poker_file(bench: Bench, rows: int, seed: int) -> Path:
-    import pyarrow.parquet as pq
+def list_tasks(which: str) -> dict[str, Any]:
+    from headframe.infra.codec import pack
+    from headframe.infra.storage import locate
+    from headframe.mr_tasks.dataset import Dataset
+    from headframe.mr_tasks.splits import Piece
+    from headframe.staging.chunks import chunk_rows
+    from headframe.staging.split_count import LARGE_SPLIT_VALUES
 
-    from examples import poker
-
-    hands = f"poker-pairs-{rows}-{seed}.parquet"
-    return bench.file(hands, lambda path: pq.write_table(poker.deal(rows, seed, best=poker.PAIR), path))
+    folder, rows = locate("/headframe/job/_staged/0123456789abcdef01234567"), chunk_rows(11)
+    files = [Piece(folder / f"source-{first}.arrow", first, 0, rows) for first in range(0, TERABYTE_ROWS, rows)]
+    dataset = Dataset([files], TERABYTE_ROWS * 11 // LARGE_SPLIT_VALUES, True, [], None, {})
+    started = time.perf_counter()
+    sizes = [len(pack(split)) for split in getattr(dataset, which)]
+    return {"seconds": time.perf_counter() - started, "tasks": len(sizes), "MB written": sum(sizes) / 1e6}

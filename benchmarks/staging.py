@@ -1,10 +1,12 @@
 """Staging and validating a large CSV, against pandas with Great Expectations."""
 
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import Bench, agree
+from benchmarks.harness import Bench, agree, finished
+from benchmarks.inputs import repeated
 
 ROWS = 16_000_000
 """About 2 GB."""
@@ -28,20 +30,17 @@ def csv(bench: Bench) -> None:
     path = _file(bench, bench.scaled(ROWS))
     ours = bench.call("Headframe: stage and validate", stage_and_validate, path, bench.scratch)
     peers = [
-        bench.call(f"pandas ({engine} engine) and Great Expectations", read_and_validate, path, engine)
+        bench.call(
+            f"pandas ({engine} engine) and Great Expectations",
+            read_and_validate,
+            path,
+            engine,
+            limit=bench.patience(ours),
+        )
         for engine in ("c", "pyarrow")
     ]
-    agree("rows and rules passed", *((each.answer["rows"], each.answer["passed"]) for each in (ours, *peers)))
-    bench.compare(f"{path.stat().st_size / 1e9:.2f} GB of CSV", ours, *peers, show=["rows", "passed"])
-
-
-def memory(bench: Bench) -> None:
-    """Peak memory at a tenth of the rows, and at all of them."""
-    rows = []
-    for count in (bench.scaled(ROWS) // 10, bench.scaled(ROWS)):
-        result = bench.call("Headframe", stage_and_validate, _file(bench, count), bench.scratch / str(count))
-        rows.append([count, result.seconds, round(result.peak_mb)])
-    bench.table("Staging and validating ten times the rows", ["rows", "seconds", "peak MB"], rows)
+    agree("rows and rules passed", *((each.answer["rows"], each.answer["passed"]) for each in finished(ours, *peers)))
+    bench.compare(f"{bench.scaled(ROWS):,} rows of CSV", ours, *peers, show=["rows", "passed"])
 
 
 def stage_and_validate(path: str, store: str) -> dict[str, Any]:
@@ -72,7 +71,8 @@ def read_and_validate(path: str, engine: str) -> dict[str, Any]:
     import great_expectations as gx
     import pandas as pd
 
-    frame = pd.read_csv(path, engine=engine)
+    files = sorted(Path(path).glob("*.csv"))
+    frame = pd.concat(pd.read_csv(file, engine=engine) for file in files) if files else pd.read_csv(path, engine=engine)
     asset = gx.get_context(mode="ephemeral").data_sources.add_pandas("csv").add_dataframe_asset("rows")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
     rules = [gx.expectations.registry.get_expectation_impl(rule)(**arguments) for rule, arguments in RULES]
@@ -81,7 +81,8 @@ def read_and_validate(path: str, engine: str) -> dict[str, Any]:
 
 
 def _file(bench: Bench, rows: int) -> Path:
-    return bench.file(f"mixed-{rows}.csv", partial(_write, rows=rows))
+    times, rows = math.ceil(rows / ROWS), min(rows, ROWS)
+    return repeated(bench, bench.file(f"mixed-{rows}.csv", partial(_write, rows=rows)), times)
 
 
 def _write(path: Path, rows: int) -> None:
@@ -103,4 +104,4 @@ def _write(path: Path, rows: int) -> None:
             pyarrow.csv.write_csv(pa.table(columns), file, options)
 
 
-CASES = [csv, memory]
+CASES = [csv]

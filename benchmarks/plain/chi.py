@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from mrjob.job import MRJob
 
@@ -9,7 +11,7 @@ HIGHEST = (4, 13) * 5
 
 
 class Chi(MRJob):
-    def mapper(self, _, line):
+    def mapper(self, _: None, line: str) -> Iterator[Any]:
         *cards, hand = map(int, line.split(","))
         positions = [2 * (card - 1) / (highest - 1) for card, highest in zip(cards, HIGHEST, strict=True)]
         own = tuple(math.ceil(position - 0.5) for position in positions)
@@ -19,10 +21,10 @@ class Chi(MRJob):
             degree = math.prod(memberships)
             yield labels, (degree * (1 - hand), degree * hand, (labels == own) * (1 - hand), (labels == own) * hand)
 
-    def combiner(self, labels, sums):
+    def combiner(self, labels: Any, sums: Iterable[Any]) -> Iterator[Any]:
         yield labels, [sum(column) for column in zip(*sums, strict=True)]
 
-    def reducer(self, labels, sums):
+    def reducer(self, labels: Any, sums: Iterable[Any]) -> Iterator[Any]:
         [(_, (nothing, pair, *proposers))] = self.combiner(labels, sums)
         if proposers[pair > nothing]:
             yield labels, abs(nothing - pair) / (nothing + pair)
