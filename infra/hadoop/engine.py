@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 
 # One thread a task, as on the local engine: more would change the order of sums.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# These override OpenBLAS's choice of kernels, and other kernels round differently.
+_INHERITED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
 class HadoopEngine:
@@ -100,7 +103,7 @@ class HadoopEngine:
                 output_dir=folder.output.uri,
                 hadoop_input_format=input_format,
                 partitioner=lines.PARTITIONER,
-                cmdenv={task.BRIEF_VARIABLE: brief.encode(), "PYTHONPATH": "code:libraries", **_ONE_THREAD},
+                cmdenv=_task_variables(brief),
                 jobconf=self._properties(job, plan, tags, files),
             )
             self._launch(job.__name__, runner, folder)
@@ -179,6 +182,12 @@ class HadoopEngine:
 def job_tag(folder: Location) -> str:
     """The YARN tag of the applications that work in or below a folder."""
     return f"headframe-{hashlib.sha256(folder.uri.encode()).hexdigest()[:24]}"
+
+
+def _task_variables(brief: task.Brief) -> dict[str, str]:
+    # Streaming splits its variables at spaces, and OpenBLAS takes only single words.
+    inherited = {name: value for name in _INHERITED if (value := os.environ.get(name, "")).isalnum()}
+    return {task.BRIEF_VARIABLE: brief.encode(), "PYTHONPATH": "code:libraries", **_ONE_THREAD, **inherited}
 
 
 def _on_hdfs(location: Location) -> HdfsLocation:

@@ -67,6 +67,11 @@ class Host(ArrayJob):
         yield task.index, os.environ["NM_HOST"]
 
 
+class Variable(ArrayJob):
+    def mapper(self, _, name):
+        yield name, os.environ.get(name)
+
+
 class Whereabouts(ArrayJob):
     """Where a task's libraries and code come from, and whether it had to compile a kernel."""
 

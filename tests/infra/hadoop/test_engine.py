@@ -20,7 +20,7 @@ from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
 from tests.hadoop_fixtures import run_job, wait_for, yarn_of
-from tests.infra.sample_jobs import Divide, Echo, Gather, Held, Hoard, Refuse, Sleep, Whereabouts
+from tests.infra.sample_jobs import Divide, Echo, Gather, Held, Hoard, Refuse, Sleep, Variable, Whereabouts
 from tests.support import ROOT, published, train
 
 pytestmark = pytest.mark.hadoop
@@ -76,6 +76,14 @@ def test_a_shuffle_between_containers_gives_what_the_local_engine_does(folder):
     tasks[3].append(("large", large))
     result = run_job(folder, Gather, None, tasks, reducers=2, uber=False)
     assert dict(result.pairs) == dict(LocalEngine().run(Gather, None, tasks, folder, 2).pairs)
+
+
+def test_tasks_inherit_the_choice_of_blas_kernels_and_no_other_variable(folder, monkeypatch):
+    given = {"OPENBLAS_CORETYPE": "Nehalem", "OPENBLAS_L2_SIZE": "1 OTHER=2", "OTHER": "3"}
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    found = dict(run_job(folder, Variable, None, list(given)).pairs)
+    assert found == dict.fromkeys(given) | {"OPENBLAS_CORETYPE": "Nehalem"}
 
 
 def test_a_headframe_error_arrives_as_itself_and_stops_the_job(folder):
