@@ -5,9 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from benchmarks.classifiers import peer_accuracy, percent, run_here
 from benchmarks.harness import Bench, agree, best_of_three
 from benchmarks.inputs import poker_file, public_source
-from benchmarks.neural import peer_accuracy, percent, run_here
+from benchmarks.problems import PROBLEMS, generated_source
 
 POKER_ROWS = 946_799
 PAPER = {"labels": 3, "select": False}
@@ -104,21 +105,28 @@ def accuracy(bench: Bench) -> None:
 
 def other_tables(bench: Bench) -> None:
     """Further tables: a fifth of the rows of the larger, and 10 folds of the small."""
+    _beside_boosting(bench, {name: public_source(bench, name) for name in OTHER_TABLES + SMALL_TABLES})
+
+
+def generated_tables(bench: Bench) -> None:
+    """Standard synthetic problems, most of which are hard for rules."""
+    _beside_boosting(bench, {name: generated_source(bench, name) for name in PROBLEMS})
+
+
+CASES = [train, whole, score, accuracy, other_tables, generated_tables]
+
+
+def _beside_boosting(bench: Bench, sources: dict[str, dict[str, Any]]) -> None:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     rows = []
-    for name in OTHER_TABLES + SMALL_TABLES:
+    for name, source in sources.items():
         evaluate = {"folds": 10} if name in SMALL_TABLES else {"holdout": 0.2}
-        job = {"algorithm": "chi", "source": public_source(bench, name), "evaluate": evaluate}
-        ours, peer = (
-            run_here(bench, job).metrics,
-            peer_accuracy(bench, job, HistGradientBoostingClassifier(random_state=0)),
-        )
+        job = {"algorithm": "chi", "source": source, "evaluate": evaluate}
+        ours = run_here(bench, job).metrics
+        peer = peer_accuracy(bench, job, HistGradientBoostingClassifier(random_state=0))
         rows.append([name, percent([ours["accuracy"]]), percent([peer]), ours["rules"], int(ours["columns"])])
     bench.table("Accuracy, %", ["", "defaults", "boosting", "rules", "columns"], rows)
-
-
-CASES = [train, whole, score, accuracy, other_tables]
 
 
 def _public_table(bench: Bench, name: str) -> Any:

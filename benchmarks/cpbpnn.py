@@ -4,9 +4,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+from benchmarks.classifiers import compare_scoring, peer_accuracy, percent, run_here, scaled
 from benchmarks.harness import Bench, spark_session
 from benchmarks.inputs import poker_file, public_source
-from benchmarks.neural import compare_scoring, peer_accuracy, percent, run_here, scaled
 
 # Inputs, hidden units and classes: MLPClassifier's default width on tables like poker, letter and covertype.
 SHAPES = [(10, 100, 10), (16, 100, 26), (54, 100, 7)]

@@ -3,9 +3,9 @@
 import time
 from typing import Any
 
+from benchmarks.classifiers import compare_scoring, peer_accuracy, percent, run_here
 from benchmarks.harness import Bench, agree, finished
 from benchmarks.inputs import public_source
-from benchmarks.neural import compare_scoring, peer_accuracy, percent, run_here
 
 PAPER_TABLES = ["breast cancer", "Cleveland", "hepatitis", "Pima"]
 REPEATS = 5

@@ -1,4 +1,4 @@
-"""What the benchmarks of the two neural classifiers share: scoring, and scikit-learn on Headframe's own folds."""
+"""What the benchmarks of the classifiers share: scoring, and scikit-learn on Headframe's own folds."""
 
 import warnings
 from pathlib import Path
