@@ -14,8 +14,9 @@ import pyarrow as pa
 
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.chi import rules, sample
-from headframe.mr_tasks.chi.params import ChiParams, Fusion
+from headframe.mr_tasks.chi.params import ChiParams, Fusion, Reasoning
 from headframe.mr_tasks.chi.partitions import Partition, positions_of
+from headframe.mr_tasks.chi.proposers import proposing_share
 from headframe.mr_tasks.chi.rules import Rules
 from headframe.mr_tasks.chi.selection import Search
 from headframe.mr_tasks.dataset import Column, Fit
@@ -34,6 +35,7 @@ class Training:
     class_rows: list[int]
     class_weights: np.ndarray
     partitions: list[Partition]
+    reasoning: Reasoning
     proposing: float = 1.0
     """The share of the rows that propose rules. All of them weigh the rules."""
 
@@ -73,12 +75,10 @@ class Select(ArrayJob[Selection]):
         columns, share = self._sampling(training)
         rows = sample.pool(samples, share).rows(columns, profiles, self.config.seed)
         with ThreadPoolExecutor(self.reducer_threads) as pool:
-            chosen = Search(rows, columns, profiles, training.class_weights, self.config.params, pool).best()
-        training = replace(training, partitions=[option.partition for option in chosen])
-        yield (
-            index,
-            replace(training, proposing=rules.proposing_share(*training.example(rows), sum(training.class_rows))),
-        )
+            search = Search(rows, columns, profiles, training.class_weights, self.config.params, pool)
+            partitions, reasoning = search.best()
+        training = replace(training, partitions=partitions, reasoning=reasoning)
+        yield index, replace(training, proposing=proposing_share(*training.example(rows), sum(training.class_rows)))
 
     def _sampling(self, training: Training) -> tuple[list[Column], float]:
         columns = [*(partition.column for partition in training.partitions), training.target]

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.mr_tasks.chi import tables
+from headframe.mr_tasks.chi.params import Reasoning
 from headframe.mr_tasks.chi.partitions import NO_LABEL, Partition, ordered_labels, positions_of
 from headframe.mr_tasks.chi.rules import Rules, infer
 from headframe.mr_tasks.dataset import Column
@@ -20,6 +21,7 @@ class ChiModel(Classifier):
     class_rows: list[int]
     partitions: list[Partition]
     rules: Rules
+    reasoning: Reasoning
 
     @property
     def inputs(self) -> list[Column]:
@@ -31,7 +33,7 @@ class ChiModel(Classifier):
         if not self.rules:
             majority = np.full(rows.num_rows, np.argmax(self.class_rows))
             return Decisions(majority, np.zeros(rows.num_rows, bool), unseen, {"score": np.zeros(rows.num_rows)})
-        winner, score, outright = infer(self.rules, positions, ordered_labels(self.partitions))
+        winner, score, outright = infer(self.rules, positions, ordered_labels(self.partitions), self.reasoning)
         return Decisions(self.rules.consequents[winner], outright, unseen, {"rule": winner, "score": score})
 
     def explain(self, decisions: Decisions) -> dict[str, pa.Array]:
@@ -52,16 +54,19 @@ class ChiModel(Classifier):
         return [Metric("rules", len(self.rules)), Metric("columns", len(self.partitions))]
 
     def to_tables(self) -> dict[str, pa.Table]:
+        rules = tables.rules_table(self.rules, self.partitions, self.target, self.classes)
         return {
-            "rules": tables.rules_table(self.rules, self.partitions, self.target, self.classes),
+            "rules": rules.append_column("reasoning", pa.repeat(self.reasoning, len(rules))),
             "labels": tables.labels_table(self.partitions),
             "classes": self.classes_table().append_column("rows", pa.array(self.class_rows)),
         }
 
     @classmethod
     def from_tables(cls, read: TableReader) -> Self:
-        class_table = read("classes")
+        class_table, rule_table = read("classes"), read("rules")
         target, classes = read_classes(class_table)
         partitions = tables.read_partitions(read("labels"))
-        rules = tables.read_rules(read("rules"), len(partitions), classes)
-        return cls(target, classes, class_table["rows"].to_pylist(), partitions, rules)
+        rules = tables.read_rules(rule_table, len(partitions), classes)
+        return cls(
+            target, classes, class_table["rows"].to_pylist(), partitions, rules, tables.read_reasoning(rule_table)
+        )

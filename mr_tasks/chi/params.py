@@ -7,6 +7,7 @@ from pydantic import Field
 from headframe.schemas.section import Section
 
 Fusion = Literal["exact", "max", "ave"]
+Reasoning = Literal["winner", "additive"]
 
 PAPER_LABELS = 3
 
@@ -16,6 +17,8 @@ class ChiParams(Section):
     """Fuzzy labels per numeric column. By default `select` chooses them; without it, 3."""
     fusion: Fusion = "exact"
     """How the splits' rules merge: `exact` weighs them on all rows; `max` and `ave` are the paper's."""
+    reasoning: Reasoning | None = None
+    """The paper's `winner` rule decides, or all that fire vote: `additive`. By default `select` chooses."""
     select: bool = True
     """Choose columns and their labels on validation rows; false takes every column, evenly divided."""
     max_rules: int | None = Field(None, ge=1)

@@ -27,26 +27,34 @@ _WORDS = {
     4: ["very low", "low", "high", "very high"],
     5: ["very low", "low", "medium", "high", "very high"],
 }
+_FOLDED_WORDS = {2: ["central", "extreme"], 3: ["central", "off-centre", "extreme"]}
 
 
 @dataclass(frozen=True)
 class FuzzySets:
     column: Column
     cores: np.ndarray
-    """(labels, 2): the ascending intervals in which each label holds fully. A triangle's core is a point."""
+    """(n, 2): the ascending intervals in which a label holds fully. A triangle's core is a point."""
+    folded: bool = False
+    """Labels count outwards from the middle core, for a column in which too low and too high mean the same."""
 
     def __len__(self) -> int:
-        return len(self.cores)
+        return len(self.cores) // 2 + 1 if self.folded else len(self.cores)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each core's."""
+        return abs(np.arange(len(self.cores)) - (len(self.cores) - len(self)))
 
     def positions(self, values: pa.Array) -> np.ndarray:
         values = numbers(values).view()
         # Arrow's views are read-only; making all alike spares numba a second compilation.
         values.flags.writeable = False
-        return _climb(values, self.cores)
+        return _climb(values, self.cores, self.labels)
 
     def names(self) -> list[str]:
         if len(self) in _WORDS:
-            return _WORDS[len(self)]
+            return (_FOLDED_WORDS if self.folded else _WORDS)[len(self)]
         for digits in range(3, 18):
             ends = [[f"{float(f'{end:.{digits}g}'):.{max(digits, 12)}g}" for end in core] for core in self.cores]
             names = [f"about {low}" if low == high else f"{low} to {high}" for low, high in ends]
@@ -112,15 +120,16 @@ def best_labels(positions: np.ndarray) -> np.ndarray:
 
 
 @kernel()
-def _climb(values: np.ndarray, cores: np.ndarray) -> np.ndarray:
-    """Add up how far each value has climbed every slope between two cores, which also clamps it."""
-    positions = np.zeros(len(values))
-    for label in range(len(cores) - 1):
+def _climb(values: np.ndarray, cores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Add up how far each value has come along every slope between two cores, which also clamps it."""
+    positions = np.full(len(values), float(labels[0]))
+    for core in range(len(cores) - 1):
         # Halved, so that no difference overflows.
-        foot, top = cores[label, 1] / 2, cores[label + 1, 0] / 2
+        foot, top, rise = cores[core, 1] / 2, cores[core + 1, 0] / 2, labels[core + 1] - labels[core]
         for row in range(len(values)):
-            positions[row] += min(max((values[row] / 2 - foot) / (top - foot), 0.0), 1.0)
+            positions[row] += rise * min(max((values[row] / 2 - foot) / (top - foot), 0.0), 1.0)
+    missing = labels.max() + 1
     for row in range(len(values)):
         if np.isnan(values[row]):
-            positions[row] = len(cores)
+            positions[row] = missing
     return positions

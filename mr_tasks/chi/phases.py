@@ -29,7 +29,7 @@ def domains(run: Run[ChiParams]) -> None:
             f"Chi's rules can hold {MAX_COLUMNS:,} columns, not {len(features):,}. "
             "Use `select: true`, or list fewer in `source.features`."
         )
-    trainings = []
+    trainings, reasoning = [], run.params.reasoning or "winner"
     for fit in run.fits:
         profiles = run.dataset.profiles(fit)
         classes = profiles[target.name].categories
@@ -40,7 +40,7 @@ def domains(run: Run[ChiParams]) -> None:
             for column in features
             if profiles[column.name].varies
         ]
-        trainings.append(Training(fit, target, list(classes), class_rows.tolist(), weights, partitions))
+        trainings.append(Training(fit, target, list(classes), class_rows.tolist(), weights, partitions, reasoning))
     if constant := [column.name for column in features if not profiles[column.name].varies]:
         run.note(f"Left out, being constant in the training rows: {', '.join(constant)}.")
     run.save("even", trainings)
@@ -53,7 +53,8 @@ def select(run: Run[ChiParams]) -> None:
     config = Selection(trainings, profiles, run.params, run.job.seed, len(read) / dataset.split_count)
     chosen = dict(run.map_reduce(Select, config, read, reducers=len(trainings)))
     if (share := chosen[len(trainings) - 1].proposing) < 1:
-        run.note(f"Rules from every row would be too many, so 1 row in {1 / share:,.0f} proposes them. All weigh them.")
+        rows = share * sum(trainings[-1].class_rows)
+        run.note(f"Rules from every row would be too many, so about {rows:,.0f} rows propose them. All weigh them.")
     run.save("selected", [chosen[fit] for fit in range(len(trainings))])
 
 
@@ -81,6 +82,7 @@ def _finish(run: Run[ChiParams], trainings: list[Training], rule_bases: Iterable
             training.class_rows,
             training.partitions,
             rules.ranked(rule_base, training.class_weights, run.params.max_rules),
+            training.reasoning,
         )
         for training, rule_base in zip(trainings, rule_bases, strict=True)
     ]

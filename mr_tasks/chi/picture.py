@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from headframe.mr_tasks.charts import Chart, Gallery, Listing, Plot, Series, Trained
+from headframe.mr_tasks.chi.tables import read_reasoning
 
 TOP_RULES = 10
 SHOWN_COLUMNS = 12
@@ -13,9 +14,10 @@ SHOWN_COLUMNS = 12
 def picture(trained: Trained) -> Iterator[Chart]:
     rules = trained.tables["rules"]
     top = rules.slice(0, TOP_RULES).to_pylist()
+    voting = " The rules that a row fires vote on its class." if read_reasoning(rules) == "additive" else ""
     yield Listing(
         "Top rules",
-        f"The {len(top)} most important of {rules.num_rows:,}. Weight is a rule's certainty; support, its rows.",
+        f"The {len(top)} most important of {len(rules):,}. Weight is a rule's certainty; support, its rows.{voting}",
         header=["If", "Then", "Weight", "Support"],
         rows=[[_conditions(rule), rule["consequent"], rule["weight"], rule["support"]] for rule in top],
         gauge="Weight",

@@ -1,6 +1,7 @@
 """The partitions of a column among which `select` chooses."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +13,9 @@ from headframe.mr_tasks.profiles import Profile
 from headframe.mr_tasks.tabular.arrays import numbers
 
 LABEL_COUNTS = (2, 3, 5, 7, 10, 15)
+FOLDED_COUNTS = (2, 3)
+TAIL = 0.015
+"""The share of rows at each end that are wholly extreme."""
 MAX_BINS = 128
 SLOPE = 0.25
 """The share of a label's rows that its slope to a neighbour takes."""
@@ -24,7 +28,8 @@ def propose(
     counts = (labels,) if labels else LABEL_COUNTS
     if column.kind == "categorical":
         return list({str(sets.groups): sets for sets in _groupings(column, profile, values, classes)}.values())
-    return list({sets.cores.tobytes(): sets for sets in _shapes(column, profile, values, classes, counts)}.values())
+    shapes = _shapes(column, profile, values, classes, counts)
+    return list({(sets.cores.tobytes(), sets.folded): sets for sets in shapes}.values())
 
 
 def _shapes(
@@ -45,6 +50,7 @@ def _shapes(
         yield triangles(column, _at(ascending, (np.arange(count) + 0.5) / count))
     if len(distinct) <= 2:
         return
+    yield from _folds(column, ascending, counts)
 
     # Rare values at either end can be a class of their own, so bins divide the distinct values as well as the rows.
     shares = np.linspace(0, 1, MAX_BINS // 2)
@@ -59,6 +65,15 @@ def _shapes(
             for (start, end), before, after in zip(segments, [0, *slopes], [*slopes, 0], strict=True)
         ]
         yield FuzzySets(column, np.array(cores))
+
+
+def _folds(column: Column, ascending: np.ndarray, counts: Sequence[int]) -> Iterator[FuzzySets]:
+    """Even triangles from the median out to each tail."""
+    low, middle, high = _at(ascending, np.array([TAIL, 0.5, 1 - TAIL])) / 2
+    for count in set(counts) & set(FOLDED_COUNTS):
+        peaks = 2 * np.append(np.linspace(low, middle, count), np.linspace(middle, high, count))
+        if len((sets := triangles(column, peaks)).cores) == 2 * count - 1:
+            yield replace(sets, folded=True)
 
 
 def _groupings(column: Column, profile: Profile, values: pa.Array, classes: np.ndarray) -> Iterator[CategorySets]:

@@ -1,6 +1,5 @@
 """The paper's rule base: generating rules, weighing them, fusing them and reasoning with them."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,13 +8,12 @@ from typing import Self
 import numpy as np
 
 from headframe.mr_tasks.chi import trie
+from headframe.mr_tasks.chi.params import Reasoning
 from headframe.mr_tasks.chi.partitions import best_labels
 from headframe.schemas.errors import HeadframeError
 
 MAX_CONDITIONS = 25_000_000
 """Rules x columns."""
-WEIGHING_STEPS, STEPS_PER_ROW = 2e10, 2_000
-"""Of the trie, that weighing should take at most: in all, or on a large table for each row."""
 ZERO_WEIGHT = 1e-12
 """A weight this small is a zero that rounding has blurred."""
 
@@ -49,27 +47,6 @@ def generate(positions: np.ndarray, classes: np.ndarray) -> Rules:
     """A rule from each row, without duplicates and as yet unweighed: its best labels give its class."""
     antecedents = np.ascontiguousarray(best_labels(positions).T)
     return _merge(Rules(antecedents, classes, np.ones(len(classes), np.int64), np.zeros(len(classes))))
-
-
-def most_fired(positions: np.ndarray, rules: float) -> float:
-    """A bound on the rules that a typical row fires."""
-    return float(np.minimum(2.0 ** (positions[:, :500] % 1 > 0).sum(axis=0), rules).mean())
-
-
-def proposing_share(positions: np.ndarray, classes: np.ndarray, all_rows: int) -> float:
-    """The share of all rows that can propose rules before there are too many to hold or weigh, going by a sample.
-
-    Rules that only one row proposed show how fast new ones still come (Good and Turing), and that only slows.
-    """
-    sampled, rows = generate(positions, classes), float(all_rows)
-    possible = math.prod(int(top) + 2 for top in positions.max(axis=1)) * (int(classes.max()) + 1)
-    while rows > 2 * len(classes):
-        expected = min(len(sampled) * float((rows / len(classes)) ** np.mean(sampled.support == 1)), possible)
-        is_quick = most_fired(positions, expected) <= max(WEIGHING_STEPS / all_rows, STEPS_PER_ROW)
-        if is_quick and 2 * expected * len(positions) <= MAX_CONDITIONS:
-            break
-        rows /= 2
-    return rows / all_rows
 
 
 def union(rule_bases: Iterable[Rules], weights: np.ufunc = np.add) -> Rules:
@@ -167,12 +144,18 @@ def ranked(rules: Rules, class_weights: np.ndarray, limit: int | None = None) ->
     return rules.take(order)
 
 
-def infer(rules: Rules, positions: np.ndarray, ordered_labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def winners(rules: Rules, positions: np.ndarray, reasoning: Reasoning) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return trie.winners(rules.region_trie, positions, rules.weights, rules.consequents, reasoning == "additive")
+
+
+def infer(
+    rules: Rules, positions: np.ndarray, ordered_labels: np.ndarray, reasoning: Reasoning = "winner"
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's winning rule, its score, and whether the paper would classify the row.
 
     The paper gives no class where winners tie or no rule fires. Here the earlier or the nearest rule does.
     """
-    winner, score, outright = trie.winners(rules.region_trie, positions, rules.weights, rules.consequents)
+    winner, score, outright = winners(rules, positions, reasoning)
     if len(unmatched := np.flatnonzero(winner == trie.NONE)):
-        winner[unmatched] = trie.nearest(rules.region_trie, positions.take(unmatched, axis=1), ordered_labels)
+        winner[unmatched] = trie.nearest(rules.region_trie, positions.take(unmatched, axis=1), ordered_labels)[0]
     return winner, score, outright

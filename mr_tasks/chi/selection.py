@@ -1,6 +1,5 @@
 """Choosing columns and their partitions: a greedy search, judged by cross-validation inside a training sample."""
 
-import math
 from collections import Counter
 from collections.abc import Collection, Iterator
 from concurrent.futures import Executor
@@ -10,28 +9,24 @@ from itertools import permutations
 import numpy as np
 import pyarrow as pa
 
-from headframe.mr_tasks.chi import rules, trie
-from headframe.mr_tasks.chi.params import PAPER_LABELS, ChiParams
-from headframe.mr_tasks.chi.partitions import Partition, best_labels, even_partition, ordered_labels, positions_of
-from headframe.mr_tasks.chi.proposals import propose
+from headframe.mr_tasks.chi.params import PAPER_LABELS, ChiParams, Reasoning
+from headframe.mr_tasks.chi.partitions import FuzzySets, Partition, best_labels, even_partition
+from headframe.mr_tasks.chi.proposals import FOLDED_COUNTS, propose
 from headframe.mr_tasks.chi.screening import Cells
+from headframe.mr_tasks.chi.trials import Trials, Verdict
 from headframe.mr_tasks.dataset import Column
 from headframe.mr_tasks.profiles import Profiles
 
-FOLDS = 5
-VALIDATION_ROWS = 5_000
-"""Folds are tried until they have tested this many rows outside the most common class."""
 SCREENING_ROWS = 40_000
-NEAREST_ROWS = 2_000
 MAX_COLUMNS = 20
 SHORTLIST = 4
 """How many of the screened options get a real trial."""
 PATIENCE = 3
-COST_OF_DOUBLING = 0.0003
-"""The accuracy that twice as many rules must earn."""
+EVENED_LABELS = (3, 5, 7, 10)
+WHOLE_TABLE_LABELS = (3, 5, 7)
 NO_SIGNAL = 1e-3
 """A screening gain, in nats a row, that is as good as none."""
-WORK_BUDGET = 4e8
+WORK_BUDGET = 1e9
 """In steps through the trie, some seconds' worth. A budget in seconds would make the model depend on the machine."""
 
 
@@ -61,18 +56,20 @@ class Search:
     ) -> None:
         """The last of `columns` is the target."""
         *self._features, target = columns
-        self._rows, self._profiles, self._class_weights, self._params = rows, profiles, class_weights, params
+        self._rows, self._profiles, self._params = rows, profiles, params
         self._classes = rows.column(target.name).indices.to_numpy().copy()
-        self._scores: dict[frozenset[Option], float] = {}
-        self._work, self._pool = 0.0, pool
-        uncommon = len(self._classes) - np.bincount(self._classes).max()
-        self._folds = min(FOLDS, math.ceil(VALIDATION_ROWS * FOLDS / max(uncommon, 1)))
+        self._trials = Trials(rows, self._classes, class_weights, params)
+        self._verdicts: dict[frozenset[Option], Verdict] = {}
+        self._evens: dict[tuple[Column, int], Option] = {}
+        self._work, self._pool, self._uncut = 0.0, pool, self._cells(())
         self._options = dict(pool.map(self._propose, self._features))
 
-    def best(self) -> Choice:
+    def best(self) -> tuple[list[Partition], Reasoning]:
         if not self._features:
-            return ()
-        return self._refine(self._best_of([self._grow(), *self._whole_table()]))
+            return [], self._params.reasoning or "winner"
+        grown = self._grow()
+        choice = self._refine(self._best_of([grown, *self._evened(grown), *self._whole_table()]))
+        return _partitions(choice), self._verdicts[frozenset(choice)].reasoning
 
     def _grow(self) -> Choice:
         """Add a column at a time, until several in a row have not helped."""
@@ -86,23 +83,52 @@ class Search:
     def _openings(self) -> list[Choice]:
         """Single columns; or pairs, where the class shows in no column alone (a pair of cards, say)."""
         singles = self._extensions((), self._options)
-        if self._cells(()).gain(singles[0][0].labels) > NO_SIGNAL or len(self._features) == 1:
+        if self._told(singles[0][0]) > NO_SIGNAL or len(self._features) == 1:
             return singles
         finest = [max(options, key=lambda option: len(option.partition)) for options in self._options.values()]
         cells = {option: self._cells((option,)) for option in finest[:50]}
         return [*singles, max(permutations(cells, 2), key=lambda pair: cells[pair[0]].gain(pair[1].labels))]
 
+    def _evened(self, choice: Choice) -> Iterator[Choice]:
+        """The same columns, all divided alike: a greedy cut suits the columns before it, not those after."""
+        scales = [option for option in choice if isinstance(option.partition, FuzzySets) and not _is_folded(option)]
+        for labels in self._label_counts(EVENED_LABELS):
+            yield tuple(self._even(each.partition.column, labels) if each in scales else each for each in choice)
+
     def _whole_table(self) -> Iterator[Choice]:
         """Every column, or the most telling. That wins where each tells a little, as in handwriting."""
         columns = self._features if len(self._features) <= MAX_COLUMNS else self._most_telling()
-        for labels in [self._params.labels] if self._params.labels else [PAPER_LABELS, 5, 7]:
-            yield tuple(self._option(even_partition(c, self._profiles[c.name], labels)) for c in columns)
+        for labels in self._label_counts(WHOLE_TABLE_LABELS):
+            yield tuple(self._even(column, labels) for column in columns)
+        folding = [column.name for column in columns if self._folds(column)]
+        for labels in FOLDED_COUNTS:
+            options = (option for name in folding for option in self._options[name])
+            if folded := {each.name: each for each in options if _is_folded(each) and len(each.partition) == labels}:
+                plain = self._params.labels or PAPER_LABELS
+                yield tuple(folded.get(column.name) or self._even(column, plain) for column in columns)
+
+    def _folds(self, column: Column) -> bool:
+        """Whether, with the fewest labels, the distance from the middle tells most."""
+        best = max(self._options[column.name], key=lambda option: (-len(option.partition), self._told(option)))
+        return _is_folded(best) and self._told(best) > NO_SIGNAL
 
     def _most_telling(self) -> list[Column]:
-        cells = self._cells(())
-        told = {name: max(cells.gain(option.labels) for option in options) for name, options in self._options.items()}
-        telling = sorted(told, key=lambda name: -round(told[name], 9))[:MAX_COLUMNS]
+        told = {name: max(map(self._told, options)) for name, options in self._options.items()}
+        telling = sorted(told, key=lambda name: -told[name])[:MAX_COLUMNS]
         return [column for column in self._features if column.name in telling]
+
+    def _told(self, option: Option) -> float:
+        """What the option tells of the class on its own."""
+        return round(self._uncut.gain(option.labels), 9)
+
+    def _label_counts(self, usual: tuple[int, ...]) -> tuple[int, ...]:
+        return (self._params.labels,) if self._params.labels else usual
+
+    def _even(self, column: Column, labels: int) -> Option:
+        """Made once, so that no choice is tried twice."""
+        if (column, labels) not in self._evens:
+            self._evens[column, labels] = self._option(even_partition(column, self._profiles[column.name], labels))
+        return self._evens[column, labels]
 
     def _refine(self, choice: Choice) -> Choice:
         """Revisit each column given the others: drop it, or divide it differently. Then try one more."""
@@ -132,44 +158,11 @@ class Search:
 
     def _best_of(self, choices: list[Choice]) -> Choice:
         """The first of those with the highest score."""
-        untried = {frozenset(choice): choice for choice in reversed(choices) if frozenset(choice) not in self._scores}
-        for key, (score, work) in zip(untried, self._pool.map(self._cross_validate, untried.values()), strict=True):
-            self._scores[key] = score
-            self._work += work
-        return max(choices, key=lambda choice: self._scores[frozenset(choice)])
-
-    def _cross_validate(self, choice: Choice) -> tuple[float, float]:
-        """Chi's accuracy on these partitions, less a little for each doubling of its rules; and the work it took."""
-        partitions = [option.partition for option in choice]
-        positions = positions_of(self._rows, partitions)
-        classes, weights = self._classes, self._class_weights
-        fold_of = np.arange(len(classes)) * FOLDS // len(classes)
-        right, tested, size, work = 0.0, 0.0, 1, 0.0
-        for fold in range(self._folds):
-            train, test = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
-            tested += weights[classes[test]].sum()
-            if not len(train):
-                continue
-            examples = positions.take(train, axis=1), classes[train]
-            learnt = rules.generate(*examples)
-            work += len(classes) * (rules.most_fired(examples[0], len(learnt)) + len(partitions))
-            learnt = rules.weigh(learnt, rules.matching_sums(learnt, [examples], len(weights)), weights)
-            if learnt := rules.ranked(learnt, weights, self._params.max_rules):
-                right += self._weight_right(learnt, positions.take(test, axis=1), classes[test], partitions)
-                size = len(learnt)
-        return right / tested - COST_OF_DOUBLING * np.log2(size), work
-
-    def _weight_right(
-        self, learnt: rules.Rules, positions: np.ndarray, classes: np.ndarray, partitions: list[Partition]
-    ) -> float:
-        """The weight of the rows classified rightly. Nearest rules are slow to find, so a few rows speak for all."""
-        weights = self._class_weights[classes]
-        winner = trie.winners(learnt.region_trie, positions, learnt.weights, learnt.consequents)[0]
-        unmatched = np.flatnonzero(winner == trie.NONE)
-        if len(tried := unmatched[:NEAREST_ROWS]):
-            winner[tried] = trie.nearest(learnt.region_trie, positions.take(tried, axis=1), ordered_labels(partitions))
-            weights[tried] *= weights[unmatched].sum() / weights[tried].sum()
-        return weights[(winner != trie.NONE) & (learnt.consequents[winner] == classes)].sum()
+        untried = {frozenset(choice): choice for choice in reversed(choices) if frozenset(choice) not in self._verdicts}
+        verdicts = list(self._pool.map(self._trials.judge, map(_partitions, untried.values())))
+        self._verdicts.update(zip(untried, verdicts, strict=True))
+        self._work += sum(verdict.work for verdict in verdicts)
+        return max(choices, key=lambda choice: self._verdicts[frozenset(choice)].score)
 
     def _propose(self, column: Column) -> tuple[str, list[Option]]:
         profile, values = self._profiles[column.name], self._rows.column(column.name)
@@ -187,6 +180,14 @@ class Search:
     def _unused(self, choice: Choice) -> list[str]:
         used = {option.name for option in choice}
         return [name for name in self._options if name not in used]
+
+
+def _is_folded(option: Option) -> bool:
+    return isinstance(option.partition, FuzzySets) and option.partition.folded
+
+
+def _partitions(choice: Choice) -> list[Partition]:
+    return [option.partition for option in choice]
 
 
 def _two_of_each_column(options: list[Option]) -> list[Option]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headframe.mr_tasks.chi.params import Reasoning
 from headframe.mr_tasks.chi.partitions import CategorySets, FuzzySets, Partition
 from headframe.mr_tasks.chi.rules import Rules
 from headframe.mr_tasks.dataset import Column
@@ -85,29 +87,39 @@ def read_rules(table: pa.Table, columns: int, classes: list[str]) -> Rules:
     )
 
 
+def read_reasoning(rules: pa.Table) -> Reasoning:
+    """Store format 1 has no such column, and only the winning rule."""
+    return rules["reasoning"][0].as_py() if len(rules) and "reasoning" in rules.column_names else "winner"
+
+
 def labels_table(partitions: Sequence[Partition]) -> pa.Table:
     rows = []
     for partition in partitions:
-        column = partition.column
-        for label, name in enumerate(partition.names()):
-            row = {"column": column.name, "kind": column.kind, "source_type": column.source_type}
-            if isinstance(partition, FuzzySets):
-                extent = dict(zip(["core_low", "core_high"], partition.cores[label], strict=True))
-            else:
-                extent = {"categories": partition.groups[label]}
-            rows.append({**row, "label_id": label, "label": name, **extent})
+        column, names = partition.column, partition.names()
+        shared = {"column": column.name, "kind": column.kind, "source_type": column.source_type}
+        if isinstance(partition, FuzzySets):
+            for label, (low, high) in zip(partition.labels, partition.cores, strict=True):
+                rows.append({**shared, "label_id": label, "label": names[label], "core_low": low, "core_high": high})
+        else:
+            for label, group in enumerate(partition.groups):
+                rows.append({**shared, "label_id": label, "label": names[label], "categories": group})
     return pa.Table.from_pylist(rows, LABELS)
 
 
 def read_partitions(table: pa.Table) -> list[Partition]:
     return [
-        FuzzySets(column, np.array([[label["core_low"], label["core_high"]] for label in labels]))
+        _fuzzy_sets(column, list(labels))
         if column.kind == "numeric"
         else CategorySets(column, [label["categories"] for label in labels])
         for column, labels in groupby(
             table.to_pylist(), lambda row: Column(row["column"], row["kind"], row["source_type"])
         )
     ]
+
+
+def _fuzzy_sets(column: Column, labels: list[dict[str, Any]]) -> FuzzySets:
+    cores = np.array([[label["core_low"], label["core_high"]] for label in labels])
+    return FuzzySets(column, cores, folded=labels[0]["label_id"] > 0)
 
 
 def _names(partition: Partition) -> list[str]:

@@ -54,15 +54,16 @@ def _build(antecedents: np.ndarray, order: np.ndarray) -> np.ndarray:
 @kernel(inline="always")
 def _fire(
     trie: np.ndarray, positions: np.ndarray, row: int, nodes: np.ndarray, degrees: np.ndarray
-) -> tuple[np.uint64, np.uint64]:
+) -> tuple[np.uint64, np.uint64, np.uint64]:
     """Find the rules that a row fires and its matching degrees, the products of its memberships.
 
-    Levels alternate between the halves of `nodes` and `degrees`; returns the range that holds the answer.
+    Levels alternate between the halves of `nodes` and `degrees`; returns the range that holds the answer,
+    and the nodes visited.
     Indices are unsigned and appends unconditional, which keeps branches out of the inner loops.
     """
     one, two = np.uint64(1), np.uint64(2)
     half = np.uint64(len(nodes) // 2)
-    start, end = np.uint64(0), one
+    start, end, steps = np.uint64(0), one, one
     nodes[0], degrees[0] = 0, 1.0
     for column in range(positions.shape[0]):
         label = np.int64(positions[column, row])
@@ -77,10 +78,20 @@ def _fire(
                     nodes[tail], degrees[tail] = child, degrees[index] * membership
                     tail += np.uint64(child != NONE)
             label += 1
-        start, end = begin, tail
+        start, end, steps = begin, tail, steps + tail - begin
         if start == end:
             break
-    return start, end
+    return start, end, steps
+
+
+@kernel()
+def mean_steps(trie: np.ndarray, positions: np.ndarray, rules: int) -> float:
+    """The nodes that a row visits, which is what weighing and classifying it cost."""
+    nodes, degrees = np.empty(2 * rules + 2, np.int32), np.empty(2 * rules + 2)
+    total = 0.0
+    for row in range(positions.shape[1]):
+        total += _fire(trie, positions, row, nodes, degrees)[2]
+    return total / positions.shape[1]
 
 
 @kernel()
@@ -92,7 +103,7 @@ def add_degrees(trie: np.ndarray, positions: np.ndarray, classes: np.ndarray, su
     """
     nodes, degrees = np.empty(2 * len(sums) + 2, np.int32), np.empty(2 * len(sums) + 2)
     for row in range(positions.shape[1]):
-        start, end = _fire(trie, positions, row, nodes, degrees)
+        start, end, _ = _fire(trie, positions, row, nodes, degrees)
         actual = np.uint64(classes[row])
         for index in range(start, end):
             rule = np.uint64(nodes[index])
@@ -105,14 +116,20 @@ def add_degrees(trie: np.ndarray, positions: np.ndarray, classes: np.ndarray, su
 
 @kernel()
 def winners(
-    trie: np.ndarray, positions: np.ndarray, weights: np.ndarray, consequents: np.ndarray
+    trie: np.ndarray, positions: np.ndarray, weights: np.ndarray, consequents: np.ndarray, additive: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Equation 3: each row's rule of greatest degree x weight, that product, and whether it won outright."""
+    """Equation 3: each row's rule of greatest degree x weight, that product, and whether it won outright.
+
+    If `additive`, only the rules of the class whose products have the greatest sum compete.
+    """
     rows = positions.shape[1]
     winner, score, outright = np.full(rows, NONE, np.int64), np.zeros(rows), np.zeros(rows, np.bool_)
     nodes, degrees = np.empty(2 * len(weights) + 2, np.int32), np.empty(2 * len(weights) + 2)
+    votes = np.zeros(consequents.max() + 1)
     for row in range(rows):
-        start, end = _fire(trie, positions, row, nodes, degrees)
+        start, end, _ = _fire(trie, positions, row, nodes, degrees)
+        if additive:
+            _drop_outvoted(nodes[start:end], degrees[start:end], weights, consequents, votes)
         best, best_score, tied = NONE, 0.0, False
         for index in range(start, end):
             rule = nodes[index]
@@ -127,38 +144,59 @@ def winners(
 
 
 @kernel()
-def nearest(trie: np.ndarray, positions: np.ndarray, ordered_labels: np.ndarray) -> np.ndarray:
-    """Each row's nearest rule, by depth-first branch and bound; the earlier rule in a tie.
+def _drop_outvoted(
+    fired: np.ndarray, degrees: np.ndarray, weights: np.ndarray, consequents: np.ndarray, votes: np.ndarray
+) -> None:
+    """Zero the degrees of the rules whose class has fewer votes than another. `votes` is scratch space."""
+    votes[:] = 0.0
+    for index, rule in enumerate(fired):
+        votes[np.uint64(consequents[np.uint64(rule)])] += degrees[index] * weights[np.uint64(rule)]
+    most = votes.max()
+    for index, rule in enumerate(fired):
+        degrees[index] *= votes[np.uint64(consequents[np.uint64(rule)])] == most
+
+
+@kernel()
+def nearest(trie: np.ndarray, positions: np.ndarray, ordered_labels: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each row's nearest rule, by depth-first branch and bound; the earlier rule in a tie. And the steps of all rows.
 
     Distance adds up over columns: the gap in positions among a column's `ordered_labels`, and otherwise
     (categories, missing values) 1 for a mismatch.
     """
     columns, rows = positions.shape
-    found = np.zeros(rows, np.int64)
+    found, total = np.zeros(rows, np.int64), 0
+    # The stack holds no node twice, so the trie's size bounds it. Only the part in use takes memory.
+    distances, nodes, depths = (
+        np.empty(len(trie) + 1),
+        np.empty(len(trie) + 1, np.int32),
+        np.empty(len(trie) + 1, np.int32),
+    )
     for row in range(rows):
-        best, steps = np.inf, 0
-        stack: list[tuple[float, Any, int]] = [(0.0, 0, 0)]
-        while stack and (steps < NEAREST_STEPS or best == np.inf):
-            distance, node, column = stack.pop()
+        best, steps, top = np.inf, 0, 1
+        distances[0], nodes[0], depths[0] = 0.0, 0, 0
+        while top and (steps < NEAREST_STEPS or best == np.inf):
+            top -= 1
+            distance, node, column = distances[top], nodes[top], depths[top]
             if distance > best:
                 continue
             if column == columns:
                 if distance < best or node < found[row]:
                     best, found[row] = distance, node
                 continue
-            position, first = positions[column, row], len(stack)
+            position, first = positions[column, row], top
             for slot in range(trie[node + 1]):
                 child, label = trie[node + 2 + slot], trie[node] + slot
                 gap = abs(position - label)
                 if max(position, label) >= ordered_labels[column]:
                     gap = min(gap, 1.0)
                 if child != NONE and distance + gap <= best:
-                    stack.append((distance + gap, np.int64(child), column + 1))
                     # The nearest child stays on top, so that a good bound comes early.
-                    if len(stack) > first + 1 and stack[-2][0] < stack[-1][0]:
-                        stack[-1], stack[-2] = stack[-2], stack[-1]
-                    steps += 1
-    return found
+                    place = top - (top > first and distances[top - 1] < distance + gap)
+                    distances[top], nodes[top], depths[top] = distances[place], nodes[place], column + 1
+                    distances[place], nodes[place] = distance + gap, child
+                    top, steps = top + 1, steps + 1
+        total += steps
+    return found, total
 
 
 @kernel()

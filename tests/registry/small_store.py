@@ -8,6 +8,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -22,6 +23,7 @@ def jobs(folder):
     load = [["heavy" if kilowatts > 8 else "light" for kilowatts in readings["kilowatts"].to_pylist()]]
     pq.write_table(readings, folder / "pumps.parquet")
     pq.write_table(readings.drop_columns("kilowatts").append_column("load", load), folder / "loads.parquet")
+    pq.write_table(readings.select(["rpm", "density"]).append_column("wear", _wear(readings)), folder / "wear.parquet")
     baskets = ["tea,milk", "tea,milk,jam", "bread,jam", "bread,jam,tea", "milk"] * 20
     (folder / "baskets.csv").write_text("\n".join(baskets))
 
@@ -31,6 +33,7 @@ def jobs(folder):
 
     return [
         job("chi", "chi", "loads.parquet", "load"),
+        job("wear", "chi", "wear.parquet", "wear", reasoning="additive", labels=2),
         job("cpbpnn", "cpbpnn", "loads.parquet", "load"),
         job("ebat", "ebat", "loads.parquet", "load"),
         job("apriori", "apriori", "baskets.csv", min_support=0.2),
@@ -40,6 +43,12 @@ def jobs(folder):
             for name in ("linear", "power", "reciprocal")
         ),
     ]
+
+
+def _wear(readings):
+    """High at either end of the speeds, which calls for folded labels."""
+    rpm = readings["rpm"].to_numpy()
+    return [np.where(abs(rpm - np.median(rpm)) > rpm.std(), "high", "low")]
 
 
 def write_store(folder):

@@ -16,12 +16,14 @@ def release(request, store):
     return store.parent
 
 
-@pytest.mark.parametrize("name", ["chi", "apriori", "cpbpnn", "ebat", "pumps"])
-def test_its_champions_predict_as_they_did(release, store, name):
-    assert main(["show", name, "--store", str(store)]) == 0
-    scores = headframe.load(name, store=store).predict(rows_to_score(name)).to_pydict()
-    for column, values in pq.read_table(release / f"{name}-scores.parquet").to_pydict().items():
-        assert scores[column] == nearly(values)
+def test_its_champions_predict_as_they_did(release, store):
+    names = {home.name for home in store.iterdir()}
+    assert names >= {"chi", "apriori", "cpbpnn", "ebat", "pumps"}
+    for name in names:
+        assert main(["show", name, "--store", str(store)]) == 0
+        scores = headframe.load(name, store=store).predict(rows_to_score(name)).to_pydict()
+        for column, values in pq.read_table(release / f"{name}-scores.parquet").to_pydict().items():
+            assert scores[column] == nearly(values), (name, column)
 
 
 def nearly(value):

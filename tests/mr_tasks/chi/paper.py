@@ -32,5 +32,13 @@ def classify(base, memberships):
     return winners.pop() if len(winners) == 1 else None
 
 
+def votes(base, memberships, class_count):
+    """Not the paper's: each class's sum of degree x weight."""
+    totals = np.zeros(class_count)
+    for antecedent, (label, weight) in base.items():
+        totals[label] += degree(antecedent, memberships) * weight
+    return totals
+
+
 def approximately(base):
     return {antecedent: (label, pytest.approx(weight, abs=1e-12)) for antecedent, (label, weight) in base.items()}

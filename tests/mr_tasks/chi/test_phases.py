@@ -156,6 +156,24 @@ def test_selection_tries_the_most_telling_columns_of_a_wide_table_together(tmp_p
     assert result.metrics["accuracy"] > 0.93 and result.metrics["columns"] <= 20
 
 
+def test_rules_vote_where_many_columns_each_tell_a_little_unless_told_not_to(tmp_path):
+    random = np.random.default_rng(0)
+    classes = random.integers(2, size=3000)
+    table = pa.table([*random.normal(0.8 * classes, size=(12, 3000)), classes], [*"abcdefghijkl", "y"])
+    chosen, told = chi(tmp_path / "1", table), chi(tmp_path / "2", table, params={"reasoning": "winner"})
+    assert [published(each, "model/rules")["reasoning"][0].as_py() for each in (chosen, told)] == ["additive", "winner"]
+    assert chosen.metrics["accuracy"] > 0.89  # The best possible is 0.917.
+
+
+def test_a_published_model_of_folded_labels_and_votes_scores_as_it_was_measured(tmp_path):
+    features = np.random.default_rng(0).normal(size=(6, 3000))
+    table = pa.table([*features, np.square(features).sum(axis=0) > 5.35], [*"abcdef", "y"])
+    result = chi(tmp_path, table, params={"reasoning": "additive"}, evaluate=ALL_ROWS)
+    assert set(published(result, "model/labels")["label"].to_pylist()) >= {"central", "extreme"}
+    scores = headframe.load("job", store=tmp_path / "store").predict(table)
+    assert pc.mean(pc.equal(scores["prediction"], table["y"])).as_py() == result.metrics["accuracy"] > 0.9
+
+
 def test_selection_is_the_same_on_any_number_of_cores(tmp_path, monkeypatch):
     def rules_on(cores):
         monkeypatch.setattr("headframe.infra.local_engine.cores", lambda: cores)
@@ -181,7 +199,7 @@ def test_where_rules_would_pass_the_limit_only_some_rows_propose_them(tmp_path, 
     features = random.normal(size=(4, 10))[classes] + random.normal(size=(30_000, 10))
     table = pa.table([*features.T, classes], [*"abcdefghij", "y"])
     one, three = (chi(tmp_path / str(splits), table, splits=splits, params={"labels": 7}) for splits in (1, 3))
-    assert "proposes them" in caplog.text
+    assert "propose them" in caplog.text
     assert one.metrics["accuracy"] > 0.85
     assert published(one, "model/rules") == published(three, "model/rules")
 

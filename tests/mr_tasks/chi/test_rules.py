@@ -1,5 +1,7 @@
 """Chi's mathematics against the paper's formulas, written out plainly."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -7,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headframe import HeadframeError
-from headframe.mr_tasks.chi import rules
+from headframe.mr_tasks.chi import proposers, rules
 from headframe.mr_tasks.chi.partitions import CategorySets, FuzzySets, best_labels, triangles
 from headframe.mr_tasks.chi.rules import Rules
 from headframe.mr_tasks.dataset import Column
@@ -67,6 +69,37 @@ def test_the_winning_rule_is_the_papers_and_otherwise_the_nearest(problem):
             assert winner[row] == np.abs(base.antecedents - unseen[:, row]).sum(axis=1).argmin()
 
 
+@given(problems())
+def test_a_vote_goes_to_the_class_of_the_greatest_sum_and_cites_its_strongest_rule(problem):
+    positions, classes, unseen, labels = problem
+    if not (base := learn(positions, classes)):
+        return
+    winner, score, _ = rules.infer(base, unseen, np.full(len(unseen), labels), "additive")
+    for row, memberships in enumerate(paper.memberships(unseen.T, 0, labels - 1, labels)):
+        votes, elected = paper.votes(as_dict(base), memberships, 3), base.consequents[winner[row]]
+        products = [paper.degree(antecedent, memberships) for antecedent in base.antecedents] * base.weights
+        assert votes[elected] == pytest.approx(votes.max())
+        assert score[row] == products[winner[row]] == products[base.consequents == elected].max()
+
+
+def test_two_weak_rules_outvote_a_strong_one():
+    antecedents = np.array([[0, 0], [0, 1], [1, 0]], np.uint16)
+    base = Rules(antecedents, np.array([0, 1, 1], np.int32), np.ones(3, np.int64), np.array([1, 0.6, 0.7]))
+    winners = [rules.winners(base, np.full((2, 1), 0.5), reasoning)[0][0] for reasoning in ("winner", "additive")]
+    assert winners == [0, 2]
+
+
+def test_rows_stop_proposing_before_a_row_would_fire_too_many_rules():
+    random = np.random.default_rng(0)
+    positions, classes = random.random((16, 5000)), random.integers(2, size=5000, dtype=np.int32)
+    found, rows, steps = proposers.affordable(positions, classes)
+    # Every row fires every rule, so it visits every distinct start of an antecedent.
+    assert steps == sum(len(set(map(bytes, found.antecedents[:, :depth].copy()))) for depth in range(17))
+    assert proposers.MAX_STEPS / 2 < steps <= proposers.MAX_STEPS
+    assert proposers.proposing_share(positions, classes, 10**6) == rows / 10**6
+    assert proposers.proposing_share(positions[:3], classes, 10**6) == 1
+
+
 def test_sums_are_the_same_floats_in_any_order():
     random = np.random.default_rng(0)
     positions, classes = random.uniform(0, 2, (3, 5000)), random.integers(2, size=5000, dtype=np.int32)
@@ -104,6 +137,12 @@ def test_values_are_clamped_ties_go_low_and_missing_has_its_own_label():
 def test_a_trapezoid_holds_fully_over_its_core():
     sets = FuzzySets(X, np.array([[0.0, 4], [6, 9]]))
     assert sets.positions(pa.array([3.0, 4.5, 7])).tolist() == [0, 0.25, 1]
+
+
+def test_folded_labels_count_outwards_from_the_middle():
+    sets = replace(triangles(X, np.array([0.0, 5, 10, 20, 30])), folded=True)
+    assert sets.positions(pa.array([-1.0, 2.5, 10, 15, 99, None])).tolist() == [2, 1.5, 0, 0.5, 2, 3]
+    assert sets.names() == ["central", "off-centre", "extreme"]
 
 
 def test_many_labels_get_distinct_names():
