@@ -20,12 +20,13 @@ _SPLIT_NOTES = {
 
 
 def cluster_tables(curve: Curve, fits: list[SplitFit]) -> dict[str, pa.Table]:
-    split_rows, members = [], defaultdict(list)
+    split_tables, members = [], defaultdict(list)
     for fit in fits:
         unknown = np.full(curve.width, np.nan)
         linearised, errors = (curve.in_data_units(fit.parameters), fit.errors) if fit.is_usable else (unknown, unknown)
         labels = {"split": fit.split, "cluster": fit.cluster, "rows": fit.rows, "status": fit.status}
-        split_rows += tables.estimate_rows(curve, linearised, errors, **labels)
+        estimated = tables.estimate_rows(curve, linearised, errors, **labels)
+        split_tables.append(pa.Table.from_pylist(estimated, tables.SPLIT_FITS))
         if fit.cluster is not None:
             members[fit.cluster].append((linearised, errors, fit.rows))
     cluster_rows = []
@@ -34,7 +35,7 @@ def cluster_tables(curve: Curve, fits: list[SplitFit]) -> dict[str, pa.Table]:
         centre, error = estimates.mean(axis=0), np.hypot.reduce(errors, axis=0) / len(group)
         cluster_rows += tables.estimate_rows(curve, centre, error, cluster=cluster, splits=len(group), rows=rows.sum())
     return {
-        "split_fits": pa.Table.from_pylist(split_rows, tables.SPLIT_FITS),
+        "split_fits": pa.concat_tables([tables.SPLIT_FITS.empty_table(), *split_tables]).combine_chunks(),
         "clusters": pa.Table.from_pylist(cluster_rows, tables.CLUSTERS),
     }
 

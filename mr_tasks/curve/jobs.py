@@ -1,4 +1,7 @@
-"""The MapReduce jobs. Each serves every candidate, keyed by its position, in one reading of the split."""
+"""The MapReduce jobs. Each serves every candidate, keyed by its position, in one reading of the split.
+
+Where mappers emit factors, several reducers may each merge a share of the splits, and a key is (position, share).
+"""
 
 import operator
 from collections.abc import Iterable, Iterator
@@ -28,6 +31,7 @@ class Plan:
     clusters: int
     max_passes: int
     seed: int
+    shares: int
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,13 @@ class Fitted:
     def __add__(self, other: "Fitted") -> "Fitted":
         iterated = self.iterated + other.iterated if self.iterated and other.iterated else None
         return Fitted(self.linearised + other.linearised, iterated, self.splits + other.splits)
+
+    def clustered(self, plan: Plan) -> "Fitted":
+        """Given all the splits."""
+        if not self.splits or not (pooled := self.iterated or self.linearised).is_finite:
+            return self
+        in_order = sorted(self.splits, key=lambda fit: fit.split)
+        return replace(self, splits=cluster(in_order, pooled, plan.clusters, plan.seed))
 
 
 class FitSplits(ArrayJob[Plan]):
@@ -61,13 +72,11 @@ class FitSplits(ArrayJob[Plan]):
             fits = []
             if index in self.config.published:
                 fits = [fit_split(candidate.curve, split.index, iterated or sums, not search or search.converged)]
-            yield index, Fitted(sums, iterated, fits)
+            yield (index, split.index % self.config.shares), Fitted(sums, iterated, fits)
 
-    def reducer(self, index: int, parts: Iterable[Fitted]) -> Iterator[Pair]:
-        whole = reduce(operator.add, parts)
-        if whole.splits and (pooled := whole.iterated or whole.linearised).is_finite:
-            whole = replace(whole, splits=cluster(whole.splits, pooled, self.config.clusters, self.config.seed))
-        yield index, whole
+    def reducer(self, key: tuple[int, int], parts: Iterable[Fitted]) -> Iterator[Pair]:
+        merged = reduce(operator.add, parts)
+        yield key, merged.clustered(self.config) if self.config.shares == 1 else merged
 
     def _iterate(self, split: Split, linearised: list[Sums]) -> dict[int, Search]:
         """A 0/1 response, or an unknown ceiling, defeats linearising: the task iterates over its split."""
@@ -83,14 +92,16 @@ class FitSplits(ArrayJob[Plan]):
         return searches
 
 
-class Refine(ArrayJob[Trials]):
+class Refine(ArrayJob[tuple[Trials, int]]):
     """The loss and the Gauss-Newton factor of all rows, at each trial."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
-        yield from _measure(split, self.config).items()
+        trials, shares = self.config
+        for index, measured in _measure(split, trials).items():
+            yield (index, split.index % shares), measured
 
-    def reducer(self, index: int, parts: Iterable[list[Sums]]) -> Iterator[Pair]:
-        yield index, reduce(lambda total, part: list(map(operator.add, total, part)), parts)
+    def reducer(self, key: tuple[int, int], parts: Iterable[list[Sums]]) -> Iterator[Pair]:
+        yield key, reduce(add_each, parts)
 
 
 class Validate(ArrayJob[dict[int, tuple[Candidate, np.ndarray]]]):
@@ -109,6 +120,10 @@ class Validate(ArrayJob[dict[int, tuple[Candidate, np.ndarray]]]):
 
     def reducer(self, index: int, totals: Iterable[np.ndarray]) -> Iterator[Pair]:
         yield index, sum(totals)
+
+
+def add_each(first: list[Sums], second: list[Sums]) -> list[Sums]:
+    return list(map(operator.add, first, second))
 
 
 def first_guess(candidate: Candidate, sums: Sums) -> np.ndarray:

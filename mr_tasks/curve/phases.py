@@ -1,13 +1,18 @@
 """The phases of curve regression."""
 
+import math
+import operator
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from headframe.infra.mapreduce import Pair
 from headframe.mr_tasks.curve import choosing, findings
 from headframe.mr_tasks.curve.candidates import VALIDATION_FOLDS, Candidate, curves_for
 from headframe.mr_tasks.curve.curves import Curve
-from headframe.mr_tasks.curve.jobs import FitSplits, Fitted, Plan, Refine, Validate, first_guess, open_trials
+from headframe.mr_tasks.curve.jobs import FitSplits, Fitted, Plan, Refine, Validate, add_each, first_guess, open_trials
 from headframe.mr_tasks.curve.params import CurveParams
 from headframe.mr_tasks.curve.refining import Search
 from headframe.mr_tasks.curve.terms import Categorical
@@ -46,8 +51,11 @@ def survey(run: Run[CurveParams]) -> None:
 def fit(run: Run[CurveParams]) -> None:
     candidates: list[Candidate] = run.load("candidates")
     published = [index for index, one in enumerate(candidates) if one.fit == run.fits[-1] and one.validation is None]
-    plan = Plan(candidates, published, run.params.clusters, run.params.max_iterations, run.job.seed)
-    fitted: dict[int, Fitted] = dict(run.map_reduce(FitSplits, plan))
+    shares = _shares(run, len(candidates))
+    plan = Plan(candidates, published, run.params.clusters, run.params.max_iterations, run.job.seed, shares)
+    fitted: dict[int, Fitted] = _merged(run.map_reduce(FitSplits, plan, reducers=run.dataset.reducers), operator.add)
+    if shares > 1:
+        fitted = {index: whole.clustered(plan) for index, whole in fitted.items()}
     searches = {}
     for index, candidate in enumerate(candidates):
         whole = fitted[index]
@@ -66,7 +74,8 @@ def refine(run: Run[CurveParams], iteration: int) -> bool:
     candidates: list[Candidate] = run.load("candidates")
     searches: dict[int, Search] = run.load(f"searches-{iteration - 1}")
     if trials := open_trials(candidates, searches):
-        for index, measured in run.map_reduce(Refine, trials, run.dataset.stretches):
+        pairs = run.map_reduce(Refine, (trials, _shares(run, len(trials))), run.dataset.stretches, run.dataset.reducers)
+        for index, measured in _merged(pairs, add_each).items():
             searches[index] = searches[index].advance(candidates[index].curve, measured, run.params.max_iterations)
     done = not open_trials(candidates, searches)
     run.save("refined" if done else f"searches-{iteration}", searches)
@@ -101,6 +110,19 @@ def choose(run: Run[CurveParams]) -> None:
         run.note(note)
     found = findings.cluster_tables(winner.curve, splits) | {"families": findings.families_table(field, winner)}
     run.save_models([*models[:-1], replace(models[-1], findings=found)])
+
+
+def _shares(run: Run[CurveParams], candidates: int) -> int:
+    """As few as give every reducer work, since the driver receives a factor for each."""
+    return math.ceil(run.dataset.reducers / candidates)
+
+
+def _merged(pairs: list[Pair], add: Callable[[Any, Any], Any]) -> dict[int, Any]:
+    """Each candidate's shares, added in the same order on every engine."""
+    totals: dict[int, Any] = {}
+    for (index, _), share in sorted(pairs, key=lambda pair: pair[0]):
+        totals[index] = add(totals[index], share) if index in totals else share
+    return totals
 
 
 def _check_size(curve: Curve) -> None:

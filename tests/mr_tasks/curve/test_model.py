@@ -51,6 +51,17 @@ def test_a_large_offset_in_the_response_costs_r2_no_digits(tmp_path):
 
 
 @pytest.mark.hadoop
+@pytest.mark.long
+def test_reducers_of_their_own_give_the_local_model(tmp_path, hadoop_store, monkeypatch):
+    monkeypatch.setattr("headframe.infra.mapreduce.TASKS_PER_REDUCER", 2)
+    settings = {"source": {"target": "kilowatts"}, "splits": 6, "hadoop": {"uber": False}}
+    local = train(tmp_path, "curve", PUMPS, **settings)
+    remote = train(tmp_path, "curve", PUMPS, store=hadoop_store, engine="hadoop", **settings)
+    for table in ("model/coefficients", "model/split_fits"):
+        assert published(remote, table) == published(local, table)
+
+
+@pytest.mark.hadoop
 def test_hadoop_gives_the_local_model(tmp_path, hadoop_store):
     settings = {"source": {"target": "kilowatts"}, "params": {"family": "auto", "max_iterations": 2}, "splits": 2}
     local = train(tmp_path, "curve", PUMPS, **settings)

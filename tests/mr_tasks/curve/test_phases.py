@@ -235,3 +235,13 @@ def test_each_fold_learns_from_its_training_rows_alone(tmp_path):
         np.testing.assert_allclose(
             model.curve.in_data_units(model.parameters), np.polyfit(seen["x"], seen["y"], 1)[::-1]
         )
+
+
+@pytest.mark.parametrize("family", ["linear", "exponential", "logistic"])
+def test_several_reducers_give_the_curve_and_clusters_of_one(tmp_path, monkeypatch, family):
+    one = fit(tmp_path, {"x": X, "y": noisy(family)}, family=family, splits=7)
+    monkeypatch.setattr("headframe.infra.mapreduce.TASKS_PER_REDUCER", 2)
+    several = fit(tmp_path, {"x": X, "y": noisy(family)}, family=family, splits=7)
+    assert several.run.dataset.reducers == 4
+    for table, name in [("coefficients", "estimate"), ("coefficients", "std_error"), ("split_fits", "cluster")]:
+        np.testing.assert_allclose(several.column(name, table), one.column(name, table), rtol=1e-7)
