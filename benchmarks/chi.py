@@ -11,6 +11,7 @@ from benchmarks.inputs import poker_file, public_source
 from benchmarks.problems import PROBLEMS, generated_source
 
 POKER_ROWS = 946_799
+WIDE_ROWS = 200_000
 PAPER = {"labels": 3, "select": False}
 TRAINING = ("domains", "select", "build", "weigh")
 NAIVE_SAMPLE = 2_000
@@ -67,6 +68,16 @@ def score(bench: Bench) -> None:
         bench.compare(f"Scoring poker, {name}", ours, peer, show=["training accuracy"])
 
 
+def wide(bench: Bench) -> None:
+    """Chi's slow case, 20 numeric columns that all matter: training and scoring, each in a warm process."""
+    source, store = generated_source(bench, "twonorm", WIDE_ROWS), bench.scratch / "store"
+    job, path = {"algorithm": "chi", "source": source, "evaluate": {"holdout": 0}}, source["path"]
+    ours, peer = bench.call("Chi, defaults", fit_chi, job, store), bench.call("boosting", fit_boosting, path)
+    bench.compare("Training on twonorm", ours, peer, show=["rules"])
+    ours, peer = bench.call("Chi, defaults", predict_chi, path, store), bench.call("boosting", predict_boosting, path)
+    bench.compare("Scoring twonorm", ours, peer, show=["training accuracy"])
+
+
 def accuracy(bench: Bench) -> None:
     """Accuracy on public tables, on the same 20% of rows for every contender."""
     import numpy as np
@@ -113,7 +124,7 @@ def generated_tables(bench: Bench) -> None:
     _beside_boosting(bench, {name: generated_source(bench, name) for name in PROBLEMS})
 
 
-CASES = [train, whole, score, accuracy, other_tables, generated_tables]
+CASES = [train, whole, score, wide, accuracy, other_tables, generated_tables]
 
 
 def _beside_boosting(bench: Bench, sources: dict[str, dict[str, Any]]) -> None:
@@ -150,12 +161,12 @@ def _public_table(bench: Bench, name: str) -> Any:
     return table.filter(pc.is_in(table.columns[-1], pa.array(kept))) if kept else table
 
 
-def _read_poker(path: str) -> tuple[Any, Any]:
+def _read(path: str) -> tuple[Any, Any]:
     import numpy as np
     import pyarrow.csv
 
     table = pyarrow.csv.read_csv(path)
-    return np.column_stack(table.columns[:-1]).astype(float), table["hand"].to_numpy()
+    return np.column_stack(table.columns[:-1]).astype(float), table.columns[-1].to_numpy()
 
 
 def fit_chi(job: dict[str, Any], store: str) -> dict[str, Any]:
@@ -172,7 +183,7 @@ def fit_chi(job: dict[str, Any], store: str) -> dict[str, Any]:
 def fit_boosting(path: str, fit_alone: bool = True) -> dict[str, Any]:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    features, classes = _read_poker(path)
+    features, classes = _read(path)
     started = time.perf_counter()
     HistGradientBoostingClassifier(random_state=0).fit(features, classes)
     return {"seconds": time.perf_counter() - started} if fit_alone else {}
@@ -182,7 +193,7 @@ def fit_naively(path: str) -> dict[str, Any]:
     """Generate every rule, weigh them all on a sample of the rows, and scale that time up to all rows."""
     import numpy as np
 
-    features, classes = _read_poker(path)
+    features, classes = _read(path)
     positions = 2 * (features - features.min(axis=0)) / np.ptp(features, axis=0)
     antecedents = np.unique(np.ceil(positions - 0.5).astype(np.int8), axis=0).astype(np.intp)
     sums, sample = np.zeros((2, len(antecedents))), min(NAIVE_SAMPLE, len(classes))
@@ -203,13 +214,13 @@ def predict_chi(path: str, store: str) -> dict[str, Any]:
 
     table, model = pyarrow.csv.read_csv(path), headframe.load("bench", store=store)
     model.predict(table.slice(0, 100))
-    return _scored(lambda: model.predict(table)["prediction"].to_numpy(), table["hand"].to_numpy())
+    return _scored(lambda: model.predict(table)["prediction"].to_numpy(), table.columns[-1].to_numpy())
 
 
 def predict_boosting(path: str) -> dict[str, Any]:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    features, classes = _read_poker(path)
+    features, classes = _read(path)
     model = HistGradientBoostingClassifier(random_state=0).fit(features, classes)
     return _scored(lambda: model.predict(features), classes)
 

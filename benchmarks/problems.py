@@ -52,14 +52,14 @@ PROBLEMS = {
 }
 
 
-def generated_source(bench: Bench, problem: str) -> dict[str, Any]:
+def generated_source(bench: Bench, problem: str, usual_rows: int = USUAL_ROWS) -> dict[str, Any]:
     def write(path: Path) -> None:
         import pyarrow as pa
-        import pyarrow.parquet as pq
+        import pyarrow.csv
 
         features, classes = PROBLEMS[problem](rows)
         names = [f"x{column}" for column in range(features.shape[1])]
-        pq.write_table(pa.table([*features.T, classes.astype(int)], [*names, "class"]), path)
+        pyarrow.csv.write_csv(pa.table([*features.T, classes.astype(int)], [*names, "class"]), path)
 
-    rows = bench.scaled(USUAL_ROWS)
-    return {"path": bench.file(f"{problem}-{rows}.parquet", write), "target": "class"}
+    rows = bench.scaled(usual_rows)
+    return {"path": bench.file(f"{problem}-{rows}.csv", write), "target": "class"}
