@@ -61,8 +61,9 @@ class Search:
         self._trials = Trials(rows, self._classes, class_weights, params)
         self._verdicts: dict[frozenset[Option], Verdict] = {}
         self._evens: dict[tuple[Column, int], Option] = {}
-        self._work, self._pool, self._uncut = 0.0, pool, self._cells(())
+        self._work, self._pool = 0.0, pool
         self._options = dict(pool.map(self._propose, self._features))
+        self._gains_alone = self._gains((), [option for options in self._options.values() for option in options])
 
     def best(self) -> tuple[list[Partition], Reasoning]:
         if not self._features:
@@ -100,14 +101,14 @@ class Search:
         columns = self._features if len(self._features) <= MAX_COLUMNS else self._most_telling()
         for labels in self._label_counts(WHOLE_TABLE_LABELS):
             yield tuple(self._even(column, labels) for column in columns)
-        folding = [column.name for column in columns if self._folds(column)]
+        folding = [column.name for column in columns if self._is_worth_folding(column)]
         for labels in FOLDED_COUNTS:
             options = (option for name in folding for option in self._options[name])
             if folded := {each.name: each for each in options if _is_folded(each) and len(each.partition) == labels}:
                 plain = self._params.labels or PAPER_LABELS
                 yield tuple(folded.get(column.name) or self._even(column, plain) for column in columns)
 
-    def _folds(self, column: Column) -> bool:
+    def _is_worth_folding(self, column: Column) -> bool:
         """Whether, with the fewest labels, the distance from the middle tells most."""
         best = max(self._options[column.name], key=lambda option: (-len(option.partition), self._told(option)))
         return _is_folded(best) and self._told(best) > NO_SIGNAL
@@ -119,7 +120,7 @@ class Search:
 
     def _told(self, option: Option) -> float:
         """What the option tells of the class on its own."""
-        return round(self._uncut.gain(option.labels), 9)
+        return round(self._gains_alone[option], 9)
 
     def _label_counts(self, usual: tuple[int, ...]) -> tuple[int, ...]:
         return (self._params.labels,) if self._params.labels else usual
@@ -146,15 +147,19 @@ class Search:
 
     def _extensions(self, choice: Choice, names: Collection[str]) -> list[Choice]:
         """The most promising ways to add one of the named columns."""
-        cells = self._cells(choice)
         options = [option for name in names for option in self._options[name]]
         # Under `max_rules` every label multiplies rules that must then be cut, so gain counts per bit spent.
         cost = (lambda labels: np.log2(labels + 1)) if self._params.max_rules else (lambda labels: 1.0)
-        gains = dict(zip(options, self._pool.map(cells.gain, (option.labels for option in options)), strict=True))
+        gains = self._gains(choice, options) if choice else self._gains_alone
         options.sort(key=lambda option: -round(gains[option] / cost(len(option.partition)), 9))
         if len(names) > 1:
             options = _two_of_each_column(options)
         return [(*choice, option) for option in options[:SHORTLIST]]
+
+    def _gains(self, choice: Choice, options: list[Option]) -> dict[Option, float]:
+        """What each option would add to the choice, by the quick estimate."""
+        gains = self._pool.map(self._cells(choice).gain, (option.labels for option in options))
+        return dict(zip(options, gains, strict=True))
 
     def _best_of(self, choices: list[Choice]) -> Choice:
         """The first of those with the highest score."""
