@@ -146,9 +146,9 @@ def _public_table(bench: Bench, name: str) -> Any:
     import pyarrow.compute as pc
     import pyarrow.csv
 
-    from headframe.reading import open_table
+    from headframe.ingest import open_table
     from headframe.schemas.source import Source
-    from headframe.staging.columns import treat_columns
+    from headframe.steps.stage.columns import treat_columns
 
     if name == "Poker 0 v 1":
         return pyarrow.csv.read_csv(poker_pairs(bench))

@@ -23,11 +23,11 @@ def staged_rows(job: dict[str, Any], store: Path | str) -> tuple[Any, Any, Any]:
 
     import pyarrow as pa
 
+    from headframe.core.splits import FOLD
     from headframe.jobs import load_job
-    from headframe.mr_tasks.splits import FOLD
     from headframe.pipeline import open_run
-    from headframe.staging import stage
     from headframe.steps import new_version
+    from headframe.steps.stage import stage
 
     run = open_run(load_job({"name": "peer", **job}), new_version(), store, "local", datetime.now(UTC))
     stage(run)

@@ -61,12 +61,12 @@ def _measure(hadoop: OnHadoop, job: dict[str, Any], splits: int) -> list[float]:
 
 
 def list_tasks(which: str) -> dict[str, Any]:
+    from headframe.core.dataset import Dataset
+    from headframe.core.splits import Piece
     from headframe.infra.codec import pack
     from headframe.infra.storage import locate
-    from headframe.mr_tasks.dataset import Dataset
-    from headframe.mr_tasks.splits import Piece
-    from headframe.staging.chunks import chunk_rows
-    from headframe.staging.split_count import LARGE_SPLIT_VALUES
+    from headframe.steps.stage.chunks import chunk_rows
+    from headframe.steps.stage.split_count import LARGE_SPLIT_VALUES
 
     folder, rows = locate("/headframe/job/_staged/0123456789abcdef01234567"), chunk_rows(11)
     files = [Piece(folder / f"source-{first}.arrow", first, 0, rows) for first in range(0, TERABYTE_ROWS, rows)]

@@ -2,7 +2,7 @@
 
 import importlib
 
-from headframe.mr_tasks.algorithm import Algorithm
+from headframe.core.algorithm import Algorithm
 from headframe.schemas.errors import HeadframeError, suggest
 
 ALGORITHMS = ("chi", "apriori", "cpbpnn", "ebat", "curve")

@@ -4,13 +4,11 @@ Name it in `[scheduler] mp_forkserver_preload`, with `mp_start_method = forkserv
 """
 
 import importlib
-import pkgutil
 
 import numba
 
 from headframe.mr_tasks import ALGORITHMS, find_algorithm
-from headframe.steps import steps_of
-from headframe.validation import gx
+from headframe.steps.validate import gx
 
 _MODULES = (
     "airflow.dag_processing.dagbag",
@@ -20,14 +18,14 @@ _MODULES = (
     "headframe.infra.hadoop.engine",
     "headframe.operators.hook",
     "headframe.pipeline",
-    "headframe.scoring",
+    "headframe.steps.publish",
+    "headframe.steps.score",
 )
 
 for module in _MODULES:
     importlib.import_module(module)
 for algorithm in map(find_algorithm, ALGORITHMS):
-    for step in steps_of(algorithm):
-        pkgutil.resolve_name(str(step.function))
+    algorithm.load()
 gx.load()
 # numba sets itself up on its first call, even to a cached kernel.
 numba.njit(lambda: 0)()

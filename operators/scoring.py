@@ -32,7 +32,7 @@ class ScoreOperator(HeadframeOperator):
 
         from headframe.infra.engines import open_engine
         from headframe.infra.storage import locate
-        from headframe.scoring import score
+        from headframe.steps.score import score
         from headframe.store import job_home
 
         with self.connect() as store:

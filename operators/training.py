@@ -17,17 +17,16 @@ from airflow.sdk.exceptions import AirflowSkipException
 from headframe.dates import data_time_of, fill_dates
 from headframe.jobs import load_job
 from headframe.mr_tasks import find_algorithm
-from headframe.mr_tasks.algorithm import Phase
 from headframe.operators.assets import champion_asset
 from headframe.operators.base import HeadframeOperator, add_note, data_time_in
 from headframe.operators.form import changes_in
 from headframe.operators.links import ReportLink
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Job
-from headframe.steps import new_version, steps_of
+from headframe.steps import Step, new_version, steps_of
 
 if TYPE_CHECKING:
-    from headframe.mr_tasks.run import Run
+    from headframe.core.run import Run
 
 TICKET = "headframe_run"
 TRIGGER_RULE = "none_failed"
@@ -75,7 +74,7 @@ def add_steps(start: "StartOperator", job: Job[Any], on_refusal: Callback | Sequ
     algorithm = find_algorithm(job.algorithm)
     *steps, promotion = steps_of(algorithm)
 
-    def task(step: Phase, task_id: str) -> StepOperator:
+    def task(step: Step, task_id: str) -> StepOperator:
         operator = StepOperator(task_id=task_id, step=step, **shared)
         if any(phase.name == step.name for phase in algorithm.phases):
             operator.custom_operator_name = f"{algorithm.name} phase"
@@ -92,7 +91,7 @@ def add_steps(start: "StartOperator", job: Job[Any], on_refusal: Callback | Sequ
     )
 
 
-def _loop(step: Phase, task: Callable[[Phase, str], "StepOperator"]) -> TaskGroup:
+def _loop(step: Step, task: Callable[[Step, str], "StepOperator"]) -> TaskGroup:
     @task_group(group_id=step.name, tooltip=step.summary, default_args={"trigger_rule": TRIGGER_RULE})
     def body() -> None:
         task(step, "iteration")
@@ -184,7 +183,7 @@ class RunOperator(HeadframeOperator):
 class StepOperator(RunOperator):
     """Runs one step, or one iteration of a loop."""
 
-    def __init__(self, *, step: Phase, **options: Any) -> None:
+    def __init__(self, *, step: Step, **options: Any) -> None:
         super().__init__(doc_md=step.summary, **options)
         self.step = step
         if step.name in ("publish", "promote"):

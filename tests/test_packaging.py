@@ -51,5 +51,5 @@ def test_it_adds_one_name_and_runs_a_job(tmp_path, origin):
     assert result["promoted"]
     assert result["metrics"]["rules"] > 100
     script = "import importlib.util, sys; print(*filter(importlib.util.find_spec, sys.argv[1:]))"
-    folders = ["headframe", "dags", "operators", "mr_tasks", "infra", "schemas", "tests", "examples"]
+    folders = ["headframe", "core", "dags", "operators", "mr_tasks", "infra", "schemas", "tests", "examples"]
     assert call("env/bin/python", "-c", script, *folders, cwd=tmp_path).split() == ["headframe"]

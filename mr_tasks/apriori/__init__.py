@@ -7,13 +7,29 @@ pass around), mining.py (one split's itemsets and counts), rules.py and recommen
 from collections.abc import Callable
 from typing import Any
 
-from headframe.mr_tasks.algorithm import Algorithm, Phase
+from headframe.core.algorithm import Algorithm, Implementation, Phase
 from headframe.mr_tasks.apriori.params import LONGEST, AprioriParams
 from headframe.schemas.job import Job
 
 
 def _by(method: str) -> Callable[[Job[Any]], bool]:
     return lambda job: job.params.method == method
+
+
+def _load() -> Implementation:
+    from headframe.mr_tasks.apriori import model, phases, picture
+
+    return Implementation(
+        {
+            "one_phase": phases.one_phase,
+            "k_phase": phases.k_phase,
+            "oaa_mine": phases.oaa_mine,
+            "oaa_count": phases.oaa_count,
+            "rules": phases.rules,
+        },
+        model.RuleModel,
+        picture.picture,
+    )
 
 
 ALGORITHM = Algorithm(
@@ -27,7 +43,7 @@ ALGORITHM = Algorithm(
         Phase("oaa_count", "Count the splits' itemsets in every split.", when=_by("oaa")),
         Phase("rules", "Derive association rules from the frequent itemsets."),
     ),
-    model="headframe.mr_tasks.apriori.model:RuleModel",
+    load=_load,
     gate_metric="hit_rate",
     default_holdout=0,
 )

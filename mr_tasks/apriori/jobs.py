@@ -11,13 +11,13 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.dataset import ITEMS, Fit
+from headframe.core.lists import encode
+from headframe.core.splits import Split
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.apriori.itemsets import Itemsets
-from headframe.mr_tasks.apriori.lists import encode
 from headframe.mr_tasks.apriori.mining import Baskets, count_itemsets, count_pairs, index_baskets, mine
 from headframe.mr_tasks.apriori.params import AprioriParams
-from headframe.mr_tasks.dataset import ITEMS, Fit
-from headframe.mr_tasks.splits import Split
 from headframe.schemas.metrics import Part
 
 COUNTS_PER_KEY = 1 << 20

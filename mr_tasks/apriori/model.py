@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headframe.mr_tasks.apriori.lists import NOTHING, Lists, decode, encode, list_array
+from headframe.core.dataset import ITEMS, Column
+from headframe.core.lists import NOTHING, Lists, decode, encode, list_array
+from headframe.core.model import Model, TableReader, Tally
 from headframe.mr_tasks.apriori.recommending import RuleIndex, index_rules, recommend
-from headframe.mr_tasks.dataset import ITEMS, Column
-from headframe.mr_tasks.model import Model, TableReader, Tally
 from headframe.schemas.metrics import Metric
 
 

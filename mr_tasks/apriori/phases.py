@@ -6,6 +6,8 @@ from functools import reduce
 
 import numpy as np
 
+from headframe.core.dataset import ITEMS
+from headframe.core.run import Run, Saved
 from headframe.infra.mapreduce import Pair
 from headframe.mr_tasks.apriori import budgets
 from headframe.mr_tasks.apriori.itemsets import Itemsets, ap_gen, join_size
@@ -15,11 +17,12 @@ from headframe.mr_tasks.apriori.params import DEFAULT_CONFIDENCE, AprioriParams
 from headframe.mr_tasks.apriori.planning import group_splits, plan_mining, plan_search
 from headframe.mr_tasks.apriori.rules import Rules, derive_rules
 from headframe.mr_tasks.apriori.tables import Listing
-from headframe.mr_tasks.dataset import ITEMS
-from headframe.mr_tasks.run import Run
 from headframe.schemas.errors import HeadframeError
 
 AprioriRun = Run[AprioriParams]
+
+CANDIDATES = Saved[list[Itemsets]]("candidates")
+FREQUENT = Saved[tuple[Search, list[Itemsets]]]("frequent")
 
 
 def one_phase(run: AprioriRun) -> None:
@@ -32,16 +35,16 @@ def one_phase(run: AprioriRun) -> None:
 def k_phase(run: AprioriRun, k: int) -> bool:
     """Count Ck, and generate C(k+1) for the next iteration. True once no candidates remain."""
     search = plan_search(run.dataset, run.fits, run.params)
-    trees, finished = _count_level(run, search, run.load(f"candidates-{k}") if k > 1 else [], k)
+    trees, finished = _count_level(run, search, run.load(CANDIDATES.at(k)) if k > 1 else [], k)
     if finished:
         _save_frequent(run, search, trees)
     else:
-        run.save(f"candidates-{k + 1}", trees)
+        run.save(CANDIDATES.at(k + 1), trees)
     return finished
 
 
 def oaa_mine(run: AprioriRun) -> None:
-    """Save Lp for each fit, or None if the splits cannot be mined apart within the budgets."""
+    """Save Lp for each fit, or nothing if the splits cannot be mined apart within the budgets."""
     search = plan_mining(run.dataset, plan_search(run.dataset, run.fits, run.params))
     candidates = None
     if search is not None:
@@ -54,12 +57,12 @@ def oaa_mine(run: AprioriRun) -> None:
             raise budgets.too_many_itemsets(run.params)
     if candidates and max(map(len, candidates)) > run.params.max_candidates:
         candidates = None
-    run.save("candidates", candidates)
+    run.save(CANDIDATES, candidates or [])
 
 
 def oaa_count(run: AprioriRun) -> None:
     search = plan_search(run.dataset, run.fits, run.params)
-    if trees := run.load("candidates"):
+    if trees := run.load(CANDIDATES):
         trees = [
             tree.with_counts(counts).frequent(1) for tree, counts in zip(trees, _count(run, search, trees), strict=True)
         ]
@@ -72,7 +75,7 @@ def oaa_count(run: AprioriRun) -> None:
 
 
 def rules(run: AprioriRun) -> None:
-    search, trees = run.load("frequent")
+    search, trees = run.load(FREQUENT)
     derived = [_derive(run, tree) for tree in trees]
     tested = [np.zeros_like(tree.count) for tree in trees]
     if run.fits[-1].held_out is not None and len(derived[-1].nodes):
@@ -148,7 +151,7 @@ def _save_frequent(run: AprioriRun, search: Search, trees: list[Itemsets]) -> No
     budgets.check_itemsets(max(map(len, trees)), run.params)
     for tree, baskets in zip(trees, search.baskets, strict=True):
         tree.count[0] = baskets
-    run.save("frequent", (search, trees))
+    run.save(FREQUENT, (search, trees))
 
 
 def _published(tree: Itemsets, params: AprioriParams) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from headframe.mr_tasks.charts import Bar, Bars, Chart, Listing, Plot, Series, Trained
+from headframe.core.charts import Bar, Bars, Chart, Listing, Plot, Series, Trained
 
 TOP = 12
 DOTS = 600

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from headframe.core.dataset import ITEMS, Dataset, Fit
+from headframe.core.splits import Split
 from headframe.mr_tasks.apriori.jobs import Search
 from headframe.mr_tasks.apriori.params import AprioriParams
-from headframe.mr_tasks.dataset import ITEMS, Dataset, Fit
-from headframe.mr_tasks.splits import Split
 
 BLOCK_ITEMS = 1_500_000
 """Items to index at once: few enough to stay in the processor's cache."""

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from headframe.core.lists import NOTHING, Lists
 from headframe.infra.kernel import kernel
-from headframe.mr_tasks.apriori.lists import NOTHING, Lists
 
 
 class RuleIndex(NamedTuple):

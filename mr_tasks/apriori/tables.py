@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headframe.core.dataset import ITEMS
+from headframe.core.lists import list_array
 from headframe.mr_tasks.apriori.itemsets import Itemsets
-from headframe.mr_tasks.apriori.lists import list_array
 from headframe.mr_tasks.apriori.rules import MEASURES, Rules
-from headframe.mr_tasks.dataset import ITEMS
 
 
 class Listing:

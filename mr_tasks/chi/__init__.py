@@ -1,7 +1,18 @@
 """Chi-FRBCS-BigData, a classifier of linguistic fuzzy rules (del Río, López, Benítez and Herrera, 2015)."""
 
-from headframe.mr_tasks.algorithm import Algorithm, Phase
+from headframe.core.algorithm import Algorithm, Implementation, Phase
 from headframe.mr_tasks.chi.params import ChiParams
+
+
+def _load() -> Implementation:
+    from headframe.mr_tasks.chi import model, phases, picture
+
+    return Implementation(
+        {"domains": phases.domains, "select": phases.select, "build": phases.build, "weigh": phases.weigh},
+        model.ChiModel,
+        picture.picture,
+    )
+
 
 ALGORITHM = Algorithm(
     name="chi",
@@ -13,6 +24,6 @@ ALGORITHM = Algorithm(
         Phase("build", "Build a rule base per split, and fuse them."),
         Phase("weigh", "Weigh every rule on all rows.", when=lambda job: job.params.fusion == "exact"),
     ),
-    model="headframe.mr_tasks.chi.model:ChiModel",
+    load=_load,
     gate_metric="accuracy",
 )

@@ -12,6 +12,10 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.arrays import codes
+from headframe.core.dataset import Column, Fit
+from headframe.core.profiles import Profiles
+from headframe.core.splits import ROW, Split, lots
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.chi import rules, sample
 from headframe.mr_tasks.chi.params import ChiParams, Fusion, Reasoning
@@ -19,10 +23,6 @@ from headframe.mr_tasks.chi.partitions import Partition, positions_of
 from headframe.mr_tasks.chi.proposers import proposing_share
 from headframe.mr_tasks.chi.rules import Rules
 from headframe.mr_tasks.chi.selection import Search
-from headframe.mr_tasks.dataset import Column, Fit
-from headframe.mr_tasks.profiles import Profiles
-from headframe.mr_tasks.splits import ROW, Split, lots
-from headframe.mr_tasks.tabular.arrays import codes
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.classifier import Classifier, Decisions, read_classes
+from headframe.core.dataset import Column
+from headframe.core.model import TableReader
 from headframe.mr_tasks.chi import tables
 from headframe.mr_tasks.chi.params import Reasoning
 from headframe.mr_tasks.chi.partitions import NO_LABEL, Partition, ordered_labels, positions_of
 from headframe.mr_tasks.chi.rules import Rules, infer
-from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.model import TableReader
-from headframe.mr_tasks.tabular.classifier import Classifier, Decisions, read_classes
 from headframe.schemas.metrics import Metric
 
 

@@ -12,10 +12,10 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.arrays import codes, numbers
+from headframe.core.dataset import Column
+from headframe.core.profiles import Profile
 from headframe.infra.kernel import kernel
-from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.profiles import Profile
-from headframe.mr_tasks.tabular.arrays import codes, numbers
 
 NO_LABEL = -1.0
 """The position of a category that training never met."""

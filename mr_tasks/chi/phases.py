@@ -1,10 +1,11 @@
-"""Chi's phases. Classifying is `headframe.mr_tasks.measure`, which every algorithm shares."""
+"""Chi's phases. Classifying is `headframe.core.measure`, which every algorithm shares."""
 
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from headframe.core.run import Run, Saved
 from headframe.infra.mapreduce import ArrayJob
 from headframe.mr_tasks.chi import rules
 from headframe.mr_tasks.chi.jobs import Build, Select, Selection, Training, Weigh
@@ -12,13 +13,16 @@ from headframe.mr_tasks.chi.model import ChiModel
 from headframe.mr_tasks.chi.params import PAPER_LABELS, ChiParams
 from headframe.mr_tasks.chi.partitions import even_partition
 from headframe.mr_tasks.chi.rules import Rules
-from headframe.mr_tasks.run import Run
 from headframe.schemas.errors import HeadframeError
 
 MAX_COLUMNS = 1_000
 """A row matches its own rule by at least 0.5 in each column, and 0.5 ** 1000 is near the smallest float."""
 SELECTION_ROWS = 100_000_000
 """The most that `select` reads for its sample. Every task sends its reducer some, so there must not be thousands."""
+
+EVEN = Saved[list[Training]]("even")
+SELECTED = Saved[list[Training]]("selected")
+UNWEIGHED = Saved[list[Rules]]("unweighed")
 
 
 def domains(run: Run[ChiParams]) -> None:
@@ -43,11 +47,11 @@ def domains(run: Run[ChiParams]) -> None:
         trainings.append(Training(fit, target, list(classes), class_rows.tolist(), weights, partitions, reasoning))
     if constant := [column.name for column in features if not profiles[column.name].varies]:
         run.note(f"Left out, being constant in the training rows: {', '.join(constant)}.")
-    run.save("even", trainings)
+    run.save(EVEN, trainings)
 
 
 def select(run: Run[ChiParams]) -> None:
-    trainings, dataset = run.load("even"), run.dataset
+    trainings, dataset = run.load(EVEN), run.dataset
     read = dataset.enough_splits(SELECTION_ROWS / dataset.rows) if dataset.rows > SELECTION_ROWS else dataset.stretches
     profiles = list(map(dataset.profiles, run.fits))
     config = Selection(trainings, profiles, run.params, run.job.seed, len(read) / dataset.split_count)
@@ -55,20 +59,20 @@ def select(run: Run[ChiParams]) -> None:
     if (share := chosen[len(trainings) - 1].proposing) < 1:
         rows = share * sum(trainings[-1].class_rows)
         run.note(f"Rules from every row would be too many, so about {rows:,.0f} rows propose them. All weigh them.")
-    run.save("selected", [chosen[fit] for fit in range(len(trainings))])
+    run.save(SELECTED, [chosen[fit] for fit in range(len(trainings))])
 
 
 def build(run: Run[ChiParams]) -> None:
     trainings = _trainings(run)
     rule_bases = [rules.union(shares) for shares in _shares_by_fit(run, Build, (trainings, run.params.fusion))]
     if run.params.fusion == "exact":
-        run.save("unweighed", rule_bases)
+        run.save(UNWEIGHED, rule_bases)
     else:
         _finish(run, trainings, rule_bases)
 
 
 def weigh(run: Run[ChiParams]) -> None:
-    trainings, unweighed = _trainings(run), run.load("unweighed")
+    trainings, unweighed = _trainings(run), run.load(UNWEIGHED)
     sums = map(np.concatenate, _shares_by_fit(run, Weigh, (trainings, unweighed)))
     weights = (training.class_weights for training in trainings)
     _finish(run, trainings, map(rules.weigh, unweighed, sums, weights))
@@ -92,7 +96,7 @@ def _finish(run: Run[ChiParams], trainings: list[Training], rule_bases: Iterable
 
 
 def _trainings(run: Run[ChiParams]) -> list[Training]:
-    return run.load("selected" if run.params.select else "even")
+    return run.load(SELECTED if run.params.select else EVEN)
 
 
 def _shares_by_fit(run: Run[ChiParams], job: type[ArrayJob[Any]], config: tuple[Any, ...]) -> list[list[Any]]:

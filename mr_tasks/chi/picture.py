@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from headframe.mr_tasks.charts import Chart, Gallery, Listing, Plot, Series, Trained
+from headframe.core.charts import Chart, Gallery, Listing, Plot, Series, Trained
 from headframe.mr_tasks.chi.tables import read_reasoning
 
 TOP_RULES = 10

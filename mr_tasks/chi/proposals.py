@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.arrays import numbers
+from headframe.core.dataset import Column
+from headframe.core.profiles import Profile
 from headframe.mr_tasks.chi.partitions import CategorySets, FuzzySets, Partition, even_partition, triangles
-from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.profiles import Profile
-from headframe.mr_tasks.tabular.arrays import numbers
 
 LABEL_COUNTS = (2, 3, 5, 7, 10, 15)
 FOLDED_COUNTS = (2, 3)

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.profiles import Profiles
-from headframe.mr_tasks.tabular.arrays import codes, numbers
+from headframe.core.arrays import codes, numbers
+from headframe.core.dataset import Column
+from headframe.core.profiles import Profiles
 
 MAX_ROWS = 120_000
 MAX_VALUES = 6_000_000

@@ -9,13 +9,13 @@ from itertools import permutations
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.dataset import Column
+from headframe.core.profiles import Profiles
 from headframe.mr_tasks.chi.params import PAPER_LABELS, ChiParams, Reasoning
 from headframe.mr_tasks.chi.partitions import FuzzySets, Partition, best_labels, even_partition
 from headframe.mr_tasks.chi.proposals import FOLDED_COUNTS, propose
 from headframe.mr_tasks.chi.screening import Cells
 from headframe.mr_tasks.chi.trials import Trials, Verdict
-from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.profiles import Profiles
 
 SCREENING_ROWS = 40_000
 MAX_COLUMNS = 20

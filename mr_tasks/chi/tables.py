@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headframe.core.dataset import Column
 from headframe.mr_tasks.chi.params import Reasoning
 from headframe.mr_tasks.chi.partitions import CategorySets, FuzzySets, Partition
 from headframe.mr_tasks.chi.rules import Rules
-from headframe.mr_tasks.dataset import Column
 
 RULES = pa.schema(
     [

@@ -1,24 +1,33 @@
 """CPBPNN: a cascade of ensembles of back-propagation networks, a class a round."""
 
-from headframe.mr_tasks.algorithm import Algorithm, Phase
+from headframe.core.algorithm import Algorithm, Implementation, Phase
 from headframe.mr_tasks.cpbpnn.params import CpbpnnParams
 from headframe.mr_tasks.network.params import MAX_CLASSES
+
+
+def _load() -> Implementation:
+    from headframe.mr_tasks.cpbpnn import model, phases, picture
+    from headframe.mr_tasks.network.phases import encode
+
+    return Implementation(
+        {"encode": encode, "train": phases.train, "round": phases.add_round}, model.Cascade, picture.picture
+    )
+
 
 ALGORITHM = Algorithm(
     name="cpbpnn",
     params=CpbpnnParams,
     learns="classes",
     phases=(
-        Phase("encode", "Find each column's scale and categories.", "headframe.mr_tasks.network.phases:encode"),
+        Phase("encode", "Find each column's scale and categories."),
         Phase("train", "Train every round's voters at once: a mapper for each network, on its bootstrap sample."),
         Phase(
             "round",
             "Choose the next class and its threshold on validation rows, and pass the error set on.",
-            "headframe.mr_tasks.cpbpnn.phases:add_round",
             when=lambda job: job.params.cascade,
             max_iterations=MAX_CLASSES,
         ),
     ),
-    model="headframe.mr_tasks.cpbpnn.model:Cascade",
+    load=_load,
     gate_metric="accuracy",
 )

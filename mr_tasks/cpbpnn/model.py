@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.classifier import Decisions
+from headframe.core.model import TableReader, Tally
 from headframe.mr_tasks.cpbpnn.cascade import NO_ROUND, Round, majority_vote, run_cascade
-from headframe.mr_tasks.model import TableReader, Tally
 from headframe.mr_tasks.network.classifier import NeuralClassifier, read_fields
 from headframe.mr_tasks.network.params import MAX_CLASSES
-from headframe.mr_tasks.tabular.classifier import Decisions
 from headframe.schemas.metrics import Metric
 
 ROUNDS = pa.schema(

@@ -3,15 +3,19 @@
 import logging
 from dataclasses import replace
 
-from headframe.mr_tasks.cpbpnn.cascade import Round, next_round
+from headframe.core.run import Run, Saved
+from headframe.mr_tasks.cpbpnn.cascade import Round, Validation, next_round
 from headframe.mr_tasks.cpbpnn.jobs import Seat, TrainVoters
 from headframe.mr_tasks.cpbpnn.model import Cascade
 from headframe.mr_tasks.cpbpnn.params import CpbpnnParams
 from headframe.mr_tasks.network.classifier import learning_curve_table
 from headframe.mr_tasks.network.phases import Plan
-from headframe.mr_tasks.run import Run
 
 log = logging.getLogger(__name__)
+
+ENSEMBLES = Saved[list[Cascade]]("ensembles")
+VALIDATIONS = Saved[tuple[list[Validation], list[str]]]("validations")
+ROUNDS = Saved[list[list[Round]]]("rounds")
 
 
 def train(run: Run[CpbpnnParams]) -> None:
@@ -38,20 +42,20 @@ def train(run: Run[CpbpnnParams]) -> None:
             )
         )
     if params.cascade:
-        run.save("ensembles", ensembles)
-        run.save("validations", ([by_fit[fit][1] for fit in range(len(ensembles))], ensembles[-1].classes))
+        run.save(ENSEMBLES, ensembles)
+        run.save(VALIDATIONS, ([by_fit[fit][1] for fit in range(len(ensembles))], ensembles[-1].classes))
     else:
         run.save_models(ensembles)
 
 
 def add_round(run: Run[CpbpnnParams], number: int) -> bool:
     """Add a round to each fit's cascade, from the scores that `train` left: it runs no job."""
-    validations, classes = run.load("validations")
-    cascades: list[list[Round]] = run.load(f"rounds-{number - 1}") if number > 1 else [[] for _ in validations]
+    validations, classes = run.load(VALIDATIONS)
+    cascades: list[list[Round]] = run.load(ROUNDS.at(number - 1)) if number > 1 else [[] for _ in validations]
     for validation, rounds in zip(validations, cascades, strict=True):
         if number <= len(validation.majority):
             rounds.append(next_round(validation, rounds))
-    run.save(f"rounds-{number}", cascades)
+    run.save(ROUNDS.at(number), cascades)
 
     label, threshold, rows_in, accepted, correct = cascades[-1][-1]
     log.info(
@@ -61,6 +65,6 @@ def add_round(run: Run[CpbpnnParams], number: int) -> bool:
     if number < len(classes):
         return False
     run.save_models(
-        [replace(model, rounds=rounds) for model, rounds in zip(run.load("ensembles"), cascades, strict=True)]
+        [replace(model, rounds=rounds) for model, rounds in zip(run.load(ENSEMBLES), cascades, strict=True)]
     )
     return True

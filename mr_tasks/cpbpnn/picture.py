@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from headframe.mr_tasks.charts import Bar, Bars, Chart, Trained
+from headframe.core.charts import Bar, Bars, Chart, Trained
 from headframe.mr_tasks.network.picture import learning_curves
 
 SHOWN_ROUNDS = 30

@@ -6,13 +6,23 @@ families.py (the linearisations), qr.py and least_squares.py (fitting), and refi
 
 from typing import Any
 
-from headframe.mr_tasks.algorithm import Algorithm, Phase
+from headframe.core.algorithm import Algorithm, Implementation, Phase
 from headframe.mr_tasks.curve.params import MAX_ITERATIONS, CurveParams
 from headframe.schemas.job import Job
 
 
 def _may_iterate(job: Job[Any]) -> bool:
     return job.params.family in ("polynomial", "power", "exponential", "logistic", "auto")
+
+
+def _load() -> Implementation:
+    from headframe.mr_tasks.curve import model, phases, picture
+
+    return Implementation(
+        {"survey": phases.survey, "fit": phases.fit, "refine": phases.refine, "choose": phases.choose},
+        model.CurveModel,
+        picture.picture,
+    )
 
 
 ALGORITHM = Algorithm(
@@ -30,7 +40,7 @@ ALGORITHM = Algorithm(
         ),
         Phase("choose", "Settle on a family, and state its coefficients in the data's units."),
     ),
-    model="headframe.mr_tasks.curve.model:CurveModel",
+    load=_load,
     gate_metric="rmse",
     lower_is_better=frozenset({"rmse", "mae", "log_loss"}),
 )

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.arrays import numbers
+from headframe.core.dataset import Column, Fit
+from headframe.core.profiles import Profile, Profiles
+from headframe.core.splits import lots
 from headframe.mr_tasks.curve.curves import Curve
 from headframe.mr_tasks.curve.families import FAMILIES, Link, Shape, Transform, transformed
 from headframe.mr_tasks.curve.params import CurveParams
 from headframe.mr_tasks.curve.terms import Categorical, Design, Numeric
-from headframe.mr_tasks.dataset import Column, Fit
-from headframe.mr_tasks.profiles import Profile, Profiles
-from headframe.mr_tasks.splits import lots
-from headframe.mr_tasks.tabular.arrays import numbers
 
 VALIDATION_FOLDS = 5
 HEADROOM = 1.05

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from headframe.core.dataset import Fit
 from headframe.mr_tasks.curve.candidates import Candidate
 from headframe.mr_tasks.curve.curves import Curve
 from headframe.mr_tasks.curve.jobs import Fitted
@@ -13,7 +14,6 @@ from headframe.mr_tasks.curve.least_squares import solve
 from headframe.mr_tasks.curve.model import CurveModel
 from headframe.mr_tasks.curve.refining import Search
 from headframe.mr_tasks.curve.sums import Sums
-from headframe.mr_tasks.dataset import Fit
 from headframe.schemas.errors import HeadframeError
 
 

@@ -11,13 +11,13 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.splits import ROW, Split
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.curve.candidates import Candidate
 from headframe.mr_tasks.curve.least_squares import solve
 from headframe.mr_tasks.curve.refining import Search
 from headframe.mr_tasks.curve.split_fits import SplitFit, cluster, fit_split
 from headframe.mr_tasks.curve.sums import Sums, add_linearised, add_tangent
-from headframe.mr_tasks.splits import ROW, Split
 
 Trials = dict[int, tuple[Candidate, list[np.ndarray]]]
 """By candidate: the parameters to measure."""

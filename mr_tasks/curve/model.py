@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.arrays import numbers
+from headframe.core.dataset import Column
+from headframe.core.model import Model, TableReader, Tally
 from headframe.mr_tasks.curve import tables
 from headframe.mr_tasks.curve.curves import Curve
 from headframe.mr_tasks.curve.families import log_losses
-from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.model import Model, TableReader, Tally
-from headframe.mr_tasks.tabular.arrays import numbers
 from headframe.schemas.metrics import Metric
 
 

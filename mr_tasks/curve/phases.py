@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from headframe.core.arrays import numbers
+from headframe.core.run import SAMPLE, Run, Saved
 from headframe.infra.mapreduce import Pair
 from headframe.mr_tasks.curve import choosing, findings
 from headframe.mr_tasks.curve.candidates import VALIDATION_FOLDS, Candidate, curves_for
@@ -16,20 +18,24 @@ from headframe.mr_tasks.curve.jobs import FitSplits, Fitted, Plan, Refine, Valid
 from headframe.mr_tasks.curve.params import CurveParams
 from headframe.mr_tasks.curve.refining import Search
 from headframe.mr_tasks.curve.terms import Categorical
-from headframe.mr_tasks.run import Run
-from headframe.mr_tasks.tabular.arrays import numbers
 from headframe.schemas.errors import HeadframeError
 
 MAX_TERMS = 1000
 FEW_ROWS = 10_000
 """Below this, one fifth is too little to compare families on, so each fifth takes a turn."""
 
+CANDIDATES = Saved[list[Candidate]]("candidates")
+TYPICAL = Saved[float]("typical")
+FITTED = Saved[dict[int, Fitted]]("fitted")
+SEARCHES = Saved[dict[int, Search]]("searches")
+REFINED = Saved[dict[int, Search]]("refined")
+
 
 def survey(run: Run[CurveParams]) -> None:
     """List the candidates."""
     features, target = run.dataset.features, run.dataset.target
     assert target is not None
-    sample = run.fits[-1].rows(run.load("staged").sample.to_batches()[0])
+    sample = run.fits[-1].rows(run.load(SAMPLE).to_batches()[0])
 
     candidates = []
     for fit in run.fits:
@@ -43,13 +49,13 @@ def survey(run: Run[CurveParams]) -> None:
     for column in features:
         if column.kind == "numeric" and (missing := profiles[column.name].missing):
             run.note(f"{column.name!r} is missing in {missing:,} training rows, which take its mean.")
-    run.save("candidates", candidates)
+    run.save(CANDIDATES, candidates)
     responses = numbers(sample.column(target.name))
-    run.save("typical", float(np.median(responses)) if len(responses) else profiles[target.name].mean)
+    run.save(TYPICAL, float(np.median(responses)) if len(responses) else profiles[target.name].mean)
 
 
 def fit(run: Run[CurveParams]) -> None:
-    candidates: list[Candidate] = run.load("candidates")
+    candidates = run.load(CANDIDATES)
     published = [index for index, one in enumerate(candidates) if one.fit == run.fits[-1] and one.validation is None]
     shares = _shares(run, len(candidates))
     plan = Plan(candidates, published, run.params.clusters, run.params.max_iterations, run.job.seed, shares)
@@ -66,26 +72,26 @@ def fit(run: Run[CurveParams]) -> None:
             searches[index] = Search.starting_from(*guesses)
         else:
             searches[index] = Search(guesses[0], trials=[], sums=whole.linearised, converged=True)
-    run.save("fitted", fitted)
-    run.save("searches-0", searches)
+    run.save(FITTED, fitted)
+    run.save(SEARCHES.at(0), searches)
 
 
 def refine(run: Run[CurveParams], iteration: int) -> bool:
-    candidates: list[Candidate] = run.load("candidates")
-    searches: dict[int, Search] = run.load(f"searches-{iteration - 1}")
+    candidates = run.load(CANDIDATES)
+    searches = run.load(SEARCHES.at(iteration - 1))
     if trials := open_trials(candidates, searches):
         pairs = run.map_reduce(Refine, (trials, _shares(run, len(trials))), run.dataset.stretches, run.dataset.reducers)
         for index, measured in _merged(pairs, add_each).items():
             searches[index] = searches[index].advance(candidates[index].curve, measured, run.params.max_iterations)
     done = not open_trials(candidates, searches)
-    run.save("refined" if done else f"searches-{iteration}", searches)
+    run.save(REFINED if done else SEARCHES.at(iteration), searches)
     return done
 
 
 def choose(run: Run[CurveParams]) -> None:
-    candidates: list[Candidate] = run.load("candidates")
-    fitted: dict[int, Fitted] = run.load("fitted")
-    searches: dict[int, Search] = run.load("refined" if run.has("refined") else "searches-0")
+    candidates = run.load(CANDIDATES)
+    fitted = run.load(FITTED)
+    searches = run.load(REFINED if run.has(REFINED) else SEARCHES.at(0))
     inner = {
         index: (candidates[index], search.parameters)
         for index, search in searches.items()
@@ -94,7 +100,7 @@ def choose(run: Run[CurveParams]) -> None:
     validated = dict(run.map_reduce(Validate, inner, run.dataset.stretches)) if inner else {}
     fields = [choosing.entrants(fit, candidates, fitted, searches, validated) for fit in run.fits]
     winners = list(map(choosing.winner, fields))
-    models = [winner.model(run.params.confidence, run.load("typical")) for winner in winners]
+    models = [winner.model(run.params.confidence, run.load(TYPICAL)) for winner in winners]
 
     field, winner, splits = fields[-1], winners[-1], winners[-1].fitted.splits
     if run.params.family == "auto":

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headframe.mr_tasks.charts import Chart, Listing, Plot, Series, Trained
-from headframe.mr_tasks.tabular.arrays import numbers
+from headframe.core.arrays import numbers
+from headframe.core.charts import Chart, Listing, Plot, Series, Trained
 
 DOTS = 600
 SHOWN_TERMS = 20

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.dataset import Column
+from headframe.core.model import TableReader
 from headframe.mr_tasks.curve.curves import Curve
 from headframe.mr_tasks.curve.families import Link
 from headframe.mr_tasks.curve.terms import Categorical, Design, Numeric
-from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.model import TableReader
 
 FINDINGS = ("split_fits", "clusters", "families")
 MODEL_SETTINGS = ("target", "variance", "confidence", "quantile", "typical")

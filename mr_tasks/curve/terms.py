@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.arrays import MISSING, codes, numbers, unseen
+from headframe.core.dataset import Column
 from headframe.mr_tasks.curve.families import Transform, transformed
-from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.tabular.arrays import MISSING, codes, numbers, unseen
 
 INTERCEPT, CEILING = "intercept", "ceiling"
 MAX_CELLS = 1 << 20

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from headframe.core.splits import Split
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.ebat.model import BatNetwork, convergence_table, features_table
 from headframe.mr_tasks.ebat.params import EbatParams
@@ -16,7 +17,6 @@ from headframe.mr_tasks.network.classifier import learning_curve_table
 from headframe.mr_tasks.network.phases import Plan, TrainingSet
 from headframe.mr_tasks.network.sample import Rows, collect, join
 from headframe.mr_tasks.network.training import Recipe, Trained, train
-from headframe.mr_tasks.splits import Split
 
 SELECTION_ROWS = 50_000
 SWARM_ROWS = 512

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from headframe.mr_tasks.dataset import Column
+from headframe.core.classifier import Decisions
+from headframe.core.dataset import Column
+from headframe.core.model import TableReader, Tally
 from headframe.mr_tasks.ebat.swarm import Flight
-from headframe.mr_tasks.model import TableReader, Tally
 from headframe.mr_tasks.network.classifier import NeuralClassifier, read_fields
-from headframe.mr_tasks.tabular.classifier import Decisions
 from headframe.schemas.metrics import Metric
 
 FEATURES = pa.schema(

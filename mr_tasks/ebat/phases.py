@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from headframe.core.run import Run
 from headframe.mr_tasks.ebat.jobs import SelectAndTrain
 from headframe.mr_tasks.ebat.params import EbatParams
 from headframe.mr_tasks.network.phases import Plan, TrainingSet
-from headframe.mr_tasks.run import Run
 from headframe.schemas.errors import HeadframeError, suggest
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow.compute as pc
 
-from headframe.mr_tasks.charts import Bar, Bars, Chart, Plot, Series, Trained
+from headframe.core.charts import Bar, Bars, Chart, Plot, Series, Trained
 from headframe.mr_tasks.network.picture import learning_curves, lines
 
 SHOWN_FEATURES = 24

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.model import TableReader
+from headframe.core.classifier import Classifier, Decisions, read_classes
+from headframe.core.dataset import Column
+from headframe.core.model import TableReader
 from headframe.mr_tasks.network.encoding import Encoding, Feature
 from headframe.mr_tasks.network.network import Network
-from headframe.mr_tasks.tabular.classifier import Classifier, Decisions, read_classes
 
 ENCODING = pa.schema(
     [

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.profiles import Profile
-from headframe.mr_tasks.tabular.arrays import MISSING, codes, numbers, unseen
+from headframe.core.arrays import MISSING, codes, numbers, unseen
+from headframe.core.dataset import Column
+from headframe.core.profiles import Profile
 
 MAX_CATEGORY_INPUTS = 100
 LIMIT = 8

@@ -7,13 +7,13 @@ from typing import Any, Generic, Self
 import numpy as np
 import pyarrow as pa
 
-from headframe.mr_tasks.dataset import Column, Fit
+from headframe.core.arrays import codes
+from headframe.core.dataset import Column, Fit
+from headframe.core.run import Run, Saved
+from headframe.core.splits import Split
 from headframe.mr_tasks.network.encoding import Encoding, Feature
 from headframe.mr_tasks.network.params import MAX_CLASSES
 from headframe.mr_tasks.network.sample import Rows
-from headframe.mr_tasks.run import Run
-from headframe.mr_tasks.splits import Split
-from headframe.mr_tasks.tabular.arrays import codes
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Params
 
@@ -45,6 +45,9 @@ class TrainingSet:
         return Rows(self.encoding.encode(block), codes(block.column(self.target.name), pa.array(self.classes)))
 
 
+TRAINING_SETS = Saved[list[TrainingSet]]("training_sets")
+
+
 @dataclass(frozen=True)
 class Plan(Generic[Params]):
     """What a training job's tasks are told."""
@@ -59,7 +62,7 @@ class Plan(Generic[Params]):
 
     @classmethod
     def of(cls, run: Run[Any]) -> Self:
-        training_sets = run.load("training_sets")
+        training_sets = run.load(TRAINING_SETS)
         needed = SPARE * run.params.max_rows / min(training_set.rows for training_set in training_sets)
         read = run.dataset.enough_splits(needed)
         return cls(training_sets, read, len(read) / run.dataset.split_count, run.params, run.job.seed)
@@ -81,4 +84,4 @@ def encode(run: Run[Any]) -> None:
         unit_range = run.params.network == "paper"
         encoding = Encoding([Feature.of(column, profiles[column.name], unit_range) for column in run.dataset.features])
         training_sets.append(TrainingSet(fit, encoding, target, list(classes), list(classes.values())))
-    run.save("training_sets", training_sets)
+    run.save(TRAINING_SETS, training_sets)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headframe.mr_tasks.charts import Plot, Series
+from headframe.core.charts import Plot, Series
 
 MAX_LINES = 12
 MAX_POINTS = 200

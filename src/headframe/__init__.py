@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from headframe.pipeline import Result, run
     from headframe.schemas.errors import HeadframeError
-    from headframe.scoring import PublishedModel, load, score
+    from headframe.steps.score import PublishedModel, load, score
 
 __all__ = ["HeadframeError", "PublishedModel", "Result", "load", "run", "score"]
 
 # Imported on first use, so that parsing a DAG or asking for help pays for no NumPy.
 _MODULES = {
     "HeadframeError": "schemas.errors",
-    "PublishedModel": "scoring",
+    "PublishedModel": "steps.score",
     "Result": "pipeline",
-    "load": "scoring",
+    "load": "steps.score",
     "run": "pipeline",
-    "score": "scoring",
+    "score": "steps.score",
 }
 
 

@@ -1,7 +1,6 @@
 """Running steps: one at a time for Airflow, or all in order for the CLI and Python."""
 
 import logging
-import pkgutil
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,16 +8,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from headframe.core.run import STEPS, Run, StepRecord
 from headframe.dates import data_time_of, fill_dates
 from headframe.infra.engines import open_engine
 from headframe.jobs import JobLike, load_job
 from headframe.mr_tasks import find_algorithm
-from headframe.mr_tasks.algorithm import Phase
-from headframe.mr_tasks.run import Run, StepRecord
 from headframe.registry.workspace import claim
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Job
-from headframe.steps import new_version, steps_of
+from headframe.steps import Step, new_version, steps_of
+from headframe.steps.evaluate import HEADLINE
+from headframe.steps.promote import PROMOTION
 from headframe.store import job_home
 
 log = logging.getLogger(__name__)
@@ -63,19 +63,17 @@ def open_run(job: Job[Any], version: str, store: str | Path | None, engine: str,
     return Run(job, version, home, open_engine(engine, home.parent, job.hadoop), data_time)
 
 
-def run_step(current: Run[Any], step: Phase, iteration: int = 1) -> bool:
+def run_step(current: Run[Any], step: Step, iteration: int = 1) -> bool:
     """Run a step, or one iteration of a loop. False means that the loop goes on."""
-    assert step.function is not None
     current.step = StepRecord(f"{step.name}-{iteration}" if step.max_iterations else step.name)
     log.info("%s", current.step.name)
     started = time.perf_counter()
-    function = pkgutil.resolve_name(step.function)
     if step.max_iterations:
-        done = function(current, iteration)
+        done = bool(step.function(current, iteration))
         if not done and iteration >= step.max_iterations:
             raise HeadframeError(f"{step.name} did not finish in {step.max_iterations} iterations.")
     else:
-        function(current)
+        step.function(current)
         done = True
     current.step.seconds = time.perf_counter() - started
     _record(current)
@@ -84,20 +82,20 @@ def run_step(current: Run[Any], step: Phase, iteration: int = 1) -> bool:
 
 def result_of(current: Run[Any]) -> Result:
     """What a run came to, once its last step has run."""
-    promotion = current.load("promotion")
+    promotion = current.load(PROMOTION)
     return Result(
         current.job.name,
         current.version,
-        promotion["path"],
-        promotion["promoted"],
-        promotion["reason"],
-        current.load("headline"),
+        promotion.path,
+        promotion.promoted,
+        promotion.reason,
+        current.load(HEADLINE),
     )
 
 
 def _record(current: Run[Any]) -> None:
     """Keep `steps`, the records so far. A step that runs again drops those that had followed it."""
-    records: list[StepRecord] = current.load("steps") if current.has("steps") else []
+    records = current.load(STEPS) if current.has(STEPS) else []
     names = [record.name for record in records]
     kept = names.index(current.step.name) if current.step.name in names else len(names)
-    current.save("steps", [*records[:kept], current.step])
+    current.save(STEPS, [*records[:kept], current.step])

@@ -3,10 +3,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from headframe.core.dataset import Column
 from headframe.infra.codec import pack, unpack
 from headframe.infra.storage import locate
 from headframe.mr_tasks.chi.params import ChiParams
-from headframe.mr_tasks.dataset import Column
 from headframe.schemas.metrics import Metric
 
 

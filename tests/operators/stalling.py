@@ -5,8 +5,8 @@ from pathlib import Path
 
 from airflow.sdk import DAG
 
-from headframe.mr_tasks.algorithm import Phase
 from headframe.operators.training import StartOperator, StepOperator
+from headframe.steps import Step
 
 
 def stall(run):
@@ -21,6 +21,6 @@ def stalling_dag(dag_id, folder, conn_id, **options):
 
     with DAG(dag_id, default_args={"conn_id": conn_id}) as dag:
         start = StartOperator(task_id="start", job_file=f"{folder}/job.yaml")
-        step = Phase("build", "Sleep.", f"{__name__}:stall")
+        step = Step("build", "Sleep.", function=stall)
         start >> StepOperator(task_id="build", step=step, start_task_id="start", pre_execute=leave_pid, **options)
     return dag

@@ -14,7 +14,8 @@ import headframe
 from headframe import HeadframeError
 from headframe.infra import parquet
 from headframe.infra.storage import locate
-from headframe.registry import Registry, publish
+from headframe.registry import Registry
+from headframe.steps.publish import step as publish
 
 # Children fork from a server that has imported everything once.
 PROCESSES = multiprocessing.get_context("forkserver")

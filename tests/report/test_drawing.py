@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headframe.mr_tasks.charts import Plot, Series
+from headframe.core.charts import Plot, Series
 from headframe.report.drawing import lay_out, number
 
 

@@ -21,7 +21,7 @@ def add_commands(commands: Commands) -> None:
 
 def score(options: argparse.Namespace) -> None:
     """Apply a model to data: Parquet with a row per input row, in input order."""
-    from headframe import scoring
+    from headframe.steps import score as scoring
 
     scored = scoring.score(
         options.name,

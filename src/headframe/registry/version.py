@@ -8,11 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from headframe.core.dataset import Column
+from headframe.core.model import Model
 from headframe.infra import parquet
 from headframe.infra.location import Location
 from headframe.mr_tasks import find_algorithm
-from headframe.mr_tasks.dataset import Column
-from headframe.mr_tasks.model import Model
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.metrics import Part
 from headframe.schemas.source import Source
@@ -52,7 +52,7 @@ class Version:
 
     @cached_property
     def model(self) -> Model:
-        kind = find_algorithm(self.manifest["job"]["algorithm"]).model_class()
+        kind = find_algorithm(self.manifest["job"]["algorithm"]).load().model
         try:
             return kind.from_tables(self._model_table)
         except (LookupError, ValueError, TypeError, pa.ArrowException) as error:

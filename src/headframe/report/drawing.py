@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headframe.mr_tasks.charts import Plot, Series
+from headframe.core.charts import Plot, Series
 
 LARGEST = 1e300
 """Beyond this, the width of a range would overflow."""

@@ -1,7 +1,6 @@
 """Gathering a run's results, and filling the page with them."""
 
-import importlib
-import importlib.util
+import math
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,10 @@ import jinja2
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headframe.core.charts import Trained
+from headframe.core.model import Model
+from headframe.core.run import SAMPLE, STEPS, Run
 from headframe.mr_tasks import find_algorithm
-from headframe.mr_tasks.charts import Chart, Trained
-from headframe.mr_tasks.model import Model
-from headframe.mr_tasks.run import Run
 from headframe.registry import Version
 from headframe.report import drawing, sections
 from headframe.schemas.metrics import Metric, Part
@@ -25,30 +24,35 @@ _BACKGROUND = ("rows", "majority_share", "unseen_category_rows", "covered_accura
 def render(run: Run[Any], model: Model, tables: dict[str, pa.Table], earlier: list[Version]) -> str:
     """The report of a run whose draft is complete. `tables` are the model's; `earlier` is oldest first."""
     draft = Version(run.version, run.draft)
-    staged, steps, verdict, headline = map(run.load, ("staged", "steps", "verdict", "headline"))
-    trained = Trained(model, tables, *_evaluation(draft.table("metrics")), staged.sample, run.dataset.target)
-    history = sections.history_of(earlier, verdict.champion) | {run.version: headline}
-    metrics = sorted(headline, key=lambda metric: (metric != verdict.metric, metric in _BACKGROUND))
+    algorithm, manifest, steps = find_algorithm(run.job.algorithm), draft.manifest, run.load(STEPS)
+    verdict = manifest["verdict"]
+    headline = {name: math.nan if value is None else value for name, value in manifest["metrics"].items()}
+    trained = Trained(model, tables, *_evaluation(draft.table("metrics")), run.load(SAMPLE), run.dataset.target)
+    history = sections.history_of(earlier, verdict["champion"]) | {run.version: headline}
+    metrics = sorted(headline, key=lambda metric: (metric != verdict["metric"], metric in _BACKGROUND))
     validation = draft.table("validation")
     return _page().render(
         run=run,
-        staged=staged,
+        manifest=manifest,
         verdict=verdict,
         part=trained.part,
         figures=[(metric, headline[metric]) for metric in metrics],
-        champion_figures=history.get(verdict.champion, {}),
-        lower_is_better=find_algorithm(run.job.algorithm).lower_is_better,
+        champion_figures=history.get(verdict["champion"], {}),
+        lower_is_better=algorithm.lower_is_better,
         notes=[(step.name, note) for step in steps for note in step.notes],
-        model_charts=[*_picture(run.job.algorithm, trained)],
+        model_charts=[*algorithm.load().picture(trained)],
         quality_charts=[
             *sections.confusion_charts(trained),
-            *sections.history_charts(history, metrics[:2], verdict.champion),
+            *sections.history_charts(history, metrics[:2], verdict["champion"]),
         ],
         checks=len(validation),
         warnings=len(validation.filter(~pc.field("success"))),
         check_lines=sections.check_lines(validation),
-        data_charts=[*sections.drift_charts(draft.table("drift")), sections.column_listing(staged)],
-        run_charts=[sections.time_bars(steps), sections.file_listing(staged)],
+        data_charts=[
+            *sections.drift_charts(draft.table("drift")),
+            sections.column_listing(manifest["columns"], draft.table("profile")),
+        ],
+        run_charts=[sections.time_bars(steps), sections.file_listing(manifest["files"])],
     )
 
 
@@ -59,11 +63,6 @@ def _evaluation(metrics: pa.Table) -> tuple[Part, list[Metric]]:
         by_part[row["part"]].append(Metric(*(row[name] for name in Metric._fields)))
     tested = {metric.metric for metric in by_part["test"]}
     return "test" if tested else "train", by_part["test"] + [m for m in by_part["train"] if m.metric not in tested]
-
-
-def _picture(algorithm: str, trained: Trained) -> list[Chart]:
-    module = f"headframe.mr_tasks.{algorithm}.picture"
-    return list(importlib.import_module(module).picture(trained)) if importlib.util.find_spec(module) else []
 
 
 @cache

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headframe.mr_tasks.charts import Bar, Bars, Chart, Listing, Plot, Series, Trained
-from headframe.mr_tasks.run import StepRecord
+from headframe.core.charts import Bar, Bars, Chart, Listing, Plot, Series, Trained
+from headframe.core.run import StepRecord
 from headframe.registry import Version
 from headframe.report.drawing import number
 from headframe.schemas.errors import HeadframeError
-from headframe.staging.records import Staged
 
 SHOWN_VERSIONS = 20
 SHOWN_CLASSES = 26
@@ -135,24 +134,23 @@ def drift_charts(drift: pa.Table) -> Iterator[Chart]:
     )
 
 
-def column_listing(staged: Staged) -> Listing:
+def column_listing(columns: list[dict[str, Any]], profiles: pa.Table) -> Listing:
     rows: list[list[Any]] = []
-    for column in staged.columns[:SHOWN_ROWS]:
-        profile = None if column.role == "ignored" else staged.profiles.get(column.name)
-        if profile is None:
-            missing, values = None, column.reason
+    for column, profile in zip(columns, profiles.slice(0, SHOWN_ROWS).to_pylist(), strict=False):
+        if profile["rows"] is None:
+            missing, values = None, column["reason"]
         else:
-            missing = _percent(profile.missing / max(profile.rows, 1))
-            in_range = " to ".join(map(number, profile.ends))
-            values = in_range if column.kind == "numeric" else f"{len(profile.categories):,} distinct"
-        rows.append([column.name, column.role, column.kind, values, missing])
-    caption = f"The first {len(rows)} of {len(staged.columns):,}." if len(staged.columns) > len(rows) else ""
+            missing = _percent(profile["missing"] / max(profile["rows"], 1))
+            in_range = " to ".join(number(profile[end]) for end in ("low", "high") if profile[end] is not None)
+            values = in_range if column["kind"] == "numeric" else f"{len(profile['categories']):,} distinct"
+        rows.append([column["name"], column["role"], column["kind"], values, missing])
+    caption = f"The first {len(rows)} of {len(columns):,}." if len(columns) > len(rows) else ""
     return Listing("Columns", caption, header=["Column", "Role", "Kind", "Values", "Missing, %"], rows=rows)
 
 
-def file_listing(staged: Staged) -> Listing:
-    rows = [(file.path, file.part, file.rows, file.size) for file in staged.files[:10]]
-    caption = f"The first {len(rows)} of {len(staged.files):,}." if len(staged.files) > len(rows) else ""
+def file_listing(files: list[dict[str, Any]]) -> Listing:
+    rows = [(file["path"], file["part"], file["rows"], file["size"]) for file in files[:10]]
+    caption = f"The first {len(rows)} of {len(files):,}." if len(files) > len(rows) else ""
     return Listing("Input files", caption, header=["File", "For", "Rows", "Bytes"], rows=rows)
 
 

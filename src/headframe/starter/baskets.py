@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from headframe.infra.location import Entry
-from headframe.reading import Table
-from headframe.reading.baskets_lines import open_lines
-from headframe.reading.dialect import Dialect
-from headframe.reading.files import format_of
+from headframe.ingest import Table
+from headframe.ingest.baskets_lines import open_lines
+from headframe.ingest.dialect import Dialect
+from headframe.ingest.files import format_of
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.source import Source
 

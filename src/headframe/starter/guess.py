@@ -7,14 +7,14 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from headframe.ingest import Table, open_table
+from headframe.ingest.files import find_files
+from headframe.ingest.spec import ColumnSpec
 from headframe.mr_tasks import find_algorithm
-from headframe.reading import Table, open_table
-from headframe.reading.files import find_files
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.source import ColumnRef, Source
-from headframe.staging.columns import treat_columns
-from headframe.staging.records import Treatment
 from headframe.starter.baskets import baskets_in_lines, baskets_in_table, mining_params
+from headframe.steps.stage.columns import treat_columns
 
 FEW_VALUES = 20
 """Up to this many distinct whole numbers are taken for classes."""
@@ -28,7 +28,7 @@ class Guess:
     source: dict[str, Any]
     """The keys of `source` beside the path."""
     params: dict[str, Any] = field(default_factory=dict)
-    columns: list[Treatment] = field(default_factory=list)
+    columns: list[ColumnSpec] = field(default_factory=list)
     """Empty for baskets."""
 
 
@@ -73,7 +73,7 @@ def _guess_table(table: Table, path: str, algorithm: str | None, learns: str | N
     return Guess(algorithm, source, columns=columns)
 
 
-def _likely_target(table: Table, columns: list[Treatment], learns: str | None) -> Treatment:
+def _likely_target(table: Table, columns: list[ColumnSpec], learns: str | None) -> ColumnSpec:
     usable = [c for c in columns if c.role == "feature" and (learns != "numbers" or c.kind == "numeric")]
     if not usable:
         wanted = "numbers" if learns == "numbers" else "numbers or categories"
@@ -94,7 +94,7 @@ def _likely_target(table: Table, columns: list[Treatment], learns: str | None) -
     return last
 
 
-def _holds_classes(table: Table, column: Treatment) -> bool:
+def _holds_classes(table: Table, column: ColumnSpec) -> bool:
     if column.kind != "numeric":
         return True
     values = table.head[column.name].drop_null()

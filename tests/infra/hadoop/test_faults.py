@@ -11,6 +11,7 @@ import psutil
 import pyarrow as pa
 import pytest
 
+from headframe.core.splits import Piece, Split
 from headframe.infra.cluster import layout
 from headframe.infra.cluster.cluster import _free_ports
 from headframe.infra.cluster.daemon import Daemon
@@ -18,7 +19,6 @@ from headframe.infra.hadoop import webhdfs
 from headframe.infra.hadoop.job_folder import JobFolder
 from headframe.infra.hadoop.settings import ClusterSettings, settings_for
 from headframe.infra.storage import locate
-from headframe.mr_tasks.splits import Piece, Split
 from headframe.schemas.errors import HeadframeError
 from tests.hadoop_fixtures import hadoop, run_job, temporary_cluster, wait_for
 from tests.infra.sample_jobs import Echo, Held

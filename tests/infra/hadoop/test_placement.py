@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headframe.infra.hadoop.placement import group_tasks, place_of
-from headframe.reading import files, open_table
+from headframe.ingest import files, open_table
 from tests.hadoop_fixtures import require_hadoop
 from tests.infra.hadoop.two_hosts import FIRST, SECOND
 from tests.support import ROOT, require

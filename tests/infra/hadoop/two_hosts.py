@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+from headframe.core.splits import Piece, Split
 from headframe.infra.cluster import Cluster, cluster, layout
 from headframe.infra.hadoop.settings import ClusterSettings
 from headframe.infra.hadoop.yarn import Yarn
 from headframe.infra.storage import locate
-from headframe.mr_tasks.splits import Piece, Split
 from headframe.schemas.errors import HeadframeError
 from tests.hadoop_fixtures import run_job, wait_for
 from tests.infra.sample_jobs import Host

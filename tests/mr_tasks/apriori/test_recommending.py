@@ -3,7 +3,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from headframe.mr_tasks.apriori.lists import NOTHING, Lists
+from headframe.core.lists import NOTHING, Lists
 from headframe.mr_tasks.apriori.recommending import index_rules, recommend
 
 sides = st.sets(st.integers(0, 6), min_size=1, max_size=3).map(sorted)

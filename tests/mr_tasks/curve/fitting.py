@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headframe import pipeline
+from headframe.core.run import MODELS, STEPS
+from headframe.ingest.conform import conform
 from headframe.jobs import load_job
 from headframe.mr_tasks.curve import ALGORITHM
-from headframe.reading.conform import conform
 from headframe.steps import steps_of
 
 
@@ -21,15 +22,15 @@ class Outcome:
 
     @property
     def model(self):
-        return self.run.load("models")[-1]
+        return self.run.load(MODELS)[-1]
 
     @property
     def notes(self):
-        return " ".join(note for step in self.run.load("steps") for note in step.notes)
+        return " ".join(note for step in self.run.load(STEPS) for note in step.notes)
 
     @property
     def jobs(self):
-        return [job["name"] for step in self.run.load("steps")[1:] for job in step.jobs]
+        return [job["name"] for step in self.run.load(STEPS)[1:] for job in step.jobs]
 
     def rows(self, table):
         return self.model.to_tables()[table].to_pylist()

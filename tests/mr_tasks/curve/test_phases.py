@@ -5,6 +5,7 @@ from scipy import optimize, stats
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from headframe import HeadframeError
+from headframe.core.run import MODELS
 from tests.mr_tasks.curve.fitting import fit
 
 RANDOM = np.random.default_rng(5)
@@ -230,7 +231,7 @@ def test_each_fold_learns_from_its_training_rows_alone(tmp_path):
     [rows] = (
         pa.Table.from_batches(b for split in run.dataset.splits for b in split.batches()).combine_chunks().to_batches()
     )
-    for model, one in zip(run.load("models"), run.fits, strict=True):
+    for model, one in zip(run.load(MODELS), run.fits, strict=True):
         seen = one.rows(rows)
         np.testing.assert_allclose(
             model.curve.in_data_units(model.parameters), np.polyfit(seen["x"], seen["y"], 1)[::-1]

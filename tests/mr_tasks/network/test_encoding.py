@@ -1,8 +1,8 @@
 import pyarrow as pa
 
-from headframe.mr_tasks.dataset import Column
+from headframe.core.dataset import Column
+from headframe.core.profiles import merge, profile_of
 from headframe.mr_tasks.network.encoding import LIMIT, MAX_CATEGORY_INPUTS, Encoding, Feature
-from headframe.mr_tasks.profiles import merge, profile_of
 
 
 def staged(values):

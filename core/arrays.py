@@ -1,0 +1,33 @@
+"""From staged Arrow columns to NumPy."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+MISSING = -1
+UNSEEN = -2
+
+
+def decoded(values: pa.Array) -> pa.Array:
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
+def numbers(values: pa.Array) -> np.ndarray:
+    """A numeric column as float64, NaN where missing. It may be a read-only view."""
+    return values.to_numpy(zero_copy_only=False)
+
+
+def codes(values: pa.DictionaryArray, categories: pa.Array) -> np.ndarray:
+    """Each row's position in `categories` as int32, or `MISSING`, or `UNSEEN`."""
+    positions = pc.index_in(values.dictionary, categories).fill_null(UNSEEN).to_numpy()
+    return np.append(positions, np.int32(MISSING))[values.indices.fill_null(-1).to_numpy()]
+
+
+def unseen(rows: pa.RecordBatch, known: Mapping[str, pa.Array]) -> np.ndarray:
+    """Whether each row holds a category that is not among those `known` for its column."""
+    found = np.zeros(len(rows), bool)
+    for name, categories in known.items():
+        found |= codes(rows.column(name), categories) == UNSEEN
+    return found

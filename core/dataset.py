@@ -1,0 +1,104 @@
+"""Staged data, as algorithms see it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.core.profiles import ByFold, Profiles, merge
+from headframe.core.splits import FOLD, Piece, Split, Splits
+from headframe.infra.mapreduce import reducers_for
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.job import Evaluation
+from headframe.schemas.metrics import Part
+
+ITEMS = "items"
+"""The one feature of baskets."""
+
+SourceType = Literal["text", "integer", "float", "boolean"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Literal["numeric", "categorical", "items"]
+    """Numeric is float64, finite or null. Categorical is a dictionary of strings, which may differ from batch
+    to batch and hold unused entries. Items is a list of such strings, without repeats."""
+    source_type: SourceType = "text"
+    """What the user's file held. Predicted classes are given back in it."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One model to train. A job trains every fit of a run in the same pass."""
+
+    held_out: int | None
+    """The fold that this model is tested on, and must not learn from."""
+
+    def rows(self, batch: pa.RecordBatch, part: Part = "train") -> pa.RecordBatch:
+        if self.held_out is None:
+            return batch if part == "train" else batch.slice(0, 0)
+        return batch.filter(self.mask(batch, part))
+
+    def mask(self, batch: pa.RecordBatch, part: Part = "train") -> np.ndarray:
+        folds = batch.column(FOLD).to_numpy()
+        tested = np.zeros(len(folds), bool) if self.held_out is None else folds == self.held_out
+        return tested if part == "test" else ~tested
+
+
+def fits_for(evaluation: Evaluation) -> list[Fit]:
+    """The models that an evaluation needs. The last is the one published."""
+    if evaluation.folds:
+        return [*map(Fit, range(evaluation.folds)), Fit(None)]
+    return [Fit(0 if evaluation.test or evaluation.holdout else None)]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    inputs: list[list[Piece]]
+    """The staged files of the source, and of `evaluate.test` if there is one."""
+    split_count: int
+    shuffled: bool
+    features: list[Column]
+    target: Column | None
+    by_fold: dict[str, ByFold]
+    """Each column's profiles."""
+
+    @cached_property
+    def splits(self) -> Splits:
+        """For a job that learns from each split alone. Unless the job file says otherwise, they are alike."""
+        return Splits(self.inputs, self.split_count, alike=self.shuffled)
+
+    @cached_property
+    def stretches(self) -> Splits:
+        """For a job that only adds up. Each is a few neighbouring files, so a task can run beside its data."""
+        return Splits(self.inputs, self.split_count, alike=False)
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for files in self.inputs for file in files)
+
+    @property
+    def reducers(self) -> int:
+        return reducers_for(self.split_count)
+
+    def enough_splits(self, share: float) -> list[Split]:
+        """Splits that hold a fair sample of this share of the rows, or more."""
+        return self.splits[: math.ceil(share * self.split_count) if self.shuffled else None]
+
+    def profiles(self, fit: Fit) -> Profiles:
+        """Of the fit's training rows."""
+        found = {
+            name: merge(profile for fold, profile in folds.items() if fold != fit.held_out)
+            for name, folds in self.by_fold.items()
+        }
+        if not any(profile.rows for profile in found.values()):
+            noun = "row" if self.target else "basket"
+            raise HeadframeError(
+                f"No {noun} is left to train on: all {self.rows} are held out. "
+                f"Add {noun}s, or set `evaluate: {{holdout: 0}}`."
+            )
+        return found

@@ -1,0 +1,52 @@
+"""What every trained model can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from typing import Any, Self
+
+import pyarrow as pa
+
+from headframe.core.dataset import Column
+from headframe.schemas.metrics import Metric
+
+Tally = dict[Hashable, Any]
+"""Counts and sums (numbers or arrays) under keys that the codec carries. Tallies merge by adding."""
+
+TableReader = Callable[[str], pa.Table]
+
+
+class Model(ABC):
+    """Subclasses are dataclasses, so that the codec can take them to tasks. Threads share them."""
+
+    @property
+    @abstractmethod
+    def inputs(self) -> list[Column]:
+        """The columns that `predict` needs."""
+
+    def known_items(self) -> list[str]:
+        """For a model of baskets, its items' names. They settle whether `whole milk` in new data is one item."""
+        return []
+
+    @abstractmethod
+    def predict(self, rows: pa.RecordBatch) -> dict[str, pa.Array]:
+        """`prediction` and the columns that explain it, an entry per row, given `inputs` in their staged types."""
+
+    @abstractmethod
+    def tally(self, rows: pa.RecordBatch) -> Tally:
+        """How the model does on staged rows, which hold the target."""
+
+    @abstractmethod
+    def metrics(self, tally: Tally) -> list[Metric]:
+        """From the sum of tallies. Cross-validation also sums the tallies of different folds' models."""
+
+    @abstractmethod
+    def summary(self) -> list[Metric]:
+        """Figures about the model itself, such as its number of rules."""
+
+    @abstractmethod
+    def to_tables(self) -> dict[str, pa.Table]:
+        """The whole model, as the tables under a version's `model/` folder."""
+
+    @classmethod
+    @abstractmethod
+    def from_tables(cls, read: TableReader) -> Self: ...

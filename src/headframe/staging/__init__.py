@@ -1,5 +1,0 @@
-"""The first step of a run: from the user's files to typed, shuffled splits in the store."""
-
-from headframe.staging.step import stage
-
-__all__ = ["stage"]

@@ -1,0 +1,5 @@
+"""Stopping bad data before it trains: built-in rules, the job file's expectations, and drift from the champion."""
+
+from headframe.steps.validate.step import validate
+
+__all__ = ["validate"]

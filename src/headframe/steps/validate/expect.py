@@ -1,0 +1,146 @@
+"""The job file's `expect`, judged so that the answer is the one GX would give on the whole table."""
+
+import json
+import math
+import operator
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Any
+
+from headframe.core.run import Run
+from headframe.ingest.spec import ColumnSpec
+from headframe.schemas.errors import HeadframeError, suggest
+from headframe.schemas.expectations import Expectation
+from headframe.schemas.validation import Finding
+from headframe.steps.stage.records import InputFile, Staged
+from headframe.steps.validate import gx
+from headframe.steps.validate.jobs import Check, Group, JudgeGroups, JudgeSplits, Plan, refuse_large_group
+from headframe.steps.validate.readings import percent
+from headframe.steps.validate.summaries import Counts, Distinct, Figures, Observation
+from headframe.steps.validate.views import View, basket_columns, layout_frame
+from headframe.steps.validate.witnesses import prove
+
+BUCKET_ROWS = 2_000_000
+_BOUNDS = ("min_value", "max_value", "strict_min", "strict_max")
+
+
+def judge_expectations(run: Run[Any], staged: Staged) -> list[Finding]:
+    of_baskets = run.dataset.target is None
+    columns = basket_columns(run.job.source.item) if of_baskets else staged.columns
+    answers: dict[int, Counts | Observation] = {}
+    checks = []
+    for position, expectation in enumerate(run.job.expect):
+        try:
+            gx.build(expectation)
+        except HeadframeError as error:
+            raise HeadframeError(f"expect.{position}: {error}") from None
+        if answer := _answer_without_rows(expectation, columns, staged):
+            answers[position] = answer
+        else:
+            checks.append(Check(position, expectation, View.of(expectation, columns, of_baskets)))
+    answers |= prove(checks, staged)
+    checks = [check for check in checks if check.position not in answers]
+    summaries = _summarise(run, checks)
+    for check in checks:
+        answers[check.position] = _conclude(check, reduce(operator.add, summaries[check.position] or [Counts()]))
+    return [_finding(run.job.expect[position], answers[position], staged.files) for position in sorted(answers)]
+
+
+def _answer_without_rows(expectation: Expectation, columns: Sequence[ColumnSpec], staged: Staged) -> Observation | None:
+    import pandas as pd
+
+    names = [column.name for column in columns]
+    if absent := [name for name in expectation.columns if name not in names]:
+        hint = (
+            f"Staged baskets have only {' and '.join(names)}"
+            if staged.columns[0].kind == "items"
+            else suggest(absent[0], names)
+        )
+        return Observation(False, f"there is no column {absent[0]!r}. {hint.rstrip('.')}")
+    if expectation.scope == "layout":
+        frame = layout_frame(columns)
+    elif expectation.scope == "figure" and not expectation.columns:
+        frame = pd.DataFrame(index=range(max(profile.rows for profile in staged.profiles.values())))
+    else:
+        return None
+    return Observation.of(gx.judge(frame, [expectation])[0])
+
+
+def _summarise(run: Run[Any], checks: list[Check]) -> dict[int, list[Any]]:
+    """Run the jobs that the checks need, if any."""
+    buckets = math.ceil(run.dataset.rows / BUCKET_ROWS)
+    keys = [check for check in checks if check.expectation.scope == "key" and buckets > 1]
+    whole = [check for check in checks if check.expectation.scope in ("column", "key") and check not in keys]
+    for check in whole:
+        refuse_large_group(check.expectation, run.dataset.rows)
+
+    summaries = defaultdict(list)
+    if by_split := [check for check in checks if check not in whole]:
+        plan = Plan(by_split, buckets, run.work / "keys")
+        for position, summary in run.map_reduce(JudgeSplits, plan, run.dataset.stretches):
+            summaries[position].append(summary)
+    groups = [Group(check, list(run.dataset.stretches)) for check in whole]
+    for check in keys:
+        files = summaries.pop(check.position)
+        groups += [Group(check, files, bucket) for bucket in range(buckets)]
+    if groups:
+        for position, summary in run.map_reduce(JudgeGroups, None, groups):
+            summaries[position].append(summary)
+    return summaries
+
+
+def _conclude(check: Check, summary: Counts | Observation | Figures | Distinct) -> Counts | Observation:
+    import pandas as pd
+
+    expectation = check.expectation
+    if isinstance(summary, Distinct):
+        return Observation.of(gx.judge(check.view.frame(summary.values), [expectation])[0])
+    if isinstance(summary, Figures):
+        if (value := summary.value_for(expectation)) is None:
+            return Observation(False, "the column has too few values to give this figure")
+        # The maximum of a column of one value is that value, so GX applies the bounds to it.
+        kwargs = {key: value for key, value in expectation.kwargs.items() if key in ("column", *_BOUNDS)}
+        bounded = Expectation(type="expect_column_max_to_be_between", kwargs=kwargs)
+        return Observation.of(gx.judge(pd.DataFrame({kwargs["column"]: [value]}), [bounded])[0])
+    return summary
+
+
+def _finding(expectation: Expectation, answer: Counts | Observation, files: list[InputFile]) -> Finding:
+    finding = partial(
+        Finding,
+        "expect",
+        expectation.type,
+        ", ".join(expectation.columns) or None,
+        "stop" if expectation.kwargs.get("severity", "critical").lower() == "critical" else "warn",
+        expectation=expectation.type,
+        kwargs=json.dumps(expectation.kwargs),
+    )
+    if isinstance(answer, Observation):
+        words = answer.words or ("met" if answer.success else "not met")
+        return finding(answer.success, f"{expectation.subject}: {words}.".replace("?.", "?"), observed=answer.number)
+    met = (answer.judged - answer.unexpected) / answer.judged if answer.judged else 1.0
+    words = f"{answer.unexpected:,} of {answer.judged:,} rows break it ({percent(1 - met)})"
+    if answer.samples:
+        words += f", such as {'; '.join(f'{value} in {_place(row, files)}' for row, value in answer.samples)}"
+    return finding(
+        met >= float(expectation.kwargs.get("mostly", 1)),
+        f"{expectation.subject}: {words}.",
+        observed=met,
+        element_count=answer.judged,
+        unexpected_count=answer.unexpected,
+        sample_values=[value for _, value in answer.samples],
+        sample_rows=[row + 1 for row, _ in answer.samples],
+    )
+
+
+def _place(row: int, files: list[InputFile]) -> str:
+    """Where a staged row came from."""
+    within = row
+    for file in files:
+        if len(files) == 1 or file.rows is None:
+            break
+        if within < file.rows:
+            return f"row {within + 1:,} of {file.path}"
+        within -= file.rows
+    return f"row {row + 1:,}"

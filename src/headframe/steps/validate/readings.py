@@ -1,0 +1,75 @@
+"""Holding figures to rules. The figures form a frame, a row per column of the data, which GX judges in one call."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from headframe.schemas.expectations import Expectation
+from headframe.schemas.suites import Rule
+from headframe.schemas.validation import Finding, Suite
+from headframe.steps.validate import gx
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The figure that a rule bounds, for a column or for the whole table."""
+
+    rule: str
+    column: str | None
+    value: float
+    words: str
+    """The figure as a sentence, which is true whether or not the rule holds."""
+    samples: list[str] = field(default_factory=list)
+
+
+def judge_readings(suite: Suite, rules: Iterable[Rule], readings: Sequence[Reading]) -> list[Finding]:
+    """A finding per reading that has a rule. Of rules that share a name, it tells of the first that fails."""
+    import pandas as pd
+
+    rows = {column: row for row, column in enumerate(dict.fromkeys(reading.column for reading in readings))}
+    figures = {name: [math.nan] * len(rows) for name in {reading.rule for reading in readings}}
+    for reading in readings:
+        figures[reading.rule][rows[reading.column]] = reading.value
+    expectations = {rule: _expectation(rule) for rule in rules if rule.name in figures}
+    if not expectations:
+        return []
+    outcomes = gx.judge(pd.DataFrame(figures, dtype=float), list(expectations.values()), samples=len(rows))
+    offenders = {
+        rule: set(outcome.result["partial_unexpected_index_list"])
+        for rule, outcome in zip(expectations, outcomes, strict=True)
+    }
+
+    findings = []
+    for reading in readings:
+        applied = [rule for rule in expectations if rule.name == reading.rule]
+        broken = [rule for rule in applied if rows[reading.column] in offenders[rule]]
+        for rule in (broken or applied)[:1]:
+            findings.append(
+                Finding(
+                    suite,
+                    rule.name,
+                    reading.column,
+                    rule.severity,
+                    success=not broken,
+                    message=f"{reading.words} {rule.advice}" if broken else reading.words,
+                    expectation=expectations[rule].type,
+                    kwargs=json.dumps(expectations[rule].kwargs),
+                    observed=reading.value,
+                    sample_values=reading.samples,
+                )
+            )
+    return findings
+
+
+def _expectation(rule: Rule) -> Expectation:
+    bounds = {"column": rule.name, "min_value": rule.min_value, "max_value": rule.max_value}
+    return Expectation(type="expect_column_values_to_be_between", kwargs=bounds)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"

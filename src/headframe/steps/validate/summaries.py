@@ -1,0 +1,138 @@
+"""What tasks report about an expectation. The summaries of its splits add up to that of the whole table."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headframe.core.splits import ROW
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.expectations import Expectation
+from headframe.schemas.validation import SAMPLES
+from headframe.steps.validate.gx import Outcome
+
+MAX_DISTINCT = 100_000
+MAX_SHOWN_CHARACTERS = 120
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Of an expectation that each row meets or breaks."""
+
+    judged: int = 0
+    unexpected: int = 0
+    samples: tuple[tuple[int, str], ...] = ()
+    """Offenders, as row number and value."""
+
+    @staticmethod
+    def of(outcome: Outcome, table: pa.Table, expectation: Expectation) -> "Counts":
+        result = outcome.result
+        offenders = table.take(pa.array(result["partial_unexpected_index_list"], pa.int64())).to_pylist()
+        samples = ((row[ROW], ", ".join(show(row[name]) for name in expectation.columns)) for row in offenders)
+        judged = result["element_count"] - (result.get("missing_count") or 0)
+        return Counts(judged, result["unexpected_count"] or 0, tuple(samples))
+
+    def __add__(self, other: "Counts") -> "Counts":
+        samples = tuple(sorted(self.samples + other.samples)[:SAMPLES])
+        return Counts(self.judged + other.judged, self.unexpected + other.unexpected, samples)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """GX's answer about a whole column or table, to which nothing can be added."""
+
+    success: bool
+    words: str
+    number: float | None = None
+
+    @staticmethod
+    def of(outcome: Outcome) -> "Observation":
+        value = outcome.result.get("observed_value")
+        number = float(value) if isinstance(value, Real) else None
+        unexpected = outcome.result.get("partial_unexpected_list")
+        words = f"unexpected {show(unexpected)}" if unexpected else "" if value is None else f"observed {show(value)}"
+        return Observation(outcome.success, words, number)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Of a column, for the expectations that bound one number."""
+
+    rows: int
+    present: int = 0
+    ends: pa.Array | None = None
+    """The lowest and the highest value, of whatever type."""
+    total: float = 0.0
+    squares: float = 0.0
+    """The sum of squared distances from the mean."""
+
+    @staticmethod
+    def of(table: pa.Table, expectation: Expectation) -> "Figures":
+        values = table.column(0).drop_null()
+        if not len(values):
+            return Figures(len(table))
+        ends = pa.array(pc.min_max(values).values())
+        if not any(word in expectation.type for word in ("_sum_", "_mean_", "_stdev_")):
+            return Figures(len(table), len(values), ends)
+        if pa.types.is_string(values.type):
+            raise HeadframeError(f"{expectation} needs numbers, but the column holds text such as {ends[0].as_py()!r}.")
+        numbers = values.cast(pa.float64(), safe=False).to_numpy()
+        return Figures(len(table), len(values), ends, float(numbers.sum()), float(numbers.var() * len(numbers)))
+
+    def __add__(self, other: "Figures") -> "Figures":
+        present, squares = self.present + other.present, self.squares + other.squares
+        ends = self.ends if other.ends is None else other.ends
+        if self.ends is not None and other.ends is not None:
+            both = self.ends.to_pylist() + other.ends.to_pylist()
+            ends = pa.array([min(both), max(both)])
+            shift = other.total / other.present - self.total / self.present
+            squares += shift**2 * self.present * other.present / present
+        return Figures(self.rows + other.rows, present, ends, self.total + other.total, squares)
+
+    def value_for(self, expectation: Expectation) -> Any:
+        """None where the column has too few values to give it."""
+        name = expectation.type.removeprefix("expect_column_").removesuffix("_to_be_between")
+        if name == "proportion_of_non_null_values":
+            return self.present / self.rows
+        if self.ends is None:
+            return None
+        return {
+            "min": self.ends[0].as_py(),
+            "max": self.ends[1].as_py(),
+            "sum": self.total,
+            "mean": self.total / self.present,
+            "stdev": math.sqrt(self.squares / (self.present - 1)) if self.present > 1 else None,
+        }[name]
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """A column's distinct values."""
+
+    values: pa.Table
+    expectation: Expectation
+
+    @staticmethod
+    def of(table: pa.Table, expectation: Expectation) -> "Distinct":
+        [name] = expectation.columns
+        values = table[name].unique()
+        if len(values) > MAX_DISTINCT:
+            raise HeadframeError(
+                f"{expectation} lists the distinct values of {name!r}, which is limited to {MAX_DISTINCT:,}. "
+                "Use expect_column_values_to_be_in_set, which works at any size."
+            )
+        return Distinct(pa.table({name: values}), expectation)
+
+    def __add__(self, other: "Distinct") -> "Distinct":
+        return Distinct.of(pa.concat_tables([self.values, other.values]), self.expectation)
+
+
+def show(value: Any) -> str:
+    """A value as it reads in a message."""
+    if value is None:
+        return "missing"
+    text = f"{value:.15g}" if isinstance(value, float) else repr(value) if isinstance(value, str) else str(value)
+    return text if len(text) <= MAX_SHOWN_CHARACTERS else f"{text[:MAX_SHOWN_CHARACTERS]}..."

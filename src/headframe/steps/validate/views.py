@@ -1,0 +1,138 @@
+"""Staged rows as a user's expectation means them: the source's values, in the source's types."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headframe.core.arrays import decoded
+from headframe.core.dataset import ITEMS
+from headframe.core.splits import ROW, Split
+from headframe.ingest.spec import ColumnSpec
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.expectations import Expectation
+
+SIZE = "size"
+"""What expectations call a basket's length."""
+ITEM = "item"
+
+TABLE_ROWS = 500_000
+"""Enough rows to make GX's fixed cost per call small."""
+
+_TYPES = {"integer": [pa.int64(), pa.float64()], "float": [pa.float64()], "boolean": [pa.bool_()]}
+_ORDERING = ("values_to_be_between", "min_to_be_between", "max_to_be_between", "than_b", "increasing", "decreasing")
+_EXAMPLES = {"integer": 0, "float": 0.0, "boolean": False, "text": ""}
+
+
+@dataclass(frozen=True)
+class View:
+    """The columns that an expectation reads. Expectations with equal views share a call to GX."""
+
+    types: tuple[tuple[str, str], ...]
+    """Each column's name and source type, or `date`."""
+    of_baskets: bool
+
+    @staticmethod
+    def of(expectation: Expectation, columns: Sequence[ColumnSpec], of_baskets: bool) -> "View":
+        # Bounds order dates as dates. Patterns and formats are about their text.
+        ordered = expectation.type.endswith(_ORDERING)
+        mentions = expectation.mentions
+        types = (
+            (column.name, "date" if ordered and column.kind == "date" else column.source_type)
+            for column in columns
+            if column.name in mentions
+        )
+        return View(tuple(types), of_baskets)
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self.types]
+
+    def tables(self, split: Split) -> Iterator[pa.Table]:
+        """A split's rows with `ROW`, in the staged types but without dictionaries."""
+        pending: list[pa.Table] = []
+        for batch in split.batches([ITEMS, ROW] if self.of_baskets else [*self.names, ROW]):
+            columns = self._of_baskets(batch) if self.of_baskets else {name: batch[name] for name in [*self.names, ROW]}
+            pending.append(pa.table({name: decoded(values) for name, values in columns.items()}))
+            if sum(map(len, pending)) >= TABLE_ROWS:
+                yield pa.concat_tables(pending)
+                pending = []
+        if sum(map(len, pending)):
+            yield pa.concat_tables(pending)
+
+    def typed(self, table: pa.Table) -> pa.Table:
+        return pa.table({name: _restore(name, table[name], kind) for name, kind in self.types})
+
+    def frame(self, table: pa.Table) -> Any:
+        """For GX; its index is the position in `table`."""
+        import pandas as pd
+
+        # Left to itself, pandas turns whole numbers into floats where one is missing.
+        return self.typed(table).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+
+    def _of_baskets(self, batch: pa.RecordBatch) -> dict[str, pa.Array]:
+        """A row per basket, or per item of a basket if the items are wanted."""
+        columns = {SIZE: pc.list_value_length(batch[ITEMS]).cast(pa.float64()), ROW: batch[ROW]}
+        if items := [name for name in self.names if name != SIZE]:
+            basket = pc.list_parent_indices(batch[ITEMS])
+            columns = {name: values.take(basket) for name, values in columns.items()}
+            columns |= dict.fromkeys(items, batch[ITEMS].flatten())
+        return columns
+
+
+def basket_columns(item: str | int | None) -> list[ColumnSpec]:
+    """What an expectation can name in baskets. The items also answer to the name that `source.item` gives them."""
+    names = dict.fromkeys([ITEM, item if isinstance(item, str) and item != SIZE else ITEM])
+    return [
+        *(ColumnSpec(name, "feature", "categorical") for name in names),
+        ColumnSpec(SIZE, "feature", "numeric", "integer"),
+    ]
+
+
+def layout_frame(columns: Sequence[ColumnSpec]) -> Any:
+    """One made-up row that has the source's column names and types."""
+    import pandas as pd
+
+    frame = pd.DataFrame({column.name: [_EXAMPLES[column.source_type]] for column in columns})
+    return frame.astype({column.name: object for column in columns if column.source_type == "text"})
+
+
+def _restore(name: str, values: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
+    if kind == "date":
+        return _dates(name, values)
+    # A column that began with whole numbers may go on with fractions.
+    for candidate in _TYPES.get(kind, ()):
+        with suppress(pa.ArrowInvalid):
+            return values.cast(candidate)
+    return values
+
+
+def _dates(name: str, texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """In UTC. The spelling is that of the first value, read day first or month first: whichever fits every value."""
+    import pandas as pd
+    from pandas.tseries.api import guess_datetime_format
+
+    distinct = texts.unique().drop_null()
+    example = distinct[0].as_py() if len(distinct) else "2000-01-01"
+    with warnings.catch_warnings(action="ignore"):
+        spellings = {guess_datetime_format(example, dayfirst) for dayfirst in (False, True)} - {None}
+    if re.match(r"\d{4}\D", example):
+        spellings = (
+            {"ISO8601"} if example[4] == "-" else {each for each in spellings if each.startswith(("%Y/%m", "%Y.%m"))}
+        )
+    readings = []
+    for spelling in spellings:
+        with suppress(ValueError):
+            readings.append(pd.to_datetime(distinct.to_pandas(), format=spelling, utc=True).dt.tz_localize(None))
+    if not readings or not readings[0].equals(readings[-1]):
+        fault = "could be day or month first" if readings else "are not all dates of one spelling"
+        raise HeadframeError(
+            f"An expectation compares the dates in {name!r}, such as {example!r}, but they {fault}. Export them "
+            "as 2027-01-31, or check their text with expect_column_values_to_match_strftime_format."
+        )
+    return pa.array(readings[0]).take(pc.index_in(texts, distinct))

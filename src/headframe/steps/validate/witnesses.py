@@ -1,0 +1,64 @@
+"""Judging every row without reading one, where the exact profiles allow it.
+
+A column's witnesses stand for all its values: each of its categories, or both ends of its range, and a missing value
+if it has any. If GX finds no fault in them, no row has one. If it does, a job must count the rows.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.core.dataset import ITEMS
+from headframe.core.profiles import Profile, merge
+from headframe.steps.stage.records import Staged
+from headframe.steps.validate import gx
+from headframe.steps.validate.jobs import Check
+from headframe.steps.validate.summaries import Counts
+from headframe.steps.validate.views import SIZE, View
+
+MAX_WITNESSES = 20_000
+
+_OF_NULLS = ("expect_column_values_to_be_null", "expect_column_values_to_not_be_null")
+_OF_RANGES = ("expect_column_values_to_be_between", *_OF_NULLS)
+
+
+def prove(checks: list[Check], staged: Staged) -> dict[int, Counts]:
+    """By position, the counts of those checks that the witnesses show every row to meet."""
+    profiles = {check.position: profile for check in checks if (profile := _profile_for(check, staged))}
+    provable = [check for check in checks if check.position in profiles]
+    if not provable:
+        return {}
+    witnesses = {check.view.types[0]: _witnesses(profiles[check.position]) for check in provable}
+    # Short columns go round again, so that one frame and one call serve them all.
+    rows = np.arange(max(map(len, witnesses.values())))
+    table = pa.table({name: values.take(rows % len(values)) for (name, _), values in witnesses.items()})
+    outcomes = gx.judge(View(tuple(witnesses), False).frame(table), [check.expectation for check in provable])
+    proven = {}
+    for check, outcome in zip(provable, outcomes, strict=True):
+        if outcome.result["unexpected_count"] == 0:
+            profile = profiles[check.position]
+            proven[check.position] = Counts(profile.rows - profile.missing * (check.expectation.type not in _OF_NULLS))
+    return proven
+
+
+def _profile_for(check: Check, staged: Staged) -> Profile | None:
+    """Of the source and the test rows together, if its witnesses can stand for the rows in this check."""
+    expectation = check.expectation
+    if expectation.scope != "row" or "column" not in expectation.kwargs or expectation.kwargs.get("row_condition"):
+        return None
+    [(name, kind)] = check.view.types
+    key = ITEMS if check.view.of_baskets else name
+    if kind == "date" or not any(column.name == key and column.role != "ignored" for column in staged.columns):
+        return None
+    profile = merge(each[key] for each in (staged.profiles, staged.test_profiles) if key in each)
+    if check.view.of_baskets and name == SIZE:
+        profile = Profile(profile.rows, low=profile.low, high=profile.high)
+    elif check.view.of_baskets:
+        profile = Profile(sum(profile.categories.values()), categories=profile.categories)
+    if profile.categories:
+        return profile if len(profile.categories) <= MAX_WITNESSES else None
+    return profile if profile.ends and expectation.type in _OF_RANGES else None
+
+
+def _witnesses(profile: Profile) -> pa.Array:
+    values: list[str | float | None] = [*profile.categories] or [*profile.ends]
+    return pa.array([*values, None] if profile.missing else values)

@@ -1,5 +1,0 @@
-"""Stopping bad data before it trains: built-in rules, the job file's expectations, and drift from the champion."""
-
-from headframe.validation.step import validate
-
-__all__ = ["validate"]
