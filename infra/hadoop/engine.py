@@ -82,7 +82,7 @@ class HadoopEngine:
         groups = self._groups(tasks, plan) if near_data and capacity.nodes > 1 else []
         input_format = folder.write_input(task_lines, groups)
         endpoints = {root: client.endpoint for root, client in webhdfs.clients.items()}
-        brief = task.Brief(
+        spec = task.TaskSpec(
             f"{job.__module__}:{job.__name__}", folder.location.uri, config_bytes, plan.threads, endpoints
         )
         monitor = Monitor(job.__name__, folder, self._yarn, self.on_submit)
@@ -103,7 +103,7 @@ class HadoopEngine:
                 output_dir=folder.output.uri,
                 hadoop_input_format=input_format,
                 partitioner=lines.PARTITIONER,
-                cmdenv=_task_variables(brief),
+                cmdenv=_task_variables(spec),
                 jobconf=self._properties(job, plan, tags, files),
             )
             self._launch(job.__name__, runner, folder)
@@ -184,10 +184,10 @@ def job_tag(folder: Location) -> str:
     return f"headframe-{hashlib.sha256(folder.uri.encode()).hexdigest()[:24]}"
 
 
-def _task_variables(brief: task.Brief) -> dict[str, str]:
+def _task_variables(spec: task.TaskSpec) -> dict[str, str]:
     # Streaming splits its variables at spaces, and OpenBLAS takes only single words.
     inherited = {name: value for name in _INHERITED if (value := os.environ.get(name, "")).isalnum()}
-    return {task.BRIEF_VARIABLE: brief.encode(), "PYTHONPATH": "code:libraries", **_ONE_THREAD, **inherited}
+    return {task.SPEC_VARIABLE: spec.encode(), "PYTHONPATH": "code:libraries", **_ONE_THREAD, **inherited}
 
 
 def _on_hdfs(location: Location) -> HdfsLocation:

@@ -27,12 +27,12 @@ from headframe.infra.mapreduce import ArrayJob
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 
-BRIEF_VARIABLE = "HEADFRAME_TASK"
+SPEC_VARIABLE = "HEADFRAME_TASK"
 TOKENS_FILE = "tokens.json"
 HEARTBEAT_SECONDS = 5
 
 
-class Brief(NamedTuple):
+class TaskSpec(NamedTuple):
     """What a task needs to find its work. It is part of the job's configuration, so it holds no secret."""
 
     job: str
@@ -57,23 +57,23 @@ class Fault(NamedTuple):
 
 
 def main() -> int:
-    brief = Brief(*json.loads(urlsafe_b64decode(os.environ[BRIEF_VARIABLE])))
+    spec = TaskSpec(*json.loads(urlsafe_b64decode(os.environ[SPEC_VARIABLE])))
     # Whatever a library prints must not be taken for a result.
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     threading.Thread(target=_heartbeat, daemon=True).start()
 
     tokens = json.loads(Path(TOKENS_FILE).read_text()) if Path(TOKENS_FILE).exists() else {}
-    for root, endpoint in brief.endpoints.items():
+    for root, endpoint in spec.endpoints.items():
         webhdfs.inherit(root, Endpoint(*endpoint), tokens.get(root))
-    folder = cast(HdfsLocation, locate(brief.folder))
+    folder = cast(HdfsLocation, locate(spec.folder))
     try:
         work = folder / "work"
-        job = pkgutil.resolve_name(brief.job)(args=[])
-        job.config = unpack(work.read_bytes(0, brief.config_bytes))
-        job.reducer_threads = brief.threads
+        job = pkgutil.resolve_name(spec.job)(args=[])
+        job.config = unpack(work.read_bytes(0, spec.config_bytes))
+        job.reducer_threads = spec.threads
         given = sys.stdin.buffer
-        output.writelines(_map(job, work, given, brief.threads) if "--mapper" in sys.argv else _reduce(job, given))
+        output.writelines(_map(job, work, given, spec.threads) if "--mapper" in sys.argv else _reduce(job, given))
         output.close()
     except Exception as error:
         traceback.print_exc()

@@ -7,54 +7,54 @@ from headframe.core.profiles import Profile
 from headframe.schemas.validation import SAMPLES
 from headframe.steps.stage.records import Staged
 from headframe.steps.validate.leaks import leak_scores
-from headframe.steps.validate.readings import Reading, count, percent
+from headframe.steps.validate.statistics import Statistic, count, percent
 
 
-def read_figures(dataset: Dataset, staged: Staged) -> list[Reading]:
+def read_figures(dataset: Dataset, staged: Staged) -> list[Statistic]:
     target = dataset.target
     if target is None:
         return list(_of_baskets(staged.profiles[ITEMS]))
     rows = staged.profiles[target.name].rows
-    readings = [Reading("rows", None, rows, f"The source has {count(rows, 'row')}.")]
+    statistics = [Statistic("rows", None, rows, f"The source has {count(rows, 'row')}.")]
     if target.kind == "categorical":
-        readings += _of_classes(target.name, staged)
+        statistics += _of_classes(target.name, staged)
     else:
-        readings.append(_varies(target, staged.profiles[target.name]))
+        statistics.append(_varies(target, staged.profiles[target.name]))
     for column in dataset.features:
         profile = staged.profiles[column.name]
         share = profile.missing / profile.rows
-        readings.append(_varies(column, profile))
-        readings.append(
-            Reading("missing", column.name, share, f"{column.name!r} is missing in {percent(share)} of rows.")
+        statistics.append(_varies(column, profile))
+        statistics.append(
+            Statistic("missing", column.name, share, f"{column.name!r} is missing in {percent(share)} of rows.")
         )
     for name, score in leak_scores(staged.sample, dataset.features, target).items():
         words = f"{name!r} alone explains {percent(score)} of the target {target.name!r}."
-        readings.append(Reading("target_leak", name, score, words))
-    return readings
+        statistics.append(Statistic("target_leak", name, score, words))
+    return statistics
 
 
-def _varies(column: Column, profile: Profile) -> Reading:
+def _varies(column: Column, profile: Profile) -> Statistic:
     words = f"{column.name!r} {'varies' if profile.varies else 'never varies'}."
-    return Reading("varies", column.name, profile.varies, words)
+    return Statistic("varies", column.name, profile.varies, words)
 
 
-def _of_classes(name: str, staged: Staged) -> Iterator[Reading]:
+def _of_classes(name: str, staged: Staged) -> Iterator[Statistic]:
     classes = staged.profiles[name].categories
     rarest = sorted(classes, key=classes.__getitem__)[:SAMPLES]
     words = f"The target {name!r} has {count(len(classes), 'class', 'classes')}."
-    yield Reading("classes", name, len(classes), words, rarest)
+    yield Statistic("classes", name, len(classes), words, rarest)
     fewest = classes[rarest[0]]
     words = f"The rarest class of {name!r}, {rarest[0]!r}, has {count(fewest, 'row')}."
-    yield Reading("smallest_class", name, fewest, words, rarest[:1])
+    yield Statistic("smallest_class", name, fewest, words, rarest[:1])
     if tested := staged.test_profiles.get(name):
         unknown = [label for label in tested.categories if label not in classes]
         rows = sum(tested.categories[label] for label in unknown)
         such_as = f", such as {unknown[0]!r}" if unknown else ""
         words = f"evaluate.test has {count(rows, 'row')} of classes that the source lacks{such_as}."
-        yield Reading("unknown_test_classes", name, rows, words, unknown[:SAMPLES])
+        yield Statistic("unknown_test_classes", name, rows, words, unknown[:SAMPLES])
 
 
-def _of_baskets(profile: Profile) -> Iterator[Reading]:
+def _of_baskets(profile: Profile) -> Iterator[Statistic]:
     items, longest = len(profile.categories), int(profile.high)
-    yield Reading("items", ITEMS, items, f"The baskets hold {count(items, 'distinct item')}.")
-    yield Reading("longest_basket", ITEMS, longest, f"The longest basket has {count(longest, 'item')}.")
+    yield Statistic("items", ITEMS, items, f"The baskets hold {count(items, 'distinct item')}.")
+    yield Statistic("longest_basket", ITEMS, longest, f"The longest basket has {count(longest, 'item')}.")

@@ -10,7 +10,7 @@ from headframe.ingest.spec import ColumnSpec
 from headframe.schemas.validation import SAMPLES
 from headframe.steps.stage.records import Staged
 from headframe.steps.validate.profile import histogram, sampled_numbers
-from headframe.steps.validate.readings import Reading, percent
+from headframe.steps.validate.statistics import Statistic, percent
 
 COMMONEST = 20
 """How many categories get a bin of their own in the stability index."""
@@ -19,7 +19,7 @@ Row = dict[str, Any]
 """Of the `profile` or the `drift` table."""
 
 
-def compare(staged: Staged, champion_profile: pa.Table) -> tuple[list[Row], list[Reading]]:
+def compare(staged: Staged, champion_profile: pa.Table) -> tuple[list[Row], list[Statistic]]:
     """The rows of the `drift` table, and the figures that the job file's `drift` bounds."""
     before = {row["column"]: row for row in champion_profile.to_pylist()}
     now = {column.name: column for column in staged.columns}
@@ -27,8 +27,10 @@ def compare(staged: Staged, champion_profile: pa.Table) -> tuple[list[Row], list
     used += [name for name, row in before.items() if row["role"] != "ignored"]
     rows = [_compare_column(name, before.get(name), now.get(name), staged) for name in dict.fromkeys(used)]
     return rows, [
-        *_row_readings(max(row["rows"] or 0 for row in before.values()), max(p.rows for p in staged.profiles.values())),
-        *(reading for row in rows for reading in _column_readings(row)),
+        *_row_statistics(
+            max(row["rows"] or 0 for row in before.values()), max(p.rows for p in staged.profiles.values())
+        ),
+        *(statistic for row in rows for statistic in _column_statistics(row)),
     ]
 
 
@@ -83,25 +85,25 @@ def _compare_categories(before: dict[str, int], now: dict[str, int]) -> Row:
     }
 
 
-def _row_readings(before: int, now: int) -> Iterator[Reading]:
+def _row_statistics(before: int, now: int) -> Iterator[Statistic]:
     change = (now - before) / before
     words = f"The source has {now:,} rows, where the champion's had {before:,} ({change:+.0%})."
-    yield Reading("rows_lost" if change <= 0 else "rows_gained", None, abs(change), words)
+    yield Statistic("rows_lost" if change <= 0 else "rows_gained", None, abs(change), words)
 
 
-def _column_readings(row: Row) -> Iterator[Reading]:
+def _column_statistics(row: Row) -> Iterator[Statistic]:
     name, change = row["column"], row.get("change")
     words = f"{name!r} was {change} since the champion." if change else f"{name!r} has its kind and role still."
-    yield Reading("columns_changed", name, bool(change), words)
+    yield Statistic("columns_changed", name, bool(change), words)
     if "missing_share" in row:
         now, before = row["missing_share"], row["champion_missing_share"]
         words = f"{name!r} is missing in {percent(now)} of rows, against {percent(before)} for the champion."
-        yield Reading("missing_gained", name, now - before, words)
+        yield Statistic("missing_gained", name, now - before, words)
     if "new_share" in row:
         new = row["new_categories"]
         such_as = f", such as {', '.join(map(repr, new))}" if new else ""
         words = f"{percent(row['new_share'])} of the values of {name!r} are new since the champion{such_as}."
-        yield Reading("new_categories", name, row["new_share"], words, new)
+        yield Statistic("new_categories", name, row["new_share"], words, new)
     if "shift" in row:
         words = f"The distribution of {name!r} has moved by {row['shift']:.2f} (population stability index)."
-        yield Reading("shift", name, row["shift"], words)
+        yield Statistic("shift", name, row["shift"], words)

@@ -15,11 +15,11 @@ from headframe.schemas.expectations import Expectation
 from headframe.schemas.validation import Finding
 from headframe.steps.stage.records import InputFile, Staged
 from headframe.steps.validate import gx
+from headframe.steps.validate.boundary_values import prove
 from headframe.steps.validate.jobs import Check, Group, JudgeGroups, JudgeSplits, Plan, refuse_large_group
-from headframe.steps.validate.readings import percent
+from headframe.steps.validate.statistics import percent
 from headframe.steps.validate.summaries import Counts, Distinct, Figures, Observation
 from headframe.steps.validate.views import View, basket_columns, layout_frame
-from headframe.steps.validate.witnesses import prove
 
 BUCKET_ROWS = 2_000_000
 _BOUNDS = ("min_value", "max_value", "strict_min", "strict_max")

@@ -21,7 +21,7 @@ from headframe.steps.stage.records import STAGED, Staged
 from headframe.steps.validate import built_in, drift
 from headframe.steps.validate.expect import judge_expectations
 from headframe.steps.validate.profile import profile_table
-from headframe.steps.validate.readings import count, judge_readings
+from headframe.steps.validate.statistics import count, judge_statistics
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def _judge_data(run: Run[Any], staged: Staged) -> list[Finding]:
     if memo.exists() and (kept := memo.read_bytes()).startswith(question):
         log.info("  These rows were judged by these expectations before.")
         return unpack(kept.removeprefix(question))
-    findings = judge_readings("built_in", rules, built_in.read_figures(run.dataset, staged))
+    findings = judge_statistics("built_in", rules, built_in.read_figures(run.dataset, staged))
     findings += judge_expectations(run, staged)
     memo.write_bytes(question + pack(findings))
     return findings
@@ -76,11 +76,11 @@ def _compare_with_champion(run: Run[Any], staged: Staged, profile: pa.Table) -> 
             ) from None
         run.note(f"The data was not compared with the champion's. {error}")
         return [], []
-    changes, readings = drift.compare(staged, before)
+    changes, statistics = drift.compare(staged, before)
     changes = [{**change, "champion": champion.name} for change in changes]
     if profile.equals(before):
         return changes, []
-    findings = judge_readings("champion", drift_rules(run.job.drift), readings)
+    findings = judge_statistics("champion", drift_rules(run.job.drift), statistics)
     # Old data may well differ from the champion's, and the gate never promotes it.
     if (backfill or run.job.drift.accept) and any(finding.stops for finding in findings):
         run.note(f"Drift does not stop this run, since {'it is a backfill' if backfill else 'drift.accept is set'}.")

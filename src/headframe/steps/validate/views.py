@@ -125,14 +125,14 @@ def _dates(name: str, texts: pa.ChunkedArray) -> pa.ChunkedArray:
         spellings = (
             {"ISO8601"} if example[4] == "-" else {each for each in spellings if each.startswith(("%Y/%m", "%Y.%m"))}
         )
-    readings = []
+    parsed = []
     for spelling in spellings:
         with suppress(ValueError):
-            readings.append(pd.to_datetime(distinct.to_pandas(), format=spelling, utc=True).dt.tz_localize(None))
-    if not readings or not readings[0].equals(readings[-1]):
-        fault = "could be day or month first" if readings else "are not all dates of one spelling"
+            parsed.append(pd.to_datetime(distinct.to_pandas(), format=spelling, utc=True).dt.tz_localize(None))
+    if not parsed or not parsed[0].equals(parsed[-1]):
+        fault = "could be day or month first" if parsed else "are not all dates of one spelling"
         raise HeadframeError(
             f"An expectation compares the dates in {name!r}, such as {example!r}, but they {fault}. Export them "
             "as 2027-01-31, or check their text with expect_column_values_to_match_strftime_format."
         )
-    return pa.array(readings[0]).take(pc.index_in(texts, distinct))
+    return pa.array(parsed[0]).take(pc.index_in(texts, distinct))

@@ -12,7 +12,7 @@ from headframe.steps.validate import gx
 
 
 @dataclass(frozen=True)
-class Reading:
+class Statistic:
     """The figure that a rule bounds, for a column or for the whole table."""
 
     rule: str
@@ -23,14 +23,14 @@ class Reading:
     samples: list[str] = field(default_factory=list)
 
 
-def judge_readings(suite: Suite, rules: Iterable[Rule], readings: Sequence[Reading]) -> list[Finding]:
-    """A finding per reading that has a rule. Of rules that share a name, it tells of the first that fails."""
+def judge_statistics(suite: Suite, rules: Iterable[Rule], statistics: Sequence[Statistic]) -> list[Finding]:
+    """A finding per statistic that has a rule. Of rules that share a name, it tells of the first that fails."""
     import pandas as pd
 
-    rows = {column: row for row, column in enumerate(dict.fromkeys(reading.column for reading in readings))}
-    figures = {name: [math.nan] * len(rows) for name in {reading.rule for reading in readings}}
-    for reading in readings:
-        figures[reading.rule][rows[reading.column]] = reading.value
+    rows = {column: row for row, column in enumerate(dict.fromkeys(statistic.column for statistic in statistics))}
+    figures = {name: [math.nan] * len(rows) for name in {statistic.rule for statistic in statistics}}
+    for statistic in statistics:
+        figures[statistic.rule][rows[statistic.column]] = statistic.value
     expectations = {rule: _expectation(rule) for rule in rules if rule.name in figures}
     if not expectations:
         return []
@@ -41,22 +41,22 @@ def judge_readings(suite: Suite, rules: Iterable[Rule], readings: Sequence[Readi
     }
 
     findings = []
-    for reading in readings:
-        applied = [rule for rule in expectations if rule.name == reading.rule]
-        broken = [rule for rule in applied if rows[reading.column] in offenders[rule]]
+    for statistic in statistics:
+        applied = [rule for rule in expectations if rule.name == statistic.rule]
+        broken = [rule for rule in applied if rows[statistic.column] in offenders[rule]]
         for rule in (broken or applied)[:1]:
             findings.append(
                 Finding(
                     suite,
                     rule.name,
-                    reading.column,
+                    statistic.column,
                     rule.severity,
                     success=not broken,
-                    message=f"{reading.words} {rule.advice}" if broken else reading.words,
+                    message=f"{statistic.words} {rule.advice}" if broken else statistic.words,
                     expectation=expectations[rule].type,
                     kwargs=json.dumps(expectations[rule].kwargs),
-                    observed=reading.value,
-                    sample_values=reading.samples,
+                    observed=statistic.value,
+                    sample_values=statistic.samples,
                 )
             )
     return findings

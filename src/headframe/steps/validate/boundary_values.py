@@ -1,7 +1,7 @@
-"""Judging every row without reading one, where the exact profiles allow it.
+"""Passing a row-level expectation from the column's profile, without reading rows.
 
-A column's witnesses stand for all its values: each of its categories, or both ends of its range, and a missing value
-if it has any. If GX finds no fault in them, no row has one. If it does, a job must count the rows.
+A column's boundary values are its categories, or its minimum and maximum, and a missing value if it has any. If they
+all meet the expectation, every row does. Otherwise a job must count the rows that break it.
 """
 
 import numpy as np
@@ -15,23 +15,23 @@ from headframe.steps.validate.jobs import Check
 from headframe.steps.validate.summaries import Counts
 from headframe.steps.validate.views import SIZE, View
 
-MAX_WITNESSES = 20_000
+MAX_VALUES = 20_000
 
 _OF_NULLS = ("expect_column_values_to_be_null", "expect_column_values_to_not_be_null")
 _OF_RANGES = ("expect_column_values_to_be_between", *_OF_NULLS)
 
 
 def prove(checks: list[Check], staged: Staged) -> dict[int, Counts]:
-    """By position, the counts of those checks that the witnesses show every row to meet."""
+    """By position, the counts of the checks that all boundary values meet."""
     profiles = {check.position: profile for check in checks if (profile := _profile_for(check, staged))}
     provable = [check for check in checks if check.position in profiles]
     if not provable:
         return {}
-    witnesses = {check.view.types[0]: _witnesses(profiles[check.position]) for check in provable}
-    # Short columns go round again, so that one frame and one call serve them all.
-    rows = np.arange(max(map(len, witnesses.values())))
-    table = pa.table({name: values.take(rows % len(values)) for (name, _), values in witnesses.items()})
-    outcomes = gx.judge(View(tuple(witnesses), False).frame(table), [check.expectation for check in provable])
+    columns = {check.view.types[0]: _boundary_values(profiles[check.position]) for check in provable}
+    # Repeat short columns to equal length, so that GX validates them in one call.
+    rows = np.arange(max(map(len, columns.values())))
+    table = pa.table({name: values.take(rows % len(values)) for (name, _), values in columns.items()})
+    outcomes = gx.judge(View(tuple(columns), False).frame(table), [check.expectation for check in provable])
     proven = {}
     for check, outcome in zip(provable, outcomes, strict=True):
         if outcome.result["unexpected_count"] == 0:
@@ -41,7 +41,7 @@ def prove(checks: list[Check], staged: Staged) -> dict[int, Counts]:
 
 
 def _profile_for(check: Check, staged: Staged) -> Profile | None:
-    """Of the source and the test rows together, if its witnesses can stand for the rows in this check."""
+    """Of the source and the test rows together, if its boundary values can stand for the rows in this check."""
     expectation = check.expectation
     if expectation.scope != "row" or "column" not in expectation.kwargs or expectation.kwargs.get("row_condition"):
         return None
@@ -55,10 +55,10 @@ def _profile_for(check: Check, staged: Staged) -> Profile | None:
     elif check.view.of_baskets:
         profile = Profile(sum(profile.categories.values()), categories=profile.categories)
     if profile.categories:
-        return profile if len(profile.categories) <= MAX_WITNESSES else None
+        return profile if len(profile.categories) <= MAX_VALUES else None
     return profile if profile.ends and expectation.type in _OF_RANGES else None
 
 
-def _witnesses(profile: Profile) -> pa.Array:
+def _boundary_values(profile: Profile) -> pa.Array:
     values: list[str | float | None] = [*profile.categories] or [*profile.ends]
     return pa.array([*values, None] if profile.missing else values)
