@@ -44,7 +44,7 @@ def growth(bench: Bench) -> None:
 
 def planning(bench: Bench) -> None:
     """What the driver spends on listing a job's tasks for 1 TB. There are no files behind them."""
-    results = [bench.call(which, list_tasks, which) for which in ("stretches", "splits")]
+    results = [bench.call(which, list_tasks, which) for which in ("file_ranges", "splits")]
     bench.compare("Listing the tasks of 1 TB", *results, show=["tasks", "MB written"])
 
 

@@ -73,7 +73,7 @@ class Dataset:
         return Splits(self.inputs, self.split_count, alike=self.shuffled)
 
     @cached_property
-    def stretches(self) -> Splits:
+    def file_ranges(self) -> Splits:
         """For a job that only adds up. Each is a few neighbouring files, so a task can run beside its data."""
         return Splits(self.inputs, self.split_count, alike=False)
 

@@ -50,6 +50,6 @@ def tally_trials(run: Run[Any], trials: list[Trial], splits: Sequence[Split] = (
     if run.dataset.target:
         columns.add(run.dataset.target.name)
     totals: list[dict[Part, Tally]] = [{} for _ in trials]
-    for (index, part), tally in run.map_reduce(Measure, (trials, sorted(columns)), splits or run.dataset.stretches):
+    for (index, part), tally in run.map_reduce(Measure, (trials, sorted(columns)), splits or run.dataset.file_ranges):
         totals[index][part] = add_tallies([totals[index].get(part, {}), tally])
     return totals

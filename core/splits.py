@@ -17,6 +17,8 @@ FOLD = "__fold__"
 NEVER_TESTED = -1
 ROW = "__row__"
 """An int64 column that a split gives on request: the row's number, from 0, in the order of the source."""
+DRAW = ROW
+"""The column to request for `validation_draws`."""
 
 BATCH_ROWS = 65_536
 BATCH_CELLS = 1 << 20
@@ -28,9 +30,17 @@ MAX_PIECES_OF_A_FILE = 64
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def lots(rows: pa.RecordBatch) -> np.ndarray:
-    """From `ROW`, a number in 0 to 1 for each row. They spread evenly, and fall in step with no period in the file."""
+def row_draws(rows: pa.RecordBatch) -> np.ndarray:
+    """From `ROW`, a number in 0 to 1 for each row, to sample by. They spread evenly, whatever the file's order."""
     return rows.column(ROW).to_numpy() * _GOLDEN % 1
+
+
+def validation_draws(rows: pa.RecordBatch) -> np.ndarray:
+    """From `DRAW`, a number in 0 to 1 for each row, by which an algorithm sets training rows aside for validation.
+
+    Rows with equal draws belong on one side, and may be many.
+    """
+    return rows.column(DRAW).to_numpy() * _GOLDEN % 1
 
 
 class Piece(NamedTuple):

@@ -28,7 +28,7 @@ FREQUENT = Saved[tuple[Search, list[Itemsets]]]("frequent")
 def one_phase(run: AprioriRun) -> None:
     budgets.check_one_phase(run.dataset.profiles(run.fits[-1])[ITEMS].lengths, run.params)
     search = plan_search(run.dataset, run.fits, run.params, every_item=True)
-    branches = run.map_reduce(OnePhase, search, run.dataset.stretches, search.reducers)
+    branches = run.map_reduce(OnePhase, search, run.dataset.file_ranges, search.reducers)
     _save_frequent(run, search, _unite(search, branches))
 
 
@@ -117,7 +117,7 @@ def _frequent_leaves(run: AprioriRun, search: Search, trees: list[Itemsets], k: 
 
 
 def _frequent_pairs(run: AprioriRun, search: Search, trees: list[Itemsets]) -> list[Itemsets]:
-    results = run.map_reduce(CountPairs, (search, []), run.dataset.stretches, search.reducers)
+    results = run.map_reduce(CountPairs, (search, []), run.dataset.file_ranges, search.reducers)
     row_starts = np.arange(len(search.names)) * np.arange(-1, len(search.names) - 1) // 2
     grown = []
     for fit, tree in enumerate(trees):
@@ -129,7 +129,7 @@ def _frequent_pairs(run: AprioriRun, search: Search, trees: list[Itemsets]) -> l
 
 def _count(run: AprioriRun, search: Search, trees: list[Itemsets]) -> list[np.ndarray]:
     """Each node's count in all the splits, or 0 where it is below the threshold."""
-    results = run.map_reduce(CountCandidates, (search, trees), run.dataset.stretches, search.reducers)
+    results = run.map_reduce(CountCandidates, (search, trees), run.dataset.file_ranges, search.reducers)
     totals = [np.zeros_like(tree.count) for tree in trees]
     for (fit, _), (nodes, counts) in results:
         totals[fit][nodes] = counts

@@ -15,7 +15,7 @@ import pyarrow as pa
 from headframe.core.arrays import codes
 from headframe.core.dataset import Column, Fit
 from headframe.core.profiles import Profiles
-from headframe.core.splits import ROW, Split, lots
+from headframe.core.splits import DRAW, ROW, Split, row_draws
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.chi import rules, sample
 from headframe.mr_tasks.chi.params import ChiParams, Fusion, Reasoning
@@ -43,7 +43,7 @@ class Training:
         """Batches of (positions, classes)."""
         names = [*(partition.column.name for partition in self.partitions), self.target.name]
         for batch in split.batches(names if share == 1 else [*names, ROW]):
-            if rows := self.fit.rows(batch if share == 1 else batch.filter(lots(batch) < share)):
+            if rows := self.fit.rows(batch if share == 1 else batch.filter(row_draws(batch) < share)):
                 yield self.example(rows)
 
     def example(self, rows: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
@@ -66,7 +66,7 @@ class Select(ArrayJob[Selection]):
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
         for index, training in enumerate(self.config.trainings):
             (columns, share), profiles = self._sampling(training), self.config.profiles[index]
-            batches = map(training.fit.rows, split.batches([column.name for column in columns]))
+            batches = map(training.fit.rows, split.batches([*(column.name for column in columns), DRAW]))
             drawn = (sample.draw(rows, columns, profiles, self.config.seed, share) for rows in batches)
             yield index, sample.pool(drawn, share)
 

@@ -52,7 +52,9 @@ def domains(run: Run[ChiParams]) -> None:
 
 def select(run: Run[ChiParams]) -> None:
     trainings, dataset = run.load(EVEN), run.dataset
-    read = dataset.enough_splits(SELECTION_ROWS / dataset.rows) if dataset.rows > SELECTION_ROWS else dataset.stretches
+    read = (
+        dataset.enough_splits(SELECTION_ROWS / dataset.rows) if dataset.rows > SELECTION_ROWS else dataset.file_ranges
+    )
     profiles = list(map(dataset.profiles, run.fits))
     config = Selection(trainings, profiles, run.params, run.job.seed, len(read) / dataset.split_count)
     chosen = dict(run.map_reduce(Select, config, read, reducers=len(trainings)))
@@ -101,6 +103,6 @@ def _trainings(run: Run[ChiParams]) -> list[Training]:
 
 def _shares_by_fit(run: Run[ChiParams], job: type[ArrayJob[Any]], config: tuple[Any, ...]) -> list[list[Any]]:
     fits, shares = len(run.fits), run.dataset.reducers
-    tasks = run.dataset.stretches if run.params.fusion == "exact" else run.dataset.splits
+    tasks = run.dataset.file_ranges if run.params.fusion == "exact" else run.dataset.splits
     found = dict(run.map_reduce(job, (*config, shares), tasks, reducers=fits * shares))
     return [[found[fit, share] for share in range(shares)] for fit in range(fits)]

@@ -1,6 +1,6 @@
 """The sample of training rows on which `select` works.
 
-A hash of its values decides whether a row is in, so the sample is the same however rows are split or ordered.
+A hash of its values and its validation draw decides whether a row is in, however the rows are split.
 """
 
 from collections.abc import Iterable
@@ -13,6 +13,7 @@ import pyarrow as pa
 from headframe.core.arrays import codes, numbers
 from headframe.core.dataset import Column
 from headframe.core.profiles import Profiles
+from headframe.core.splits import validation_draws
 
 MAX_ROWS = 120_000
 MAX_VALUES = 6_000_000
@@ -26,7 +27,7 @@ class Sample:
     """Of the distinct rows, ascending."""
     copies: np.ndarray
     values: np.ndarray
-    """(columns, distinct rows): numbers, or the codes of categories."""
+    """(columns + 1, distinct rows): numbers, or the codes of categories; then the validation draws."""
 
     def thinned(self, share: float) -> Self:
         """Merge equal rows, and keep those whose hashes are in the lowest `share`."""
@@ -36,12 +37,16 @@ class Sample:
         return type(self)(hashes[:kept], copies[:kept], self.values[:, firsts[:kept]])
 
     def rows(self, columns: list[Column], profiles: Profiles, seed: int) -> pa.RecordBatch:
-        """Shuffled rows in their staged types. Repeats are scaled down where they would swell the sample."""
+        """Rows in their staged types, shuffled so that those of one validation draw are neighbours.
+
+        Repeats are scaled down where they would swell the sample.
+        """
         scale = min(1.0, _size(len(columns)) / self.copies.sum())
         repeated = np.repeat(np.arange(len(self.copies)), np.ceil(self.copies * scale).astype(np.int64))
-        order = np.random.default_rng(seed).permutation(repeated)
+        draws, groups = np.unique(self.values[-1, repeated], return_inverse=True)
+        order = repeated[np.argsort(np.random.default_rng(seed).permutation(len(draws))[groups], stable=True)]
         arrays = {}
-        for column, values in zip(columns, self.values.take(order, axis=1), strict=True):
+        for column, values in zip(columns, self.values[:-1].take(order, axis=1), strict=True):
             if column.kind == "numeric":
                 arrays[column.name] = pa.array(values)
             else:
@@ -59,7 +64,7 @@ def _size(columns: int) -> int:
 
 
 def draw(rows: pa.RecordBatch, columns: list[Column], profiles: Profiles, seed: int, share: float) -> Sample:
-    values = np.empty((len(columns), rows.num_rows))
+    values = np.empty((len(columns) + 1, rows.num_rows))
     hashes = np.full(rows.num_rows, seed, np.uint64)
     for index, column in enumerate(columns):
         staged = rows.column(column.name)
@@ -67,7 +72,9 @@ def draw(rows: pa.RecordBatch, columns: list[Column], profiles: Profiles, seed: 
             values[index] = numbers(staged)
         else:
             values[index] = codes(staged, pa.array(profiles[column.name].categories, pa.string()))
-        hashes ^= values[index].view(np.uint64)
+    values[-1] = validation_draws(rows)
+    for bits in values.view(np.uint64):
+        hashes ^= bits
         for shift in (32, 29):
             hashes ^= hashes >> np.uint64(shift)
             hashes *= np.uint64(0xBF58476D1CE4E5B9)

@@ -19,6 +19,8 @@ SLOW_STEP = 3
 """What a step of building a trie, or of searching it for a nearest rule, costs in steps of firing rules."""
 COST_OF_DOUBLING = 0.0003
 """The accuracy that twice as many rules must earn."""
+COST_OF_COLUMN = 0.001
+"""The accuracy that a column must earn, since a useless one can gain that much by luck."""
 COST_OF_VOTING = 0.003
 """The accuracy that `additive` must earn, since a vote is harder to follow than one rule."""
 
@@ -38,7 +40,7 @@ class Trials:
         self._folds = min(FOLDS, math.ceil(VALIDATION_ROWS * FOLDS / max(uncommon, 1)))
 
     def judge(self, partitions: list[Partition]) -> Verdict:
-        """The accuracy under the better reasoning, less a little for each doubling of the rules."""
+        """The accuracy under the better reasoning, less a little for each column and each doubling of the rules."""
         positions = positions_of(self._rows, partitions)
         classes, weights = self._classes, self._class_weights
         fold_of = np.arange(len(classes)) * FOLDS // len(classes)
@@ -55,7 +57,8 @@ class Trials:
             if learnt := rules.ranked(learnt, weights, self._limit):
                 hits, searched = self._weight_right(learnt, positions.take(test, axis=1), classes[test], partitions)
                 right, size, work = right + hits, len(learnt), work + SLOW_STEP * searched
-        scores = right / tested - COST_OF_DOUBLING * np.log2(size) - COST_OF_VOTING * np.arange(len(right))
+        cost = COST_OF_DOUBLING * np.log2(size) + COST_OF_COLUMN * len(partitions)
+        scores = right / tested - cost - COST_OF_VOTING * np.arange(len(right))
         return Verdict(scores.max(), self._reasonings[scores.argmax()], work)
 
     def _weight_right(

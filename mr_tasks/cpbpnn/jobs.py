@@ -1,21 +1,23 @@
 """The training job: a mapper for each network."""
 
-import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from headframe.core.splits import validation_draws
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.cpbpnn.bootstrap import balanced_bootstrap
 from headframe.mr_tasks.cpbpnn.cascade import Validation
 from headframe.mr_tasks.cpbpnn.params import CpbpnnParams
 from headframe.mr_tasks.network.phases import Plan, TrainingSet
-from headframe.mr_tasks.network.sample import Rows, collect, join
+from headframe.mr_tasks.network.sample import Rows, Sample, collect, join
 from headframe.mr_tasks.network.training import Recipe, Trained, train
 
 VALIDATION_ROWS = 1 << 15
 VALIDATION_CELLS = 1 << 24
+BOOTSTRAP_UNITS = 1 << 16
+"""The bootstrap draws ranges of validation draws, not rows, so that no copy of an out-of-bag row is in the bag."""
 
 
 class Seat(NamedTuple):
@@ -54,6 +56,9 @@ def train_voter(plan: Plan[CpbpnnParams], training_set: TrainingSet, seat: Seat)
     pool_rows = min(VALIDATION_ROWS, VALIDATION_CELLS // max(inputs, classes * params.voters))
     # Every mapper makes the same draws from `common`, and so agrees on the samples and the validation rows.
     common, own = np.random.default_rng([plan.seed, 0]), np.random.default_rng([plan.seed, 1, seat.voter, label or 0])
+    times_drawn = np.bincount(
+        balanced_bootstrap(BOOTSTRAP_UNITS, params.voters, common)[seat.voter], minlength=BOOTSTRAP_UNITS
+    )
     pool_blocks, out_of_bag_blocks = [], []
 
     def targets(block: Rows) -> Rows:
@@ -61,17 +66,18 @@ def train_voter(plan: Plan[CpbpnnParams], training_set: TrainingSet, seat: Seat)
 
     def bootstrap_sample() -> Iterator[Rows]:
         for block in training_set.blocks(plan.splits):
-            size = math.ceil(len(block) * rows / on_offer)
-            drawn = balanced_bootstrap(len(block), params.voters, common)[seat.voter, :size]
+            times = times_drawn[(validation_draws(block) * BOOTSTRAP_UNITS).astype(int)]
+            drawn = np.repeat(np.arange(len(block)), times)
+            drawn = drawn[own.random(len(drawn)) < rows / on_offer]
             pooled = np.flatnonzero(common.random(len(block)) < pool_rows / on_offer)
             pool_blocks.append(training_set.encode(block, pooled))
-            out_of_bag_blocks.append(np.bincount(drawn, minlength=len(block))[pooled] == 0)
+            out_of_bag_blocks.append(times[pooled] == 0)
             yield targets(training_set.encode(block, drawn))
 
     with collect(bootstrap_sample(), rows, inputs, own) as sample:
         pool, out_of_bag = join(pool_blocks), np.concatenate(out_of_bag_blocks)
         validation = targets(pool.where(out_of_bag) if out_of_bag.any() else pool)
-        recipe = Recipe.of(params, rows)
+        sample, recipe = sample if sample.rows else Sample.of(validation), Recipe.of(params, rows)
         trained = train(recipe.start(inputs, classes if label is None else 2, own), sample, validation, recipe, own)
     scores = np.where(out_of_bag, trained.network.scores(pool.x), np.nan)
     return Voter(trained, scores if label is None else scores[1:], pool.y)

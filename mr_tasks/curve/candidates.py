@@ -10,7 +10,7 @@ import pyarrow as pa
 from headframe.core.arrays import numbers
 from headframe.core.dataset import Column, Fit
 from headframe.core.profiles import Profile, Profiles
-from headframe.core.splits import lots
+from headframe.core.splits import validation_draws
 from headframe.mr_tasks.curve.curves import Curve
 from headframe.mr_tasks.curve.families import FAMILIES, Link, Shape, Transform, transformed
 from headframe.mr_tasks.curve.params import CurveParams
@@ -34,7 +34,7 @@ class Candidate:
         for rows in self.curve.design.slices(batch):
             mask = self.fit.mask(rows)
             if self.validation is not None:
-                fifth = (lots(rows) * VALIDATION_FOLDS).astype(int)
+                fifth = (validation_draws(rows) * VALIDATION_FOLDS).astype(int)
                 mask = mask & ((fifth == self.validation) == validating)
             yield self.curve.design.matrix(rows, spare), numbers(rows.column(self.target)), mask
 

@@ -11,7 +11,7 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
-from headframe.core.splits import ROW, Split
+from headframe.core.splits import DRAW, Split
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.curve.candidates import Candidate
 from headframe.mr_tasks.curve.least_squares import solve
@@ -139,7 +139,7 @@ def open_trials(candidates: list[Candidate], searches: dict[int, Search]) -> Tri
 def _batches(split: Split, candidates: list[Candidate]) -> Iterator[pa.RecordBatch]:
     columns = [predictor.column.name for predictor in candidates[0].curve.design.predictors]
     validates = any(candidate.validation is not None for candidate in candidates)
-    return split.batches([*columns, candidates[0].target, *[ROW] * validates])
+    return split.batches([*columns, candidates[0].target, *[DRAW] * validates])
 
 
 def _measure(split: Split, trials: Trials) -> dict[int, list[Sums]]:

@@ -80,7 +80,9 @@ def refine(run: Run[CurveParams], iteration: int) -> bool:
     candidates = run.load(CANDIDATES)
     searches = run.load(SEARCHES.at(iteration - 1))
     if trials := open_trials(candidates, searches):
-        pairs = run.map_reduce(Refine, (trials, _shares(run, len(trials))), run.dataset.stretches, run.dataset.reducers)
+        pairs = run.map_reduce(
+            Refine, (trials, _shares(run, len(trials))), run.dataset.file_ranges, run.dataset.reducers
+        )
         for index, measured in _merged(pairs, add_each).items():
             searches[index] = searches[index].advance(candidates[index].curve, measured, run.params.max_iterations)
     done = not open_trials(candidates, searches)
@@ -97,7 +99,7 @@ def choose(run: Run[CurveParams]) -> None:
         for index, search in searches.items()
         if search.sums and candidates[index].validation is not None
     }
-    validated = dict(run.map_reduce(Validate, inner, run.dataset.stretches)) if inner else {}
+    validated = dict(run.map_reduce(Validate, inner, run.dataset.file_ranges)) if inner else {}
     fields = [choosing.entrants(fit, candidates, fitted, searches, validated) for fit in run.fits]
     winners = list(map(choosing.winner, fields))
     models = [winner.model(run.params.confidence, run.load(TYPICAL)) for winner in winners]

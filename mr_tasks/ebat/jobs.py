@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headframe.core.splits import Split
+from headframe.core.splits import Split, validation_draws
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.ebat.model import BatNetwork, convergence_table, features_table
 from headframe.mr_tasks.ebat.params import EbatParams
@@ -15,7 +15,7 @@ from headframe.mr_tasks.ebat.swarm import Flight
 from headframe.mr_tasks.ebat.weights import search_weights
 from headframe.mr_tasks.network.classifier import learning_curve_table
 from headframe.mr_tasks.network.phases import Plan, TrainingSet
-from headframe.mr_tasks.network.sample import Rows, collect, join
+from headframe.mr_tasks.network.sample import Rows, Sample, collect, join
 from headframe.mr_tasks.network.training import Recipe, Trained, train
 
 SELECTION_ROWS = 50_000
@@ -45,12 +45,14 @@ def choose(plan: Plan[EbatParams], training_set: TrainingSet, split: Split) -> C
     """The split's features, or None if it has too little to tell classes apart by."""
     encoding, rng = training_set.encoding, np.random.default_rng([plan.seed, 1, split.index])
     share = min(SELECTION_ROWS, SAMPLE_CELLS // (encoding.width + 1)) / max(split.rows, 1)
-    blocks = [
-        training_set.encode(block, np.flatnonzero(rng.random(len(block)) < share))
-        for block in training_set.blocks([split])
-    ]
+    blocks, draws = [], []
+    for block in training_set.blocks([split]):
+        sampled = np.flatnonzero(rng.random(len(block)) < share)
+        blocks.append(training_set.encode(block, sampled))
+        draws.append(validation_draws(block)[sampled])
     if not blocks or len((rows := join(blocks)).y) < JUDGE_FOLDS or np.ptp(rows.y) == 0:
         return None
+    rows = rows.take(np.argsort(np.concatenate(draws), stable=True))
     features, classes = len(encoding.features), len(training_set.classes)
     return Choice(split.index, select_features(rows, encoding.owners, features, classes, plan.params, rng))
 
@@ -85,13 +87,16 @@ def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Tr
 
     def blocks() -> Iterator[Rows]:
         for block in training_set.blocks(plan.splits):
-            lot = rng.random(len(block)) * training_set.rows * plan.share
-            held_back.append(training_set.encode(block, np.flatnonzero(lot < validation_rows)))
-            yield training_set.encode(block, np.flatnonzero((lot >= validation_rows) & (lot < rows)))
+            validating = validation_draws(block) < validation_rows / rows
+            sampled = rng.random(len(block)) < rows / (training_set.rows * plan.share)
+            held_back.append(training_set.encode(block, np.flatnonzero(sampled & validating)))
+            yield training_set.encode(block, np.flatnonzero(sampled & ~validating))
 
     with collect(blocks(), rows, inputs, rng) as sample:
+        validation = join(held_back)
+        sample = sample if sample.rows else Sample.of(validation)
         some = next(sample.stream(rng))
-        validation = join(held_back) if validation_rows else some
+        validation = validation if len(validation.y) else some
         some = some.take(rng.permutation(len(some.y))[:SWARM_ROWS])
         network, flight = search_weights(recipe.start(inputs, len(training_set.classes), rng), some, params, rng)
         if not params.backpropagation:

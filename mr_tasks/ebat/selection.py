@@ -38,10 +38,10 @@ class Judge(NamedTuple):
 
 
 def train_judges(rows: Rows, classes: int, rng: np.random.Generator) -> list[Judge]:
-    """A judge for each fold of the rows, or for as few folds as give enough validation rows."""
+    """A judge for each fold, or for as few as give enough validation rows. Rows come sorted by validation draw."""
     rows = Rows(rows.x - rows.x.mean(axis=0), rows.y)
     count = len(rows.y)
-    folds = np.array_split(rng.permutation(count), min(max(JUDGE_FOLDS, count // VALIDATION_ROWS), count))
+    folds = np.array_split(np.arange(count), min(max(JUDGE_FOLDS, count // VALIDATION_ROWS), count))
     # As with the lasso, the penalty follows the strongest signal that so many inputs show by chance.
     sparsity = JUDGE_SPARSITY * math.sqrt(math.log(rows.x.shape[1] + 1) / count)
     recipe = replace(Recipe.of(NetworkParams(hidden=JUDGE_HIDDEN), count), sparsity=sparsity)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from headframe.core.arrays import codes
 from headframe.core.dataset import Column, Fit
 from headframe.core.run import Run, Saved
-from headframe.core.splits import Split
+from headframe.core.splits import DRAW, Split
 from headframe.mr_tasks.network.encoding import Encoding, Feature
 from headframe.mr_tasks.network.params import MAX_CLASSES
 from headframe.mr_tasks.network.sample import Rows
@@ -37,7 +37,7 @@ class TrainingSet:
 
     def blocks(self, splits: Iterable[Split]) -> Iterator[pa.RecordBatch]:
         for split in splits:
-            for batch in split.batches([column.name for column in (*self.encoding.columns, self.target)]):
+            for batch in split.batches([*(column.name for column in self.encoding.columns), self.target.name, DRAW]):
                 yield from filter(len, map(self.fit.rows, self.encoding.blocks(batch)))
 
     def encode(self, block: pa.RecordBatch, positions: np.ndarray) -> Rows:

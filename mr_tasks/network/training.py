@@ -12,7 +12,7 @@ from headframe.mr_tasks.network.network import Network, entropy
 from headframe.mr_tasks.network.params import NetworkParams
 from headframe.mr_tasks.network.sample import Rows, Sample
 
-STRETCH_ROWS = 1 << 17
+ROWS_BETWEEN_CHECKS = 1 << 17
 """The most rows between two looks at the validation loss."""
 PATIENCE = 8
 """Looks in a row without progress that count as a stall."""
@@ -70,7 +70,7 @@ def train(start: Network, sample: Sample, validation: Rows, recipe: Recipe, rng:
     lowest = bar = math.inf
     steps = seen = stalled = slowdowns = 0
     curve: list[tuple[float, float]] = []
-    for rows, order in _stretches(sample, recipe.epochs, rng):
+    for rows, order in _orders(sample, recipe.epochs, rng):
         steps = kernels.descend(
             weights, start.hidden, start.sigmoid, *rows, order, recipe.batch_size, rate, decay, sparsity, moments, steps
         )
@@ -91,8 +91,8 @@ def train(start: Network, sample: Sample, validation: Rows, recipe: Recipe, rng:
     return Trained(best, np.array(curve))
 
 
-def _stretches(sample: Sample, epochs: int, rng: np.random.Generator) -> Iterator[tuple[Rows, np.ndarray]]:
+def _orders(sample: Sample, epochs: int, rng: np.random.Generator) -> Iterator[tuple[Rows, np.ndarray]]:
     for _ in range(epochs):
         for rows in sample.stream(rng):
-            for order in np.array_split(rng.permutation(len(rows.y)), math.ceil(len(rows.y) / STRETCH_ROWS)):
+            for order in np.array_split(rng.permutation(len(rows.y)), math.ceil(len(rows.y) / ROWS_BETWEEN_CHECKS)):
                 yield rows, order

@@ -78,9 +78,9 @@ def _summarise(run: Run[Any], checks: list[Check]) -> dict[int, list[Any]]:
     summaries = defaultdict(list)
     if by_split := [check for check in checks if check not in whole]:
         plan = Plan(by_split, buckets, run.work / "keys")
-        for position, summary in run.map_reduce(JudgeSplits, plan, run.dataset.stretches):
+        for position, summary in run.map_reduce(JudgeSplits, plan, run.dataset.file_ranges):
             summaries[position].append(summary)
-    groups = [Group(check, list(run.dataset.stretches)) for check in whole]
+    groups = [Group(check, list(run.dataset.file_ranges)) for check in whole]
     for check in keys:
         files = summaries.pop(check.position)
         groups += [Group(check, files, bucket) for bucket in range(buckets)]
