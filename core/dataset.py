@@ -1,7 +1,7 @@
 """Staged data, as algorithms see it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.core.profiles import ByFold, Profiles, merge
-from headframe.core.splits import FOLD, Piece, Split, Splits
+from headframe.core.splits import FOLD, WITHHELD, Piece, Split, Splits
 from headframe.infra.mapreduce import reducers_for
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Evaluation
@@ -45,15 +45,17 @@ class Fit:
 
     def mask(self, batch: pa.RecordBatch, part: Part = "train") -> np.ndarray:
         folds = batch.column(FOLD).to_numpy()
-        tested = np.zeros(len(folds), bool) if self.held_out is None else folds == self.held_out
-        return tested if part == "test" else ~tested
+        if self.held_out is None:
+            return np.full(len(folds), part == "train")
+        return folds == self.held_out if part == "test" else (folds != self.held_out) & (folds != WITHHELD)
 
 
 def fits_for(evaluation: Evaluation) -> list[Fit]:
     """The models that an evaluation needs. The last is the one published."""
     if evaluation.folds:
         return [*map(Fit, range(evaluation.folds)), Fit(None)]
-    return [Fit(0 if evaluation.test or evaluation.holdout else None)]
+    tested = [Fit(0)] if evaluation.test or evaluation.holdout else []
+    return tested if tested and not evaluation.refits else [*tested, Fit(None)]
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,10 @@ class Dataset:
     target: Column | None
     by_fold: dict[str, ByFold]
     """Each column's profiles."""
+    segments: dict[str, str] = field(default_factory=dict)
+    """For each column of `evaluate.segments`, the staged column that holds its values as categories."""
+    time: str | None = None
+    """The staged column that holds `evaluate.time` as float64: seconds since 1970, or the plain number."""
 
     @cached_property
     def splits(self) -> Splits:
@@ -91,8 +97,9 @@ class Dataset:
 
     def profiles(self, fit: Fit) -> Profiles:
         """Of the fit's training rows."""
+        unused = () if fit.held_out is None else (fit.held_out, WITHHELD)
         found = {
-            name: merge(profile for fold, profile in folds.items() if fold != fit.held_out)
+            name: merge(profile for fold, profile in folds.items() if fold not in unused)
             for name, folds in self.by_fold.items()
         }
         if not any(profile.rows for profile in found.values()):

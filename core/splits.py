@@ -15,6 +15,8 @@ from headframe.infra.mapreduce import Place
 FOLD = "__fold__"
 """An int8 column of every split: the fold that tests the row, or `NEVER_TESTED`."""
 NEVER_TESTED = -1
+WITHHELD = -2
+"""A row that would give the test rows away. Only a model of all the rows learns from it."""
 ROW = "__row__"
 """An int64 column that a split gives on request: the row's number, from 0, in the order of the source."""
 DRAW = ROW

@@ -1,6 +1,6 @@
 """The job file."""
 
-from typing import Annotated, Generic, Self, TypeVar
+from typing import Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -11,11 +11,12 @@ from headframe.schemas.promotion import Gate
 from headframe.schemas.resources import Resources
 from headframe.schemas.schedule import Schedule, Scoring
 from headframe.schemas.section import Section
-from headframe.schemas.source import Source
+from headframe.schemas.source import ColumnRef, ColumnRefs, Source
 
 Params = TypeVar("Params", bound=Section)
 
 DEFAULT_HOLDOUT = 0.2
+EVALUATION_METHODS = ("holdout", "folds", "test")
 
 
 class Evaluation(Section):
@@ -25,12 +26,28 @@ class Evaluation(Section):
     """Cross-validate on this many stratified folds, then train on every row."""
     test: str | None = None
     """Measure on this file, folder or glob, which has the source's columns."""
+    group: ColumnRef | Literal[False] | None = None
+    """A column whose equal values keep rows on one side; by default, an id that repeats. False for none."""
+    time: ColumnRef | None = None
+    """A column of dates or numbers. The newest rows are the test rows."""
+    segments: ColumnRefs = []
+    """Columns for each of whose values the model is measured."""
+    refit: bool | None = None
+    """Publish a model of all the rows, test rows included. On by default under `time`."""
 
     @model_validator(mode="after")
     def _one_method(self) -> Self:
-        if len(chosen := self.model_dump(exclude_none=True)) > 1:
+        if len(chosen := [name for name in EVALUATION_METHODS if getattr(self, name) is not None]) > 1:
             raise ValueError(f"choose one of holdout, folds and test, not {' and '.join(chosen)}")
+        if self.time is not None and not self.holdout:
+            raise ValueError("time tests on the newest rows, so it needs a holdout above 0, and neither folds nor test")
+        if self.folds and self.refit is False:
+            raise ValueError("folds always publishes a model of all the rows, so refit cannot be false")
         return self
+
+    @property
+    def refits(self) -> bool:
+        return bool(self.folds) or (self.time is not None if self.refit is None else self.refit)
 
 
 class Job(Section, Generic[Params]):

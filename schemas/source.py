@@ -1,14 +1,16 @@
 """The job file's `source`: where the data is and which columns matter."""
 
 import codecs
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictFloat, StrictInt, StrictStr, field_validator, model_validator
+from pydantic import BeforeValidator, Field, StrictFloat, StrictInt, StrictStr, field_validator, model_validator
 
 from headframe.schemas.section import Section
 
 ColumnRef = StrictInt | StrictStr
 """A column's name, or its position from 0 (-1 is the last)."""
+_ONE_IS_A_LIST = BeforeValidator(lambda given: [given] if isinstance(given, str | int | float) else given)
+ColumnRefs = Annotated[list[ColumnRef], _ONE_IS_A_LIST]
 
 
 class Source(Section):
@@ -16,19 +18,19 @@ class Source(Section):
     """A file, folder or glob: hdfs:// or local, relative to the job file."""
     target: ColumnRef | None = None
     """The column to predict."""
-    features: list[ColumnRef] | None = Field(None, min_length=1)
+    features: ColumnRefs | None = Field(None, min_length=1)
     """The columns to learn from; by default, all but the target, ids, dates and free text."""
-    ignore: list[ColumnRef] = []
+    ignore: ColumnRefs = []
     """Columns to leave out."""
-    categorical: list[ColumnRef] = []
+    categorical: ColumnRefs = []
     """Columns to treat as categories, though they look like numbers, ids or dates."""
-    numeric: list[ColumnRef] = []
+    numeric: ColumnRefs = []
     """Columns to treat as numbers, though they look like text or ids."""
     basket: ColumnRef | None = None
     """With `item`: the column naming each row's basket."""
     item: ColumnRef | None = None
     """With `basket`: the column holding each row's item."""
-    missing: list[StrictStr | StrictInt | StrictFloat] = []
+    missing: Annotated[list[StrictStr | StrictInt | StrictFloat], _ONE_IS_A_LIST] = []
     """Values that mean missing, beside an empty field and `?`."""
     max_rejected: float = Field(0, ge=0)
     """How many rows may be rejected before the run fails: a count, or a share below 1."""
@@ -42,11 +44,6 @@ class Source(Section):
     """The text encoding; needed only if it is not UTF-8, UTF-16 or Windows-1252."""
     sheet: StrictStr | None = None
     """The worksheet; needed only where several hold a table."""
-
-    @field_validator("features", "ignore", "categorical", "numeric", "missing", mode="before")
-    @classmethod
-    def _one_is_a_list(cls, given: object) -> object:
-        return [given] if isinstance(given, str | int) else given
 
     @field_validator("encoding")
     @classmethod

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from headframe.mr_tasks import ALGORITHMS, find_algorithm
 from headframe.schemas.errors import HeadframeError
-from headframe.schemas.job import Job
+from headframe.schemas.job import DEFAULT_HOLDOUT, EVALUATION_METHODS, Job
 
 PATH_KEYS = (("source", "path"), ("evaluate", "test"), ("score", "path"), ("score", "output"))
 MAX_JOB_FILE_BYTES = 1 << 20
@@ -67,15 +67,15 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _override(settings: dict[str, Any], dotted: str, value: Any) -> None:
     *sections, key = dotted.split(".")
-    if sections == ["evaluate"] and value is not None:
-        # The methods exclude each other, so choosing one drops the file's.
-        settings["evaluate"] = {}
     for section in sections:
         if settings.get(section) is None:
             settings[section] = {}
         settings = settings[section]
         if not isinstance(settings, dict):
             raise HeadframeError(f"cannot set {dotted}, because {section} holds no keys.")
+    if sections == ["evaluate"] and key in EVALUATION_METHODS and value is not None:
+        # The methods exclude each other, so choosing one drops the file's.
+        settings.update(dict.fromkeys(EVALUATION_METHODS))
     settings[key] = value
 
 
@@ -88,8 +88,9 @@ def _check(settings: dict[str, Any], folder: Path) -> Job[Any]:
     algorithm = find_algorithm(str(settings["algorithm"]))
     settings.setdefault("params", {})
     evaluation = settings.get("evaluate", {})
-    if isinstance(evaluation, dict) and all(value is None for value in evaluation.values()):
-        settings["evaluate"] = {**evaluation, "holdout": algorithm.default_holdout}
+    if isinstance(evaluation, dict) and all(evaluation.get(key) is None for key in EVALUATION_METHODS):
+        holdout = algorithm.default_holdout if evaluation.get("time") is None else DEFAULT_HOLDOUT
+        settings["evaluate"] = {**evaluation, "holdout": holdout}
     for section, key in PATH_KEYS:
         path = settings[section].get(key) if isinstance(settings.get(section), dict) else None
         if isinstance(path, str | Path):
