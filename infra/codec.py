@@ -1,11 +1,12 @@
 """Values between tasks and between phases, as MessagePack.
 
-Beside the plain types it carries tuples, NumPy arrays, Arrow tables and arrays, locations, and Headframe's
+Beside the plain types it carries tuples, decimals, NumPy arrays, Arrow tables and arrays, locations, and Headframe's
 own dataclasses, named tuples and job-file sections. Unlike pickle, it builds no other class.
 """
 
 import dataclasses
 import importlib
+from decimal import Decimal
 from typing import Any
 
 import msgpack
@@ -16,20 +17,24 @@ from headframe.infra.location import Location
 from headframe.infra.storage import locate
 from headframe.schemas.section import Section
 
-_TUPLE, _NUMPY, _TABLE, _ARRAY, _LOCATION, _RECORD = range(6)
+_TUPLE, _NUMPY, _TABLE, _ARRAY, _LOCATION, _RECORD, _DECIMAL, _LONG = range(8)
+_BUILDERS: dict[int, Any] = {_TUPLE: tuple, _LOCATION: locate, _DECIMAL: Decimal, _LONG: int}
 
 
-def pack(value: Any) -> bytes:
-    return msgpack.packb(value, default=_extend, strict_types=True)
+def pack(value: Any, locations: list[Location] | None = None) -> bytes:
+    """Every location in `value` is added to `locations`."""
+    return msgpack.packb(value, default=lambda part: _extend(part, locations), strict_types=True)
 
 
 def unpack(data: bytes) -> Any:
     return msgpack.unpackb(data, ext_hook=_restore, strict_map_key=False)
 
 
-def _extend(value: Any) -> Any:
+def _extend(value: Any, locations: list[Location] | None) -> Any:
     if isinstance(value, np.generic):
         return value.item()
+    if type(value) in (Decimal, int):
+        return msgpack.ExtType(_LONG if type(value) is int else _DECIMAL, pack(str(value)))
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return msgpack.ExtType(_NUMPY, pack([value.dtype.str, list(value.shape), value.tobytes()]))
     if isinstance(value, pa.Table):
@@ -37,12 +42,14 @@ def _extend(value: Any) -> Any:
     if isinstance(value, pa.Array):
         return msgpack.ExtType(_ARRAY, _arrow_bytes(pa.table([value], ["values"])))
     if isinstance(value, Location):
+        if locations is not None:
+            locations.append(value)
         return msgpack.ExtType(_LOCATION, pack(value.uri))
     if names := _field_names(type(value)):
         fields = {name: getattr(value, name) for name in names}
-        return msgpack.ExtType(_RECORD, pack([type(value).__module__, type(value).__name__, fields]))
+        return msgpack.ExtType(_RECORD, pack([type(value).__module__, type(value).__name__, fields], locations))
     if isinstance(value, tuple):
-        return msgpack.ExtType(_TUPLE, pack(list(value)))
+        return msgpack.ExtType(_TUPLE, pack(list(value), locations))
     if isinstance(value, dict):
         return dict(value)
     raise TypeError(f"A {type(value).__name__} cannot pass between tasks.")
@@ -53,27 +60,21 @@ def _restore(code: int, data: bytes) -> Any:
         table = pa.ipc.open_stream(data).read_all()
         return table if code == _TABLE else table.column(0).combine_chunks()
     content = unpack(data)
-    if code == _TUPLE:
-        return tuple(content)
-    if code == _LOCATION:
-        return locate(content)
+    if code in _BUILDERS:
+        return _BUILDERS[code](content)
     if code == _NUMPY:
         dtype, shape, buffer = content
         # Copied, since numba compiles a kernel afresh for read-only arrays.
         return np.frombuffer(buffer, dtype).reshape(shape).copy()
     module, name, fields = content
-    record: Any = getattr(importlib.import_module(module), name) if _is_ours(module) else None
+    record: Any = getattr(importlib.import_module(module), name) if module.startswith("headframe.") else None
     if not (isinstance(record, type) and _field_names(record)):
         raise TypeError(f"{module}.{name} is not one of Headframe's records.")
     return record(**fields)
 
 
-def _is_ours(module: str) -> bool:
-    return module.startswith("headframe.")
-
-
 def _field_names(kind: type) -> list[str]:
-    if not _is_ours(kind.__module__):
+    if not kind.__module__.startswith("headframe."):
         return []
     if dataclasses.is_dataclass(kind):
         return [field.name for field in dataclasses.fields(kind) if field.init]

@@ -41,9 +41,12 @@ class HdfsLocation(Location):
     def parent(self) -> Self:
         return self / ".."
 
+    def status(self) -> dict[str, Any]:
+        return self._call(lambda: self.client._get_file_status(self.path).json())["FileStatus"]
+
     def stat(self) -> Entry | None:
         try:
-            return self._entry(self._call(lambda: self.client.status(self.path)))
+            return self._entry(self.status())
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -58,7 +61,7 @@ class HdfsLocation(Location):
         return [(self / name)._entry(by_name[name]) for name in sorted(by_name)]
 
     def open(self) -> pa.NativeFile:
-        entry = self._entry(self._call(lambda: self.client.status(self.path)))
+        entry = self._entry(self.status())
         if entry.is_dir:
             raise IsADirectoryError(errno.EISDIR, "Is a directory", self.uri)
         if entry.size <= WHOLE_FILE_BYTES:
@@ -67,8 +70,8 @@ class HdfsLocation(Location):
 
     def read_bytes(self, offset: int = 0, length: int | None = None) -> bytes:
         def read() -> bytes:
-            with self.client.read(self.path, offset, length) as stream:
-                return stream.read()
+            with self.client._open(self.path, offset=offset, length=length) as response:
+                return response.raw.read()
 
         return self._call(read)
 
@@ -89,7 +92,7 @@ class HdfsLocation(Location):
             # A fresh name each time, since a broken upload keeps its lease. Parquet readers pass over dot files.
             drafts.append(self.parent / f".{uuid.uuid4().hex}.tmp")
             with source.open("rb") as file:
-                self.client.write(drafts[-1].path, file, permission=mode)
+                self.client.put(drafts[-1].path, file, mode)
 
         self.parent.make_folder()
         try:
@@ -100,18 +103,18 @@ class HdfsLocation(Location):
             for draft in drafts:
                 # One try only: HDFS may be what failed.
                 with suppress(Exception):
-                    self.client.delete(draft.path)
+                    self.client._delete(draft.path)
 
     def rename(self, target: Self) -> None:
         target.parent.make_folder()
         self._move(target, "NONE")
 
     def delete(self) -> None:
-        self._call(lambda: self.client.delete(self.path, recursive=True))
+        self._call(lambda: self.client._delete(self.path, recursive=True))
 
     def make_folder(self) -> None:
         """Folders that HDFS makes on its own, on the way to a file, would be as open as their parent."""
-        self._call(lambda: self.client.makedirs(self.path, FOLDER_MODE))
+        self._call(lambda: self.client._mkdirs(self.path, permission=FOLDER_MODE))
 
     def _move(self, target: Self, option: str) -> None:
         """With an option, HDFS reports why a rename failed, and never moves a folder into an existing one."""

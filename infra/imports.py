@@ -1,16 +1,20 @@
-"""Importing a library without the optional ones that it would load on the off chance."""
+"""Importing a library without the optional ones that it loads, in a process that runs nothing but Headframe."""
 
-import gc
 import importlib
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
+own_process = threading.Event()
+"""Set by the `headframe` command and by Hadoop tasks. A library remembers what it could not import, so in a user's
+program or in Airflow, every import is complete."""
+
 
 class _Deferred(ModuleType):
-    """Holds a module's place until something in it is used."""
+    """A placeholder that imports the module when an attribute is first used."""
 
     def __getattr__(self, name: str) -> Any:
         if sys.modules.get(self.__name__) is self:
@@ -22,17 +26,13 @@ class _Deferred(ModuleType):
 
 @contextmanager
 def lean_imports(absent: Iterable[str], deferred: Iterable[str] = ()) -> Iterator[None]:
-    """Within it, `absent` modules seem not to be installed, and `deferred` ones load on first use."""
-    placeholders: dict[str, Any] = dict.fromkeys(absent) | {name: _Deferred(name) for name in deferred}
-    placeholders = {name: module for name, module in placeholders.items() if name not in sys.modules}
+    """In our own process, `absent` modules seem not to be installed, and `deferred` ones load on first use."""
+    wanted: dict[str, Any] = dict.fromkeys(absent) | {name: _Deferred(name) for name in deferred}
+    placeholders = {name: wanted[name] for name in wanted if own_process.is_set() and name not in sys.modules}
     sys.modules.update(placeholders)
-    collecting = gc.isenabled()
-    gc.disable()
     try:
         yield
     finally:
-        if collecting:
-            gc.enable()
         for name, module in placeholders.items():
             if sys.modules.get(name, ...) is module:
                 del sys.modules[name]

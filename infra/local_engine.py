@@ -1,30 +1,21 @@
 """Runs jobs on this machine's cores."""
 
 import logging
-import os
-import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from typing import Any
-
-from threadpoolctl import threadpool_limits
 
 from headframe.infra.codec import pack, unpack
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Config, JobResult, Key, Pair
-from headframe.infra.progress import Progress
+from headframe.infra.threads import cores, one_blas_thread, parallel_map
 from headframe.schemas.errors import HeadframeError
 
 log = logging.getLogger(__name__)
 
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _size(packed: list[Pair]) -> int:
-    return sum(len(value) for _, value in packed)
+PROGRESS_SECONDS = 3
 
 
 class LocalEngine:
@@ -37,47 +28,49 @@ class LocalEngine:
 
     def __init__(self, workers: int | None = None) -> None:
         self._workers = workers or cores()
-        self._cancelled = threading.Event()
+        self._cancelled = False
 
     def run(
-        self,
-        job: type[ArrayJob[Config]],
-        config: Config,
-        tasks: Sequence[Any],
-        scratch: Location,
-        reducers: int,
+        self, job: type[ArrayJob[Config]], config: Config, tasks: Sequence[Any], scratch: Location, reducers: int
     ) -> JobResult:
-        instance = job(args=[])
+        instance = job([] if reducers else ["--map-only"])
         instance.config = unpack(pack(config))
-        # One BLAS thread a task: more would fight the other tasks, and change the order of sums.
-        with threadpool_limits(1):
-            packed = self._each(f"{job.__name__} map", lambda task: instance.mapper(None, unpack(pack(task))), tasks)
-            shuffled = 0
-            if reducers and "reducer" in instance.steps()[0].description():
-                shuffled = _size(packed)
-                groups: dict[Key, list[bytes]] = defaultdict(list)
-                for key, value in packed:
-                    groups[key].append(value)
-                instance.reducer_threads = max(self._workers // max(len(groups), 1), 1)
-                packed = self._each(
-                    f"{job.__name__} reduce",
-                    lambda key: instance.reducer(key, map(unpack, groups[key])),
-                    list(groups),
-                )
+        packed = self._each(f"{job.__name__} map", lambda task: instance.map_pairs([(None, unpack(pack(task)))]), tasks)
+        shuffled = 0
+        if "reducer" in instance.steps()[0].description():
+            shuffled = _size(packed)
+            groups: dict[Key, list[bytes]] = defaultdict(list)
+            for key, value in packed:
+                groups[key].append(value)
+            instance.reducer_threads = max(self._workers // max(len(groups), 1), 1)
+            inputs = [_unpacked(key, values) for key, values in groups.items()]
+            packed = self._each(f"{job.__name__} reduce", instance.reduce_pairs, inputs)
         return JobResult([(key, unpack(value)) for key, value in packed], shuffled, _size(packed))
 
     def cancel(self) -> None:
-        self._cancelled.set()
+        self._cancelled = True
 
     def _each(self, title: str, work: Callable[[Any], Iterable[Pair]], tasks: Sequence[Any]) -> list[Pair]:
-        progress = Progress(log, title, len(tasks))
+        finished, reported = count(1), time.monotonic()
 
         def run_task(task: Any) -> list[Pair]:
-            if self._cancelled.is_set():
+            nonlocal reported
+            if self._cancelled:
                 raise HeadframeError("The run was cancelled.")
             pairs = [(unpack(pack(key)), pack(value)) for key, value in work(task)]
-            progress.advance()
+            share = next(finished) / len(tasks)
+            if time.monotonic() - reported >= PROGRESS_SECONDS:
+                reported = time.monotonic()
+                log.info("  %s: %d%%", title, 100 * share)
             return pairs
 
-        with ThreadPoolExecutor(self._workers) as pool:
-            return [pair for pairs in pool.map(run_task, tasks) for pair in pairs]
+        with one_blas_thread():
+            return [pair for pairs in parallel_map(run_task, tasks, self._workers) for pair in pairs]
+
+
+def _unpacked(key: Key, values: list[bytes]) -> Iterable[Pair]:
+    return ((key, unpack(value)) for value in values)
+
+
+def _size(packed: list[Pair]) -> int:
+    return sum(len(value) for _, value in packed)

@@ -1,11 +1,16 @@
 """What a MapReduce job is, and what an engine promises when it runs one."""
 
 import math
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from mrjob.job import MRJob
+from mrjob.step import MRStep
 
+from headframe.infra.codec import pack, unpack
 from headframe.infra.location import Location
 
 Config = TypeVar("Config")
@@ -30,6 +35,17 @@ class Place(NamedTuple):
     offset: int
 
 
+class PackedProtocol:
+    """For mrjob's own runners: a line is a key and a value, each packed by `codec` and then in base 64."""
+
+    def read(self, line: bytes) -> Pair:
+        key, value = line.split(b"\t")
+        return unpack(b64decode(key)), unpack(b64decode(value))
+
+    def write(self, key: Key, value: Any) -> bytes:
+        return b64encode(pack(key)) + b"\t" + b64encode(pack(value))
+
+
 class ArrayJob(MRJob, Generic[Config]):
     """An mrjob job whose input lines name work, usually a split, rather than hold rows.
 
@@ -44,9 +60,23 @@ class ArrayJob(MRJob, Generic[Config]):
     - A `HeadframeError` raised in a task reaches the user as it is.
     """
 
-    config: Config
+    INPUT_PROTOCOL = INTERNAL_PROTOCOL = OUTPUT_PROTOCOL = PackedProtocol
+
     reducer_threads = 1
     """How many threads a reducer may use without taking cores from other tasks. Its result must not depend on it."""
+
+    def configure_args(self) -> None:
+        super().configure_args()
+        self.add_file_arg("--config", help="a file that holds the job's packed `config`")
+        self.add_passthru_arg("--map-only", action="store_true", help="leave out the reducer")
+
+    def steps(self) -> list[MRStep]:
+        return [MRStep(mapper=self.mapper)] if self.options.map_only else super().steps()
+
+    @cached_property
+    def config(self) -> Config:
+        """Headframe's engines set it, and mrjob's runners pass it as a file."""
+        return unpack(Path(self.options.config).read_bytes())
 
 
 class JobResult(NamedTuple):
@@ -65,12 +95,7 @@ class Engine(Protocol):
     name: str
 
     def run(
-        self,
-        job: type[ArrayJob[Config]],
-        config: Config,
-        tasks: Sequence[Any],
-        scratch: Location,
-        reducers: int,
+        self, job: type[ArrayJob[Config]], config: Config, tasks: Sequence[Any], scratch: Location, reducers: int
     ) -> JobResult:
         """Run one mapper per task, and with 0 `reducers` nothing more.
 

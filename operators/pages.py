@@ -1,6 +1,5 @@
 """The pages that the plugin shows. Each needs a login that may read the DAG's XComs, which lead to its store."""
 
-import threading
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +23,6 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'none'"
 }
 _TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
-# A connection's settings apply to the whole process, and requests run in threads.
-_CONNECTING = threading.Lock()
 
 app = FastAPI(openapi_url=None, dependencies=[Depends(requires_access_dag("GET", DagAccessEntity.XCOM))])
 
@@ -60,7 +57,7 @@ def _page(status: int, **content: Any) -> HTMLResponse:
 
 
 def _registry(ticket: Ticket) -> Registry:
-    with _CONNECTING, reach(ticket["store"], ticket["conn_id"]) as store:
+    with reach(ticket["store"], ticket["conn_id"]) as store:
         return Registry(job_home(ticket["name"], store))
 
 

@@ -7,7 +7,7 @@ import psutil
 
 from headframe.infra.cluster.jvm import Jvm
 from headframe.infra.cluster.properties import write_conf
-from headframe.infra.local_engine import cores
+from headframe.infra.threads import cores
 
 HOST = "127.0.0.1"
 PORTS = {
@@ -63,12 +63,7 @@ def install(folder: Path, jvm: Jvm, ports: dict[str, int], nodes: int) -> None:
 
     launcher = folder / "bin" / "hadoop"
     launcher.parent.mkdir(exist_ok=True)
-    launcher.write_text(
-        _LAUNCHER.format(
-            java_home=shlex.quote(str(jvm.java.parents[1])),
-            folder=folder,
-        )
-    )
+    launcher.write_text(_LAUNCHER.format(java_home=shlex.quote(str(jvm.java.parents[1])), folder=folder))
     launcher.chmod(0o700)
 
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from headframe.infra.hadoop import environment, lines, placement, task, webhdfs
+from headframe.infra.hadoop import environment, lines, placement, task
 from headframe.infra.hadoop.failure import explain
 from headframe.infra.hadoop.job_folder import InputLost, JobFolder, cache_entry
 from headframe.infra.hadoop.monitor import Monitor
@@ -43,12 +43,7 @@ class HadoopEngine:
         """Called with each application's id and page, as soon as YARN has it."""
 
     def run(
-        self,
-        job: type[ArrayJob[Config]],
-        config: Config,
-        tasks: Sequence[Any],
-        scratch: Location,
-        reducers: int,
+        self, job: type[ArrayJob[Config]], config: Config, tasks: Sequence[Any], scratch: Location, reducers: int
     ) -> JobResult:
         if not tasks:
             return JobResult([])
@@ -59,13 +54,7 @@ class HadoopEngine:
             return self._try(job, config, tasks, scratch, reducers, near_data=False)
 
     def _try(
-        self,
-        job: type[ArrayJob[Config]],
-        config: Config,
-        tasks: Sequence[Any],
-        scratch: Location,
-        reducers: int,
-        near_data: bool,
+        self, job: type, config: Any, tasks: Sequence[Any], scratch: Location, reducers: int, near_data: bool
     ) -> JobResult:
         self._check_cancelled()
         # An earlier try's machine may have died with its application still running.
@@ -74,14 +63,12 @@ class HadoopEngine:
         folder = JobFolder(_on_hdfs(scratch))
         tags = [job_tag(scratch), job_tag(folder.location)]
 
-        step, capacity = job(args=[]).steps()[0].description(), self._yarn.capacity()
-        if not reducers:
-            step.pop("reducer", None)
+        step, capacity = job([] if reducers else ["--map-only"]).steps()[0].description(), self._yarn.capacity()
         plan = plan_job(len(tasks), reducers if "reducer" in step else 0, capacity, self._resources)
         config_bytes, task_lines = folder.write_work(config, tasks)
         groups = self._groups(tasks, plan) if near_data and capacity.nodes > 1 else []
         input_format = folder.write_input(task_lines, groups)
-        endpoints = {root: client.endpoint for root, client in webhdfs.clients.items()}
+        endpoints = {root: client.endpoint for root, client in folder.clients.items()}
         spec = task.TaskSpec(
             f"{job.__module__}:{job.__name__}", folder.location.uri, config_bytes, plan.threads, endpoints
         )

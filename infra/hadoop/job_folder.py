@@ -5,7 +5,6 @@ import json
 import re
 import uuid
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import accumulate, chain
@@ -13,11 +12,13 @@ from typing import Any
 from urllib.parse import quote
 
 from headframe.infra.codec import pack
-from headframe.infra.hadoop import lines, webhdfs
+from headframe.infra.hadoop import lines
 from headframe.infra.hadoop.placement import CALLS_AT_ONCE, Group
 from headframe.infra.hadoop.task import TOKENS_FILE, Fault
 from headframe.infra.hdfs_storage import FILE_MODE, HdfsLocation
+from headframe.infra.location import Location
 from headframe.infra.mapreduce import Pair
+from headframe.infra.threads import parallel_map
 from headframe.schemas.errors import HeadframeError
 
 
@@ -31,6 +32,8 @@ class JobFolder:
         self.location = scratch / uuid.uuid4().hex[:12]
         self._input, self.output = self.location / "input", self.location / "output"
         self._single_copies: list[HdfsLocation] = []
+        self.clients = {scratch.root: scratch.client}
+        """By URI root, the file systems that the job's work names. Its tasks reach them as we do."""
 
     @property
     def input_glob(self) -> str:
@@ -39,8 +42,10 @@ class JobFolder:
 
     def write_work(self, config: Any, tasks: Iterable[Any]) -> tuple[int, list[bytes]]:
         """Write the config and the tasks as one file. Return the config's size, and an input line for each task."""
+        named: list[Location] = []
         with (self.location / "work").create() as file:
-            sizes = [file.write(pack(value)) for value in chain([config], tasks)]
+            sizes = [file.write(pack(value, named)) for value in chain([config], tasks)]
+        self.clients |= {each.root: each.client for each in named if isinstance(each, HdfsLocation)}
         ranges = enumerate(zip(accumulate(sizes), sizes[1:], strict=False))
         return sizes[0], [b"%d %d %d\n" % (number, *bounds) for number, bounds in ranges]
 
@@ -58,15 +63,13 @@ class JobFolder:
                 file.write_bytes(data)
 
         self._input.make_folder()
-        with ThreadPoolExecutor(CALLS_AT_ONCE) as pool:
-            list(pool.map(write, groups))
+        parallel_map(write, groups, CALLS_AT_ONCE)
         return "org.apache.hadoop.mapred.TextInputFormat"
 
     def replicate_input(self) -> None:
-        """Once Hadoop has noted where the input is, more copies mislead nobody, and let the job outlive a node."""
+        """Call once Hadoop has placed the maps by the single copies. More copies let the job survive a lost node."""
         if self._single_copies:
-            client = self.location.client
-            copies = client.call(self.location.uri, lambda: client.status(f"{self.location.path}/work"))["replication"]
+            client, copies = self.location.client, (self.location / "work").status()["replication"]
             for file in self._single_copies:
                 client.call(file.uri, partial(client.set_replication, file.path, copies))
 
@@ -96,8 +99,7 @@ class JobFolder:
     @contextmanager
     def lend_tokens(self) -> Iterator[list[str]]:
         """Tasks have no Kerberos ticket, so they get delegation tokens, in a file that only the user can read."""
-        clients = {root: client for root, client in webhdfs.clients.items() if client.endpoint.kerberos}
-        tokens = {root: client.borrow_token() for root, client in clients.items()}
+        tokens = {root: client.borrow_token() for root, client in self.clients.items() if client.endpoint.kerberos}
         try:
             if tokens:
                 with (self.location / TOKENS_FILE).create(mode="600") as file:
@@ -106,7 +108,7 @@ class JobFolder:
         finally:
             for root, token in tokens.items():
                 with suppress(HeadframeError, OSError):
-                    clients[root].return_token(token)
+                    self.clients[root].return_token(token)
 
 
 def cache_entry(file: HdfsLocation, name: str) -> str:

@@ -7,11 +7,11 @@ of their own, written on a DataNode that holds those tasks' data.
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from headframe.infra.hdfs_storage import HdfsLocation
 from headframe.infra.mapreduce import Place
+from headframe.infra.threads import parallel_map
 
 CALLS_AT_ONCE = 10
 
@@ -35,8 +35,7 @@ def find_datanodes(places: Sequence[Place | None], root: str) -> list[str | None
             return file.client.datanode_of(file.path, place.offset)
         return None
 
-    with ThreadPoolExecutor(CALLS_AT_ONCE) as pool:
-        return list(pool.map(find, places))
+    return parallel_map(find, places, CALLS_AT_ONCE)
 
 
 def group_tasks(datanodes: Sequence[str | None], most: int) -> list[Group]:

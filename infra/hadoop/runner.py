@@ -1,6 +1,5 @@
 """mrjob's Hadoop runner, cut down to one launch of `hadoop`."""
 
-import logging
 import os
 import re
 import signal
@@ -16,12 +15,9 @@ from headframe.infra.hadoop.settings import ClusterSettings
 from headframe.infra.hadoop.watchdog import watchdog
 from headframe.infra.imports import lean_imports
 
-# mrjob would load Spark where it is installed, which takes a second, and ends a process that has no main script.
+# mrjob would load Spark where it is installed, which takes a second.
 with lean_imports(["pyspark"]):
     from mrjob.hadoop import HadoopJobRunner
-
-# It warns of the mrjob.conf that we do not read, and reports scratch folders.
-logging.getLogger("mrjob").setLevel(logging.ERROR)
 
 POLL_SECONDS = 0.25
 _APPLICATION = re.compile(r"(?:Submitted application application|Running job: job)(_\d+_\d+)\s")
@@ -34,6 +30,8 @@ class StreamingRunner(HadoopJobRunner):
 
     Here the input is on HDFS already, and `watch` is called as the job runs; it ends the job by raising.
     """
+
+    alias = None  # Or mrjob warns that no mrjob.conf has a section for this runner.
 
     def __init__(
         self, settings: ClusterSettings, tag: str, watch: Callable[["StreamingRunner"], None], **options: Any

@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,7 +35,7 @@ VARIABLES = {
     "timeout": "HEADFRAME_TIMEOUT",
 }
 
-_applied: list["ClusterSettings"] = []
+APPLIED: ContextVar["ClusterSettings | None"] = ContextVar("cluster settings", default=None)
 
 
 class Endpoint(NamedTuple):
@@ -77,12 +78,12 @@ class ClusterSettings(Section):
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        """Use these settings throughout the process, ahead of the environment."""
-        _applied.append(self)
+        """Use these settings ahead of the environment, in this thread and its `parallel_map`s only."""
+        earlier = APPLIED.set(self)
         try:
             yield
         finally:
-            _applied.pop()
+            APPLIED.reset(earlier)
 
     @cached_property
     def site(self) -> dict[str, str]:
@@ -142,8 +143,8 @@ class ClusterSettings(Section):
 def settings_for(uri: str) -> ClusterSettings:
     """The settings in force for a URI."""
     given: dict[str, Any] = {field: os.environ[name] for field, name in VARIABLES.items() if os.environ.get(name)}
-    if _applied:
-        given |= _applied[-1].model_dump(exclude_unset=True, exclude_none=True)
+    if applied := APPLIED.get():
+        given |= applied.model_dump(exclude_unset=True, exclude_none=True)
     if folder := _one_machine_cluster(uri):
         # The environment may describe another cluster, whose addresses must not be mixed in.
         given = {field: given[field] for field in given.keys() & {"user", "timeout", "properties"}} | {

@@ -3,6 +3,7 @@
 The driver leaves the job's config and tasks in one file on HDFS. An input line gives a task's number and bytes.
 """
 
+import gc
 import json
 import os
 import pkgutil
@@ -14,7 +15,7 @@ import uuid
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -23,6 +24,7 @@ from headframe.infra.hadoop import lines, webhdfs
 from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.hadoop.web import ClusterError
 from headframe.infra.hdfs_storage import HdfsLocation
+from headframe.infra.imports import own_process
 from headframe.infra.mapreduce import ArrayJob
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
@@ -57,6 +59,8 @@ class Fault(NamedTuple):
 
 
 def main() -> int:
+    own_process.set()
+    gc.set_threshold(200_000, 20, 100)  # Imports make many lasting objects, which each collection would walk.
     spec = TaskSpec(*json.loads(urlsafe_b64decode(os.environ[SPEC_VARIABLE])))
     # Whatever a library prints must not be taken for a result.
     output = os.fdopen(os.dup(1), "wb")
@@ -65,15 +69,18 @@ def main() -> int:
 
     tokens = json.loads(Path(TOKENS_FILE).read_text()) if Path(TOKENS_FILE).exists() else {}
     for root, endpoint in spec.endpoints.items():
-        webhdfs.inherit(root, Endpoint(*endpoint), tokens.get(root))
+        webhdfs.task_clients[root] = webhdfs.WebHdfs(Endpoint(*endpoint), tokens.get(root), known_good=True)
     folder = cast(HdfsLocation, locate(spec.folder))
     try:
         work = folder / "work"
         job = pkgutil.resolve_name(spec.job)(args=[])
         job.config = unpack(work.read_bytes(0, spec.config_bytes))
         job.reducer_threads = spec.threads
-        given = sys.stdin.buffer
-        output.writelines(_map(job, work, given, spec.threads) if "--mapper" in sys.argv else _reduce(job, given))
+        if "--mapper" in sys.argv:
+            output.writelines(_map(job, work, sys.stdin.buffer, spec.threads))
+        else:
+            pairs = ((record.key, record.value) for record in lines.decode(sys.stdin.buffer))
+            output.writelines(lines.encode(job.reduce_pairs(pairs), 0))
         output.close()
     except Exception as error:
         traceback.print_exc()
@@ -85,7 +92,7 @@ def main() -> int:
 def _map(job: ArrayJob[Any], work: HdfsLocation, given: Iterable[bytes], threads: int) -> Iterator[bytes]:
     def run(line: bytes) -> Iterator[bytes]:
         number, offset, length = map(int, line.split()[-3:])
-        yield from lines.encode(job.mapper(None, unpack(work.read_bytes(offset, length))), number)
+        yield from lines.encode(job.map_pairs([(None, unpack(work.read_bytes(offset, length)))]), number)
 
     if threads == 1:
         yield from chain.from_iterable(map(run, given))
@@ -95,12 +102,6 @@ def _map(job: ArrayJob[Any], work: HdfsLocation, given: Iterable[bytes], threads
         yield from chain.from_iterable(pool.map(list, map(run, given)))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _reduce(job: ArrayJob[Any], given: Iterable[bytes]) -> Iterator[bytes]:
-    records = ((record.key, record.value) for record in lines.decode(given))
-    for key, group in groupby(records, lambda record: record[0]):
-        yield from lines.encode(job.reducer(key, (value for _, value in group)), 0)
 
 
 def _fault(error: Exception) -> Fault:

@@ -1,7 +1,6 @@
 """The `hdfs` package's client, with patience for a restart or failover, and faults that say what to do."""
 
 import errno
-import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,21 +18,19 @@ from headframe.schemas.errors import HeadframeError
 
 Result = TypeVar("Result")
 
-# It logs every call.
-logging.getLogger("hdfs").setLevel(logging.ERROR)
-
 _ERRNO = {
     "FileNotFoundException": errno.ENOENT,
     "FileAlreadyExistsException": errno.EEXIST,
     "ParentNotDirectoryException": errno.ENOTDIR,
 }
 
-clients: dict[str, "WebHdfs"] = {}
-"""By URI root, those that this process has used. A job tells its tasks how to reach each."""
-_inherited: dict[str, "WebHdfs"] = {}
+task_clients: dict[str, "WebHdfs"] = {}
+"""Filled only in a Hadoop task: by URI root, how its driver reaches each file system."""
 
 
 class WebHdfs(hdfs.Client):
+    """We call its request methods, such as `_open`, since their public wrappers log a line for every call."""
+
     def __init__(self, endpoint: Endpoint, token: str | None = None, known_good: bool = False) -> None:
         super().__init__(";".join(endpoint.urls), timeout=endpoint.timeout, session=open_session(endpoint, token))
         self.endpoint = endpoint
@@ -78,11 +75,17 @@ class WebHdfs(hdfs.Client):
             return urlsplit(self._open_1(path, offset=offset, length=1).headers.get("location", "")).netloc or None
         return None
 
+    def put(self, path: str, data: Any, mode: str, datanode: str | None = None) -> None:
+        """Write a new file. Through a `datanode`, write a single copy, which that node keeps."""
+        offer = self._create(path, replication=1 if datanode else None, permission=mode)
+        url = urlsplit(offer.headers.get("location", ""))
+        if not (response := self._request("PUT", url._replace(netloc=datanode or url.netloc).geturl(), data=data)):
+            raise hdfs.client._to_error(response)
+
     def write_on(self, datanode: str, path: str, data: bytes, mode: str) -> bool:
-        """Write a single copy through a DataNode, which keeps it itself. False if that fails."""
         with suppress(hdfs.HdfsError, requests.RequestException):
-            offered = urlsplit(self._create(path, replication=1, permission=mode).headers.get("location", ""))
-            return self._request("PUT", offered._replace(netloc=datanode).geturl(), data=data).ok
+            self.put(path, data, mode, datanode)
+            return True
         return False
 
     def borrow_token(self) -> str:
@@ -133,15 +136,7 @@ class WebHdfs(hdfs.Client):
 
 def connect(root: str) -> WebHdfs:
     """The client for a URI's scheme and authority."""
-    if root in _inherited:
-        return _inherited[root]
-    clients[root] = _client(settings_for(root).namenodes(root))
-    return clients[root]
-
-
-def inherit(root: str, endpoint: Endpoint, token: str | None) -> None:
-    """In a task, reach HDFS as the driver does."""
-    _inherited[root] = WebHdfs(endpoint, token, known_good=True)
+    return task_clients.get(root) or _client(settings_for(root).namenodes(root))
 
 
 _client = cache(WebHdfs)

@@ -99,7 +99,7 @@ def test_webhdfs_uris_reach_the_same_files(folder, hadoop_cluster):
 
 def test_other_users_are_kept_out(folder):
     (folder / "deep" / "file").write_bytes(b"data")
-    modes = [folder.client.status(each.path)["permission"] for each in (folder, folder / "deep", folder / "deep/file")]
+    modes = [each.status()["permission"] for each in (folder, folder / "deep", folder / "deep/file")]
     assert modes == ["770", "770", "660"]
 
     with ClusterSettings(user="stranger").applied():

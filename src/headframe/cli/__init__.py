@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from headframe.cli import airflow, cluster, init, registry, score, train
+from headframe.infra.imports import own_process
 from headframe.schemas.errors import HeadframeError
 
 INTERRUPTED = 130
@@ -21,9 +22,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module.add_commands(commands)
     options = parser.parse_args(arguments)
 
-    # Importing our libraries makes a million lasting objects, which the collector would walk again and again.
-    gc.set_threshold(200_000, 20, 100)
-    atexit.register(gc.freeze)
+    if arguments is None:  # Run as a command, not called by another program.
+        own_process.set()
+        # Importing our libraries makes a million lasting objects, which the collector would walk again and again.
+        gc.set_threshold(200_000, 20, 100)
+        atexit.register(gc.freeze)
     log, progress = logging.getLogger("headframe"), logging.StreamHandler()
     log.setLevel(logging.INFO)
     log.addHandler(progress)

@@ -5,24 +5,22 @@ import logging
 import shutil
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
 from headframe import ingest
 from headframe.core.model import Model
 from headframe.core.splits import BATCH_ROWS
 from headframe.infra import parquet
 from headframe.infra.engines import open_engine
-from headframe.infra.local_engine import cores
 from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Engine, Pair
 from headframe.infra.storage import locate
+from headframe.infra.threads import one_blas_thread, parallel_map
 from headframe.ingest.conform import as_table, conform
 from headframe.ingest.values import Spelling
 from headframe.registry import Registry, Version
@@ -57,8 +55,8 @@ class PublishedModel:
         batches = rows.to_batches(BATCH_ROWS) or [pa.RecordBatch.from_pylist([], rows.schema)]
         if len(batches) == 1:
             return pa.Table.from_batches([self.predict_batch(batches[0])])
-        with threadpool_limits(1), ThreadPoolExecutor(cores()) as pool:
-            return pa.Table.from_batches(list(pool.map(self.predict_batch, batches)))
+        with one_blas_thread():
+            return pa.Table.from_batches(parallel_map(self.predict_batch, batches))
 
     def predict_batch(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         added = self.model.predict(conform(rows, self.model.inputs, self.missing))

@@ -4,6 +4,7 @@ import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from unittest.mock import patch
 
 import numpy as np
@@ -15,7 +16,6 @@ from headframe.core.splits import Piece, Split
 from headframe.infra.cluster import layout
 from headframe.infra.cluster.cluster import _free_ports
 from headframe.infra.cluster.daemon import Daemon
-from headframe.infra.hadoop import webhdfs
 from headframe.infra.hadoop.job_folder import JobFolder
 from headframe.infra.hadoop.settings import ClusterSettings, settings_for
 from headframe.infra.storage import locate
@@ -65,7 +65,9 @@ def attempts(folder):
 def mid_job(folder, **properties):
     """Yields a running task's process once every task has emitted. The job must then still give the right sum."""
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(run_job, folder, Held, folder, TASKS, uber=False, properties=properties)
+        running = pool.submit(
+            copy_context().run, run_job, folder, Held, folder, TASKS, uber=False, properties=properties
+        )
         try:
             wait_for(lambda: (running.done() and running.result()) or len(attempts(folder)) >= len(TASKS))
             yield psutil.Process(int(attempts(folder)[0].partition("-")[2]))
@@ -131,7 +133,6 @@ def pair(tmp_path, monkeypatch):
         }
 
     monkeypatch.setattr(layout, "_properties", properties)
-    monkeypatch.setattr(webhdfs, "clients", {})
     with temporary_cluster(tmp_path / "pair") as cluster:
         second = Daemon(cluster.folder, "namenode-2")
         shutil.copytree(Daemon(cluster.folder, "namenode").data, second.data)

@@ -97,7 +97,6 @@ def store(keytab, tmp_path, monkeypatch):
     usual = layout._properties
     monkeypatch.setattr(layout, "_properties", lambda *arguments: usual(*arguments) | secure)
     monkeypatch.setattr(jvm, "_OPTIONS", (*jvm._OPTIONS, f"-Djava.security.krb5.conf={tmp_path / 'krb5.conf'}"))
-    monkeypatch.setattr(webhdfs, "clients", {})
     cluster = SecureCluster(tmp_path / "cluster")
     try:
         cluster.start()

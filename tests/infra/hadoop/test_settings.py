@@ -1,8 +1,11 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from pydantic import ValidationError
 
 from headframe.infra.hadoop.settings import VARIABLES, ClusterSettings, settings_for
 from headframe.infra.hadoop.site import write_site
+from headframe.infra.threads import parallel_map
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
 
@@ -59,6 +62,15 @@ def test_applied_settings_win_over_the_environment_while_they_last(monkeypatch):
     with ClusterSettings(user="bob").applied():
         assert settings_for("hdfs://x").namenodes("hdfs://x")[:2] == (("http://a:1", "http://b:2"), "bob")
     assert settings_for("hdfs://x").user == "ada"
+
+
+def test_applied_settings_reach_their_own_workers_and_no_other_thread(monkeypatch):
+    def user(_=None):
+        return settings_for("hdfs://x").user
+
+    monkeypatch.setenv("HADOOP_USER_NAME", "ada")
+    with ClusterSettings(user="bob").applied(), ThreadPoolExecutor() as others:
+        assert (parallel_map(user, [1, 2]), others.submit(user).result()) == (["bob", "bob"], "ada")
 
 
 def test_one_clusters_address_is_not_used_for_anothers_files(conf_dir):

@@ -1,14 +1,19 @@
-"""The one door to Great Expectations (GX): a lean import, and one call that judges a pandas frame."""
+"""Every use of Great Expectations (GX): importing it, and one call that judges a pandas frame."""
 
 import importlib
+import logging
+import multiprocessing
 import re
 import sys
 import threading
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from headframe.infra.imports import lean_imports
+from headframe.infra.threads import process_wide
 from headframe.schemas.errors import HeadframeError, suggest
 from headframe.schemas.expectations import Expectation
 from headframe.schemas.validation import SAMPLES
@@ -29,7 +34,7 @@ def load() -> Any:
     """The `great_expectations` module."""
     with _lock:
         if "great_expectations" not in sys.modules:
-            with lean_imports(_OPTIONAL, _DEFERRED):
+            with lean_imports(_OPTIONAL, _DEFERRED), _without_side_effects():
                 importlib.import_module("great_expectations")
         return importlib.import_module("great_expectations")
 
@@ -56,9 +61,11 @@ def judge(frame: Any, expectations: Sequence[Expectation], samples: int = SAMPLE
     # GX drops repeats from a suite and reorders its results.
     for position, expectation in enumerate(built):
         expectation.meta = {"position": position}
-    batch = _batch_of(frame)
-    suite = load().ExpectationSuite("headframe", built)
-    results = batch.validate(suite, result_format={"result_format": "SUMMARY", "partial_unexpected_count": samples})
+    result_format = {"result_format": "SUMMARY", "partial_unexpected_count": samples}
+    with _current_context():
+        asset = _new_context().data_sources.add_pandas("staged").add_dataframe_asset("rows")
+        batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
+        results = batch.validate(load().ExpectationSuite("headframe", built), result_format=result_format)
     by_position = {result.expectation_config.meta["position"]: result for result in results.results}
     return [_outcome(expectation, by_position[position]) for position, expectation in enumerate(expectations)]
 
@@ -71,25 +78,45 @@ def _bound(value: Any) -> Any:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
-def _batch_of(frame: Any) -> Any:
-    """In a context of its own, which touches no disk or network and which other threads do not share."""
-    contexts = load().data_context
-    settings = contexts.types.base
-    with _lock:
-        context = contexts.EphemeralDataContext(
-            settings.DataContextConfig(
-                store_backend_defaults=settings.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
-                progress_bars=settings.ProgressBarsConfig(globally=False),
-                analytics_enabled=False,
-            )
-        )
+@contextmanager
+def _without_side_effects() -> Iterator[None]:
+    """For GX's import, which sends the process's warnings to `logging`."""
+    with ExitStack() as undo, warnings.catch_warnings(action="ignore"):
+        # It also imports Spark, which exits if there is no main script, as under `python -c`.
+        if "__file__" not in (main := vars(sys.modules["__main__"])):
+            main["__file__"] = None
+            undo.callback(main.pop, "__file__")
+        show = warnings.showwarning
+        yield
+        if warnings.showwarning is not show:
+            logging.captureWarnings(False)
+
+
+@process_wide
+def _current_context() -> Iterator[None]:
+    """GX needs some context to be current while it validates. A caller's own stays so."""
+    contexts, start_method = load().data_context, multiprocessing.get_start_method(allow_none=True)
+    with ExitStack() as undo:
+        # GX's progress bars make a lock, even when hidden, after which Python refuses `set_start_method`.
+        undo.callback(multiprocessing.set_start_method, start_method, force=True)
         try:
             contexts.project_manager.get_current_project()
         except load().exceptions.DataContextRequiredError:
-            # GX wants some context to be current. A caller's own stays so.
-            contexts.set_context(contexts.EphemeralDataContext(context.config))
-    asset = context.data_sources.add_pandas("staged").add_dataframe_asset("rows")
-    return asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
+            contexts.set_context(_new_context())
+            undo.callback(contexts.set_context, None)
+        yield
+
+
+def _new_context() -> Any:
+    """One that touches no disk or network."""
+    settings = load().data_context.types.base
+    config = settings.DataContextConfig(
+        store_backend_defaults=settings.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+        progress_bars=settings.ProgressBarsConfig(globally=False),
+        analytics_enabled=False,
+    )
+    with _lock:
+        return load().data_context.EphemeralDataContext(config)
 
 
 def _outcome(expectation: Expectation, result: Any) -> Outcome:

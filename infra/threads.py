@@ -1,0 +1,67 @@
+"""Using several cores in a process that may be someone else's."""
+
+import os
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from headframe.infra.hadoop.settings import APPLIED
+
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def parallel_map(function: Callable[[Any], Result], items: Iterable[Any], workers: int | None = None) -> list[Result]:
+    """By default on a thread per core. The threads have the calling thread's cluster settings."""
+    with ThreadPoolExecutor(workers or cores(), initializer=APPLIED.set, initargs=(APPLIED.get(),)) as pool:
+        return list(pool.map(function, items))
+
+
+def process_wide(change: Callable[[], Iterator[None]]) -> Callable[[], AbstractContextManager[None]]:
+    """`contextmanager` for state that threads share: the first to enter changes it, and the last to leave restores it.
+
+    If each thread saved and restored it, one that entered second would restore the first one's change.
+    """
+    lock, undo, users = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def shared() -> Iterator[None]:
+        nonlocal users
+        with lock:
+            if not users:
+                undo.enter_context(contextmanager(change)())
+            users += 1
+        try:
+            yield
+        finally:
+            with lock:
+                users -= 1
+                if not users:
+                    undo.close()
+
+    return shared
+
+
+@process_wide
+def one_blas_thread() -> Iterator[None]:
+    """For tasks that run side by side: more BLAS threads would compete with them, and change the order of sums."""
+    blas = ThreadpoolController().select(user_api="blas")
+    limit = blas.limit(limits=1)
+    # threadpoolctl reserves the setting for this thread until a block ends, but another thread may have to restore it.
+    with blas.limit():
+        pass
+    try:
+        # pandas filters warnings in a way that is not thread-safe, so the filters are restored as well.
+        with warnings.catch_warnings():
+            yield
+    finally:
+        with limit:
+            pass
