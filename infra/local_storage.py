@@ -13,9 +13,18 @@ from typing import BinaryIO, Self
 import pyarrow as pa
 
 from headframe.infra.location import Entry, Location
+from headframe.schemas.errors import HeadframeError
 
 FOLDER_MODE = 0o770
 FILE_MODE = 0o660
+
+_REMEDIES = {
+    errno.ENOSPC: "Free some space, or lower `keep`",
+    errno.EDQUOT: "Free some space, lower `keep`, or raise the quota",
+    errno.EFBIG: "Raise the limit on a file's size",
+    errno.EROFS: "Mount it for writing, or choose another folder",
+    **dict.fromkeys([errno.EACCES, errno.EPERM], "Have write access granted, or choose another folder"),
+}
 
 
 class LocalLocation(Location):
@@ -52,36 +61,67 @@ class LocalLocation(Location):
 
     @contextmanager
     def create(self) -> Iterator[BinaryIO]:
-        _make_folder(self.path.parent)
         # Parquet readers pass over names that start with a dot.
         draft = self.path.with_name(f".{uuid.uuid4().hex}.tmp")
         try:
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, FILE_MODE), "wb") as file:
-                yield file
-            draft.replace(self.path)
+            with _writing(self.path):
+                with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, FILE_MODE), "wb") as file:
+                    yield file
+                draft.replace(self.path)
         finally:
-            draft.unlink(missing_ok=True)
+            with suppress(OSError):
+                draft.unlink()
 
     def rename(self, target: Self) -> None:
-        _make_folder(target.path.parent)
-        if not self.path.is_dir():
-            # rename(2) would replace an existing file; link(2) refuses to.
-            target.path.hardlink_to(self.path)
-            self.path.unlink()
-            return
-        try:
-            self.path.rename(target.path)
-        except OSError as error:
-            if error.errno == errno.ENOTEMPTY:
-                raise FileExistsError(errno.EEXIST, "File exists", target.uri) from None
-            raise
+        with _writing(target.path):
+            if not self.path.is_dir():
+                # rename(2) would replace an existing file; link(2) refuses to.
+                target.path.hardlink_to(self.path)
+                self.path.unlink()
+                return
+            try:
+                self.path.rename(target.path)
+            except OSError as error:
+                if error.errno == errno.ENOTEMPTY:
+                    raise FileExistsError(errno.EEXIST, "File exists", target.uri) from None
+                raise
+
+    def sync(self) -> None:
+        with _writing(self.path):
+            for path in [*self.path.rglob("*"), self.path, self.path.parent]:
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                except OSError as error:
+                    if error.errno != errno.EINVAL:  # Some network file systems cannot sync a folder.
+                        raise
+                finally:
+                    os.close(descriptor)
 
     def delete(self) -> None:
         with suppress(FileNotFoundError):
             if self.path.is_dir():
                 shutil.rmtree(self.path)
-            else:
+            elif os.path.lexists(self.path):  # On a read-only disk, unlink fails even if there is no file.
                 self.path.unlink()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    """Make the path's folders, and give the remedy if its disk is full or closed to us."""
+    try:
+        _make_folder(path.parent)
+        yield
+    except OSError as error:
+        # The block may also read, and a fault in some other file is not this one's.
+        elsewhere = error.filename and not any(
+            path.is_relative_to(Path(name).parent) for name in (error.filename, error.filename2) if name
+        )
+        if error.errno not in _REMEDIES or elsewhere:
+            raise
+        raise HeadframeError(
+            f"Cannot write {path}: {os.strerror(error.errno).lower()}. {_REMEDIES[error.errno]}, and run again."
+        ) from error
 
 
 def _make_folder(path: Path) -> None:

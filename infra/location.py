@@ -58,6 +58,9 @@ class Location(ABC):
     def delete(self) -> None:
         """Remove a file, or a folder with all in it, if it exists."""
 
+    def sync(self) -> None:  # noqa: B027
+        """Make this file or folder, and its name, survive a power cut. HDFS relies on its replicas instead."""
+
     @property
     def name(self) -> str:
         return self.uri.rstrip("/").rpartition("/")[2]

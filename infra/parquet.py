@@ -1,5 +1,6 @@
 """Tables as folders of Parquet files."""
 
+from contextlib import suppress
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -36,11 +37,24 @@ def writer_for(sink: BinaryIO, first: pa.RecordBatch) -> pq.ParquetWriter:
 def read_file(file: Location) -> pa.Table:
     data = file.read_bytes()
     try:
-        return pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read()
+        return _parse(data)
     except (pa.ArrowException, OSError) as error:
         raise HeadframeError(
             f"{file} is damaged ({error}). Restore it from a backup, or use another version."
         ) from error
+
+
+def read_if_whole(file: Location) -> pa.Table | None:
+    """None if the file is absent or damaged. A fault of the store is still raised."""
+    with suppress(FileNotFoundError):
+        data = file.read_bytes()
+        with suppress(pa.ArrowException, OSError):
+            return _parse(data)
+    return None
+
+
+def _parse(data: bytes) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read()
 
 
 def write_table(folder: Location, table: pa.Table, part: int = 0) -> None:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from headframe.pipeline import Result, run
+    from headframe.registry.by_hand import promote, release, rollback
     from headframe.schemas.errors import HeadframeError
     from headframe.steps.score import PublishedModel, load, score
 
-__all__ = ["HeadframeError", "PublishedModel", "Result", "load", "run", "score"]
+__all__ = ["HeadframeError", "PublishedModel", "Result", "load", "promote", "release", "rollback", "run", "score"]
 
 # Imported on first use, so that parsing a DAG or asking for help pays for no NumPy.
 _MODULES = {
@@ -20,6 +21,9 @@ _MODULES = {
     "PublishedModel": "steps.score",
     "Result": "pipeline",
     "load": "steps.score",
+    "promote": "registry.by_hand",
+    "release": "registry.by_hand",
+    "rollback": "registry.by_hand",
     "run": "pipeline",
     "score": "steps.score",
 }

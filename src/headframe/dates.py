@@ -21,6 +21,17 @@ def data_time_of(job: Job[Any], moment: datetime | None = None) -> datetime:
     return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
+def is_backfill(data_time: datetime, champion_time: datetime) -> bool:
+    """Whether a run's data is older than the champion's.
+
+    A champion dated ahead of the clock was mistyped, or the clock has been set back, so its date holds nothing up.
+    It still orders runs that are themselves dated ahead, within a year of it.
+    """
+    now = datetime.now(UTC)
+    believable = champion_time <= now or (data_time > now and champion_time - data_time < timedelta(days=360))
+    return believable and data_time < champion_time
+
+
 def fill_dates(job: Job[Any], data_time: datetime) -> Job[Any]:
     """The job, with each `{{ expression }}` in its paths worked out for this time."""
     for name, key in PATH_KEYS:

@@ -1,4 +1,4 @@
-"""`headframe versions`, `show`, `promote` and `rollback`."""
+"""`headframe versions`, `show`, `promote`, `rollback` and `release`."""
 
 import argparse
 import itertools
@@ -27,7 +27,10 @@ def add_commands(commands: Commands) -> None:
     add_json(parser)
     parser = add(promote)
     parser.add_argument("version", metavar="V")
-    for changing in (parser, add(rollback)):
+    choosing = (parser, add(rollback))
+    for changing in choosing:
+        changing.add_argument("--hold", action="store_true", help="keep this champion until `headframe release`")
+    for changing in (*choosing, add(release)):
         changing.add_argument("--reason", help="kept in the history")
 
 
@@ -45,6 +48,7 @@ def versions(options: argparse.Namespace) -> None:
         figure = f"{row['metric']} {_number(row['metrics'].get(row['metric']))}" if "metric" in row else ""
         lines.append((row["version"], row["status"], row.get("data_time", "")[:10], figure, row["reason"]))
     _print_columns(lines)
+    _print_flags(registry)
 
 
 def show(options: argparse.Namespace) -> None:
@@ -57,7 +61,9 @@ def show(options: argparse.Namespace) -> None:
     if options.json:
         print(json.dumps({**manifest, **row}))
         return
-    print(f"{options.name} {version.name}: {row['status']}. {row['reason']}\n")
+    print(f"{options.name} {version.name}: {row['status']}. {row['reason']}")
+    _print_flags(registry)
+    print()
     params = ", ".join(f"{key}={value}" for key, value in manifest["job"]["params"].items() if value is not None)
     _print_columns(
         [
@@ -77,14 +83,31 @@ def show(options: argparse.Namespace) -> None:
 
 def promote(options: argparse.Namespace) -> None:
     """Make a version champion, whatever the gate said."""
-    _registry(options).promote(options.version, options.reason)
+    registry = _registry(options)
+    registry.promote(options.version, options.reason, options.hold)
     print(f"{options.name}: {options.version} is champion.")
+    _print_flags(registry)
 
 
 def rollback(options: argparse.Namespace) -> None:
     """Bring back the champion before this one."""
-    event = _registry(options).rollback(options.reason)
+    registry = _registry(options)
+    event = registry.rollback(options.reason, options.hold)
     print(f"{options.name}: {event.champion} is champion, in place of {event.previous}.")
+    _print_flags(registry)
+
+
+def release(options: argparse.Namespace) -> None:
+    """Let the gate replace a champion that --hold pinned."""
+    event = _registry(options).release(options.reason)
+    print(f"{options.name}: the next run that passes the gate replaces {event.champion}.")
+
+
+def _print_flags(registry: "Registry") -> None:
+    from headframe.registry.listing import flags
+
+    for sentence in flags(registry).values():
+        print(sentence)
 
 
 def _registry(options: argparse.Namespace) -> "Registry":

@@ -1,15 +1,14 @@
 """Finding a job's versions, and changing which is champion."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-
-import pyarrow as pa
-import pyarrow.parquet as pq
+from itertools import islice, takewhile
 
 from headframe.infra import parquet
 from headframe.infra.location import Location
 from headframe.registry import workspace
 from headframe.registry.history import Event, History
+from headframe.registry.runs import RunLog
 from headframe.registry.version import Version
 from headframe.schemas.errors import HeadframeError, SettingError
 from headframe.schemas.names import safe_name
@@ -21,27 +20,25 @@ class Registry:
     def __init__(self, home: Location) -> None:
         self.home = home
         self.history = History(home)
-        self._pointer = home / "champion.parquet"
+        self.runs = RunLog(home)
 
     def at(self, name: str) -> Version:
         """The version of this name, whether or not it exists."""
         return Version(name, self.home / "versions" / safe_name(name))
 
     def versions(self) -> list[Version]:
-        """Oldest first."""
+        """By name, which is by the clock when their runs began."""
         names = [entry.location.name for entry in (self.home / "versions").children() if entry.is_dir]
         return [self.at(name) for name in names if name[0].isalnum()]
 
     def champion(self) -> Version | None:
-        try:
-            data = self._pointer.read_bytes()
-        except FileNotFoundError:
+        if not self.history.pointer.exists():
             return None
-        try:
-            # By name and not by the pointer's path, so that a store can be moved.
-            return self.at(pq.ParquetFile(pa.BufferReader(data)).read().column("version")[0].as_py())
-        except (pa.ArrowException, OSError, LookupError, SettingError) as error:
-            raise HeadframeError(f"{self._pointer} is damaged. {self._how_to_crown()}") from error
+        if pointer := parquet.read_if_whole(self.history.pointer):
+            with suppress(LookupError, SettingError):
+                # By name and not by the pointer's path, so that a store can be moved.
+                return self.at(pointer["version"][0].as_py())
+        raise HeadframeError(f"{self.history.pointer} is damaged. {self._how_to_promote()}")
 
     def resolve(self, name: str | None = None) -> Version:
         """The named version, or else the champion. A later promotion does not change the answer."""
@@ -52,21 +49,23 @@ class Registry:
             raise HeadframeError(f"{self.home.parent} holds no version of {job!r}. Check the name and --store.")
         if found:
             raise HeadframeError(f"{job!r} has no version {found.name}. `headframe versions {job}` lists those it has.")
-        raise HeadframeError(f"{job!r} has no champion. {self._how_to_crown()}")
+        raise HeadframeError(f"{job!r} has no champion. {self._how_to_promote()}")
 
-    def promote(self, name: str, reason: str | None = None) -> Event:
-        """Make a version champion, whatever the gate said of it."""
+    def promote(self, name: str, reason: str | None = None, hold: bool = False) -> Event:
+        """Make a version champion, whatever the gate said of it. With `hold` it stays so until `release`."""
 
         def decide(latest: Event) -> Event | None:
             if name in latest.expired:
                 raise HeadframeError(f"Retention is removing version {name}. Choose another, and raise `keep`.")
             _ = self.resolve(name).model  # A model that does not load must not become champion.
-            return None if latest.champion == name else latest.crown("overridden", name, reason or "Promoted by hand.")
+            if latest.champion == name and (latest.pinned or not hold):
+                return None
+            return latest.with_champion("overridden", name, reason or "Promoted by hand.", pinned=hold or latest.pinned)
 
         return self.record(decide)
 
-    def rollback(self, reason: str | None = None) -> Event:
-        """Bring back the champion before this one."""
+    def rollback(self, reason: str | None = None, hold: bool = False) -> Event:
+        """Bring back the champion before this one. With `hold` it stays champion until `release`."""
         seen = self.champion()
 
         def decide(latest: Event) -> Event | None:
@@ -81,9 +80,34 @@ class Registry:
             target = self.resolve(latest.lineage[-2])
             _ = target.model
             why = reason or f"Rolled back from {latest.champion}."
-            return latest.then("rolled_back", target.name, why, lineage=latest.lineage[:-1])
+            return latest.then(
+                "rolled_back", target.name, why, lineage=latest.lineage[:-1], pinned=hold or latest.pinned
+            )
 
         return self.record(decide)
+
+    def release(self, reason: str | None = None) -> Event:
+        """Let the gate decide again, after a `hold`."""
+
+        def decide(latest: Event) -> Event | None:
+            champion = self.resolve(latest.champion).name
+            return (
+                latest.then("released", champion, reason or "Released by hand.", pinned=False)
+                if latest.pinned
+                else None
+            )
+
+        return self.record(decide)
+
+    def withdrawn(self) -> Iterator[str]:
+        """The champions that were replaced by hand since the gate last promoted one."""
+        for event in takewhile(lambda event: event.action != "promoted", self.history.newest_first()):
+            if event.previous and event.previous != event.champion:
+                yield event.previous
+
+    def newest_decided(self) -> Iterator[str]:
+        """Versions in the reverse order of the gate's decisions, which no clock can disturb."""
+        return (event.version for event in self.history.newest_first() if event.action in ("promoted", "refused"))
 
     def record(self, decide: Callable[[Event], Event | None]) -> Event:
         """Append to the history, and bring the pointer into line with it."""
@@ -97,7 +121,10 @@ class Registry:
         def expire_one(latest: Event) -> Event | None:
             present = [version.name for version in self.versions()]
             live = [name for name in present if name not in latest.expired]
-            spared = {*live[-keep:], *latest.lineage[-2:], *workspace.versions_in_use(self.home)}
+            if len(live) <= keep:
+                return None
+            newest = islice((name for name in self.newest_decided() if name in live), keep)
+            spared = {*newest, *latest.lineage[-2:], *workspace.versions_in_use(self.home)}
             if (oldest := next((name for name in live if name not in spared), None)) is None:
                 return None
             expired = [name for name in present if name in latest.expired or name == oldest]
@@ -108,14 +135,16 @@ class Registry:
         latest = self.history.append(expire_one)
         while (following := self.history.append(expire_one)) != latest:
             latest = following
+        if latest.action == "expired":
+            self._point_at_champion()
         for name in latest.expired:
             self._remove(name)
 
-    def _how_to_crown(self) -> str:
+    def _how_to_promote(self) -> str:
         return f"Set one with `headframe promote {self.home.name} {self.history.latest().champion or 'VERSION'}`."
 
     def _remove(self, name: str) -> None:
-        # Pins before pointer: a slow writer holds its pin until after it has written the pointer.
+        # Markers before pointer: a slow writer keeps its marker until after it has written the pointer.
         if name in workspace.versions_in_use(self.home) or self.champion() == self.at(name):
             return
         with workspace.scratch(self.home, "expired") as trash, suppress(FileNotFoundError):
@@ -124,11 +153,11 @@ class Registry:
     def _point_at_champion(self) -> None:
         """Neither store can replace a file conditionally, so write, then check that the answer still holds.
 
-        The pin keeps an answer that has gone stale meanwhile from naming a folder that retention has removed.
+        The marker keeps an answer that has gone stale meanwhile from naming a folder that retention has removed.
         """
         written = None
-        while (name := self.history.latest().champion) and name != written:
-            with workspace.pin(self.home, name):
-                if self.history.latest().champion == name:
-                    parquet.write_file(self._pointer, pa.table({"version": [name], "path": [self.at(name).folder.uri]}))
-                    written = name
+        while (latest := self.history.latest()).champion and latest != written:
+            with workspace.in_use(self.home, latest.champion):
+                if self.history.latest().champion == latest.champion:
+                    self.history.write_pointer(latest, self.at(latest.champion).folder.uri)
+                    written = latest

@@ -6,7 +6,10 @@ who both saw n - 1 events one succeeds, and the other looks again. Nobody holds 
 
 import dataclasses
 import itertools
+import json
+import logging
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -16,8 +19,11 @@ import pyarrow as pa
 from headframe.infra import parquet
 from headframe.infra.location import Location
 from headframe.registry.workspace import scratch
+from headframe.schemas.errors import HeadframeError
 
-Action = Literal["promoted", "refused", "overridden", "rolled_back", "expired"]
+log = logging.getLogger(__name__)
+
+Action = Literal["promoted", "refused", "overridden", "rolled_back", "released", "expired"]
 
 HISTORY = pa.schema(
     [
@@ -30,6 +36,7 @@ HISTORY = pa.schema(
         ("champion", pa.string()),
         ("lineage", pa.list_(pa.string())),
         ("expired", pa.list_(pa.string())),
+        ("pinned", pa.bool_()),
     ]
 )
 
@@ -50,6 +57,8 @@ class Event:
     """The retained champions that rollback walks back through, the current one last."""
     expired: list[str]
     """Versions that retention has given up, and whose folders may still be there."""
+    pinned: bool = False
+    """Whether `--hold` keeps the gate from replacing the champion."""
 
     @property
     def champion(self) -> str | None:
@@ -68,31 +77,37 @@ class Event:
             **state,
         )
 
-    def crown(self, action: Action, version: str, reason: str) -> "Event":
-        return self.then(action, version, reason, lineage=[*self.lineage_without(version), version])
+    def with_champion(self, action: Action, version: str, reason: str, **state: Any) -> "Event":
+        return self.then(action, version, reason, lineage=[*self.lineage_without(version), version], **state)
 
     def lineage_without(self, version: str) -> list[str]:
         return [name for name in self.lineage if name != version]
 
 
 BEGINNING = Event(0, datetime.min.replace(tzinfo=UTC), "refused", "", "", None, [], [])
+_LOST = "The record of this decision was damaged. The champion is the one that readers had."
 
 
 class History:
     def __init__(self, home: Location) -> None:
         self._home = home
         self._folder = home / "history"
+        self.pointer = home / "champion.parquet"
 
     def latest(self) -> Event:
         return next(self.newest_first(), BEGINNING)
 
     def newest_first(self, after: int = 0) -> Iterator[Event]:
-        """Events numbered above `after`, read as they are asked for."""
+        """Events numbered above `after`, read as they are asked for. Damaged ones are passed over."""
         stems = (entry.location.name.removesuffix(".parquet") for entry in self._folder.children())
         numbers = sorted((int(stem) for stem in stems if stem.isdecimal()), reverse=True)
         for sequence in itertools.takewhile(lambda number: number > after, numbers):
-            [row] = parquet.read_file(self._file(sequence)).to_pylist()
-            yield Event(**{field.name: row[field.name] for field in dataclasses.fields(Event)})
+            if event := self._read(sequence) or (sequence == numbers[0] and self._restore(sequence)):
+                yield event
+            else:
+                log.warning(
+                    "%s is damaged. Restore or delete it: later decisions do not need it.", self._file(sequence)
+                )
 
     def append(self, decide: Callable[[Event], Event | None]) -> Event:
         """Add what `decide` makes of the latest event, asking again if another writer gets in first.
@@ -100,15 +115,48 @@ class History:
         Returns the added event, or the latest one if `decide` finds nothing to add.
         """
         while event := decide(latest := self.latest()):
-            row = {**dataclasses.asdict(event), "champion": event.champion}
+            file = self._file(event.sequence)
             with scratch(self._home, "event") as draft:
-                parquet.write_file(draft, pa.Table.from_pylist([row], HISTORY))
+                parquet.write_file(draft, _table(event))
+                draft.sync()
                 try:
-                    draft.rename(self._file(event.sequence))
+                    draft.rename(file)
                 except FileExistsError:
                     continue
+            file.sync()
             return event
         return latest
 
+    def write_pointer(self, event: Event, path: str) -> None:
+        """Tell readers who is champion. The file's metadata holds a spare copy of the event."""
+        table = pa.table({"version": [event.champion], "path": [path]})
+        parquet.write_file(self.pointer, table.replace_schema_metadata({"event": json.dumps(vars(event), default=str)}))
+        self.pointer.sync()
+
+    def _read(self, sequence: int) -> Event | None:
+        table = parquet.read_if_whole(self._file(sequence))
+        return Event(**table.drop_columns("champion").to_pylist()[0]) if table else None
+
+    def _restore(self, sequence: int) -> Event:
+        """Write the newest event again, from the pointer's copy or else as the state that readers see."""
+        file, pointer = self._file(sequence), parquet.read_if_whole(self.pointer)
+        spare = json.loads((pointer.schema.metadata or {}).get(b"event", "{}")) if pointer else {}
+        if spare.get("sequence") == sequence:
+            event = Event(**spare | {"time": datetime.fromisoformat(spare["time"])})
+        else:
+            last = next(filter(None, map(self._read, range(sequence - 1, 0, -1))), BEGINNING)
+            champion = pointer["version"][0].as_py() if pointer else last.champion
+            event = last.with_champion("overridden", champion, _LOST) if champion else last.then("refused", "", _LOST)
+            event = dataclasses.replace(event, sequence=sequence)
+        with suppress(HeadframeError, OSError):  # A reader may lack the right to write.
+            parquet.write_file(file, _table(event))
+            file.sync()
+        log.warning("%s was damaged, and is restored from %s. Check it with `headframe show`.", file, self.pointer.name)
+        return event
+
     def _file(self, sequence: int) -> Location:
         return self._folder / f"{sequence:08d}.parquet"
+
+
+def _table(event: Event) -> pa.Table:
+    return pa.Table.from_pylist([{**vars(event), "champion": event.champion}], HISTORY)

@@ -1,5 +1,6 @@
 """What became of each version, for `versions` and `show`."""
 
+import math
 from typing import Any
 
 from headframe.registry.catalog import Registry
@@ -14,11 +15,29 @@ def describe(registry: Registry, versions: list[Version]) -> list[dict[str, Any]
     """Status is champion, former, refused, undecided (its run has not got that far), expired or damaged."""
     champion = registry.champion()
     decisions: dict[str, Event] = {}
+    order: dict[str, float] = {}
     for event in registry.history.newest_first():
-        decisions.setdefault(event.version, event)
-        if all(version.name in decisions for version in versions):
+        if event.action != "released":
+            decisions.setdefault(event.version, event)
+        if event.action in ("promoted", "refused"):
+            order[event.version] = event.sequence
+        if all(version.name in order for version in versions):
             break
-    return [_describe(version, version == champion, decisions.get(version.name)) for version in versions]
+    # Not by name, which a clock set back would put out of order.
+    oldest_first = sorted(versions, key=lambda version: order.get(version.name, math.inf))
+    rows = [_describe(version, version == champion, decisions.get(version.name)) for version in oldest_first]
+    raised = flags(registry)
+    return [row | {flag: row["champion"] and flag in raised for flag in ("pinned", "stale")} for row in rows]
+
+
+def flags(registry: Registry) -> dict[str, str]:
+    """A sentence for each of `pinned` and `stale` that holds of the champion."""
+    latest, raised = registry.history.latest(), {}
+    if latest.pinned:
+        raised["pinned"] = f"The champion is pinned until `headframe release {registry.home.name}`."
+    if warning := next(filter(None, (record.warning for record in registry.runs.since(latest.champion))), None):
+        raised["stale"] = warning
+    return raised
 
 
 def _describe(version: Version, is_champion: bool, decision: Event | None) -> dict[str, Any]:

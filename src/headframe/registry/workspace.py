@@ -48,7 +48,7 @@ def claim(home: Location, version: str) -> Iterator[None]:
 
 
 @contextmanager
-def pin(home: Location, version: str) -> Iterator[None]:
+def in_use(home: Location, version: str) -> Iterator[None]:
     """Keep retention from removing a version's folder."""
     with scratch(home, version + _PIN) as marker:
         marker.write_bytes(b"")
@@ -56,7 +56,7 @@ def pin(home: Location, version: str) -> Iterator[None]:
 
 
 def versions_in_use(home: Location) -> set[str]:
-    """Those that are pinned, or whose run has not ended."""
+    """Those that are marked `in_use`, or whose run has not ended."""
     return {entry.location.name.partition("@")[0].removesuffix(_PIN) for entry in (home / "_work").children()}
 
 

@@ -37,8 +37,8 @@ def promote(run: Run[Any]) -> None:
         if latest.champion != verdict.champion:
             # Another run or a rollback has changed the champion since the gate met it.
             final = weigh(run, version, latest)
-        if final.passed:
-            return latest.crown("promoted", run.version, final.reason)
+        if final.passed and not latest.pinned:
+            return latest.with_champion("promoted", run.version, final.reason)
         return latest.then("refused", run.version, final.reason)
 
     registry.record(decide)

@@ -106,12 +106,21 @@ def test_a_lost_column_reaches_the_gate(folder):
     assert {row["column"]: row["change"] for row in published(result, "drift").to_pylist()}["year"] == "removed"
 
 
-def test_a_damaged_profile_stops_the_run_and_names_the_way_through(folder):
+def test_a_damaged_profile_is_noted_and_stops_nothing(folder):
     [file] = folder.glob("store/job/versions/*/profile/*.parquet")
     file.write_bytes(b"not parquet")
-    with pytest.raises(HeadframeError, match=r"cannot be compared .* is damaged .*drift.accept=true"):
-        changes(folder, day(1))
-    assert changes(folder, day(1), drift={"accept": True}) == {}
+    run = staged_run(folder, day(1), "curve")
+    validate(run)
+    assert "not compared with the champion's" in run.step.notes[0] and "is damaged" in run.step.notes[0]
+
+
+def test_a_stop_that_lasts_for_three_runs_on_fresh_data_is_accepted(folder):
+    def severity(seed, **changed):
+        return changes(folder, day(seed, 500, **changed))["rows_lost", None]
+
+    assert [severity(seed) for seed in (1, 1, 1, 2, 1, 3)] == ["stop"] * 5 + ["warn"]
+    # Another fault on top is new, and stops the run.
+    assert severity(4, x=pa.nulls(500, pa.float64())) == "stop"
 
 
 def test_baskets_are_compared_by_their_items(tmp_path):

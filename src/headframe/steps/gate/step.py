@@ -11,6 +11,7 @@ from headframe.core.measure import Trial, tally_trials
 from headframe.core.model import Model
 from headframe.core.run import MODELS, Run, Saved
 from headframe.core.splits import Split
+from headframe.dates import is_backfill
 from headframe.mr_tasks import find_algorithm
 from headframe.registry.catalog import Registry
 from headframe.registry.history import Event
@@ -77,7 +78,7 @@ def weigh(run: Run[Any], challenger: Version, latest: Event) -> Verdict:
         return outright(True, "There was no champion.")
     holder = Registry(run.home).at(champion)
     try:
-        if run.data_time < holder.data_time:
+        if is_backfill(run.data_time, holder.data_time):
             dates = (f"{moment:%Y-%m-%d %H:%M:%S %Z}" for moment in (run.data_time, holder.data_time))
             return outright(False, "Its data, of {}, is older than the champion's, of {}.".format(*dates))
         if gate.mode == "always":

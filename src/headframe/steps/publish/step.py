@@ -20,4 +20,7 @@ def publish(run: Run[Any]) -> None:
         run.add_table(f"model/{name}", table)
     write_manifest(run, {name: table.num_rows for name, table in tables.items()})
     (run.draft / "report.html").write_bytes(render(run, model, tables, registry.versions()).encode())
+    # The history will name this version, so it must reach the disk first.
+    run.draft.sync()
     run.draft.rename(folder)
+    folder.sync()

@@ -1,37 +1,37 @@
-"""How a run's data differs from the champion's training data."""
+"""How data differs from the champion's training data, as plain functions of the rows of two `profile` tables."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 
 import numpy as np
-import pyarrow as pa
 
-from headframe.ingest.spec import ColumnSpec
+from headframe.schemas.promotion import LASTING_RUNS
 from headframe.schemas.validation import SAMPLES
-from headframe.steps.stage.records import Staged
-from headframe.steps.validate.profile import histogram, sampled_numbers
+from headframe.steps.validate.profile import Row, row_count
 from headframe.steps.validate.statistics import Statistic, percent
 
 COMMONEST = 20
 """How many categories get a bin of their own in the stability index."""
 
-Row = dict[str, Any]
-"""Of the `profile` or the `drift` table."""
 
+def compare(before: list[Row], now: list[Row], usual_rows: int = 0) -> tuple[list[Row], list[Statistic]]:
+    """The rows of the `drift` table, and the figures that the job file's `drift` bounds.
 
-def compare(staged: Staged, champion_profile: pa.Table) -> tuple[list[Row], list[Statistic]]:
-    """The rows of the `drift` table, and the figures that the job file's `drift` bounds."""
-    before = {row["column"]: row for row in champion_profile.to_pylist()}
-    now = {column.name: column for column in staged.columns}
-    used = [name for name, column in now.items() if column.role != "ignored"]
-    used += [name for name, row in before.items() if row["role"] != "ignored"]
-    rows = [_compare_column(name, before.get(name), now.get(name), staged) for name in dict.fromkeys(used)]
+    The numbers in `now` are binned by the edges in `before`. Rows count as lost only below `usual_rows`, if given.
+    """
+    old, new = ({row["column"]: row for row in profile} for profile in (before, now))
+    used = dict.fromkeys(row["column"] for row in [*now, *before] if row["role"] != "ignored")
+    rows = [_compare_column(name, old.get(name), new.get(name)) for name in used]
     return rows, [
-        *_row_statistics(
-            max(row["rows"] or 0 for row in before.values()), max(p.rows for p in staged.profiles.values())
-        ),
+        _row_statistic(row_count(before), row_count(now), usual_rows),
         *(statistic for row in rows for statistic in _column_statistics(row)),
     ]
+
+
+def lasting(stops: Collection[str], earlier: Iterable[Collection[str]]) -> bool:
+    """Whether enough runs in a row have had all these stops. `earlier` are of runs on other data, newest first."""
+    recent = list(islice(earlier, LASTING_RUNS - 1))
+    return len(recent) == LASTING_RUNS - 1 and all(set(stops) <= set(found) for found in recent)
 
 
 def stability_index(before: np.ndarray, now: np.ndarray) -> float:
@@ -44,27 +44,22 @@ def stability_index(before: np.ndarray, now: np.ndarray) -> float:
     return max(0.0, float((q - p) @ np.log(q / p) - by_chance))
 
 
-def _compare_column(name: str, before: Row | None, now: ColumnSpec | None, staged: Staged) -> Row:
+def _compare_column(name: str, before: Row | None, now: Row | None) -> Row:
     row: Row = {"column": name}
     if before is None or before["rows"] is None:
         return row | {"change": "added"}
     row["champion_missing_share"] = before["missing"] / before["rows"]
     if now is None:
         return row | {"change": "removed"}
-    if now.kind == "empty" and now.is_left_out:
-        return row | {"change": "emptied", "missing_share": 1.0}
-    if now.role == "ignored":
-        return row | {"change": "ignored"}
-    profile = staged.profiles[name]
-    row["missing_share"] = profile.missing / profile.rows
-    if (now.kind, now.role) != (before["kind"], before["role"]):
-        return row | {"change": f"changed from a {before['kind']} {before['role']} to a {now.kind} {now.role}"}
-    if now.kind != "numeric":
-        return row | _compare_categories(
-            dict(zip(before["categories"], before["counts"], strict=True)), profile.categories
-        )
-    if before["edges"] and len(values := sampled_numbers(staged, name)):
-        row["shift"] = stability_index(np.array(before["counts"]), histogram(values, np.array(before["edges"])))
+    if now["role"] == "ignored":
+        return row | ({"change": "emptied", "missing_share": 1.0} if now["kind"] == "empty" else {"change": "ignored"})
+    row["missing_share"] = now["missing"] / now["rows"]
+    if (now["kind"], now["role"]) != (before["kind"], before["role"]):
+        return row | {"change": f"changed from a {before['kind']} {before['role']} to a {now['kind']} {now['role']}"}
+    if now["kind"] != "numeric":
+        return row | _compare_categories(*(dict(zip(r["categories"], r["counts"], strict=True)) for r in (before, now)))
+    if before["edges"] and any(counts := now.get("counts", ())):
+        row["shift"] = stability_index(np.array(before["counts"]), np.array(counts))
     return row
 
 
@@ -85,10 +80,13 @@ def _compare_categories(before: dict[str, int], now: dict[str, int]) -> Row:
     }
 
 
-def _row_statistics(before: int, now: int) -> Iterator[Statistic]:
-    change = (now - before) / before
-    words = f"The source has {now:,} rows, where the champion's had {before:,} ({change:+.0%})."
-    yield Statistic("rows_lost" if change <= 0 else "rows_gained", None, abs(change), words)
+def _row_statistic(before: int, now: int, usual: int) -> Statistic:
+    words = f"The source has {now:,} rows, where the champion's had {before:,} ({now / before - 1:+.0%})"
+    if now > before:
+        return Statistic("rows_gained", None, (now - before) / before, f"{words}.")
+    if not 0 < usual < before:
+        return Statistic("rows_lost", None, (before - now) / before, f"{words}.")
+    return Statistic("rows_lost", None, max(usual - now, 0) / usual, f"{words} and {usual:,} is usual.")
 
 
 def _column_statistics(row: Row) -> Iterator[Statistic]:

@@ -1,23 +1,49 @@
 """The `profile` table: what a version keeps of its data, for later runs to be compared with."""
 
+import hashlib
+import math
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from headframe.core.arrays import numbers
-from headframe.ingest.spec import ColumnSpec
-from headframe.schemas.validation import PROFILE
+from headframe.core.profiles import Profile
 from headframe.steps.stage.records import Staged
 
+Row = dict[str, Any]
+"""Of the `profile` or the `drift` table."""
 
-def profile_table(staged: Staged) -> pa.Table:
-    return pa.Table.from_pylist([_profile(column, staged) for column in staged.columns], PROFILE)
+TELLING_COUNTS = 5
+"""Fewer distinct counts than this may well have a common factor by chance."""
 
 
-def sampled_numbers(staged: Staged, name: str) -> np.ndarray:
-    """The sample's values of a numeric column, sorted, without the missing ones."""
-    return np.sort(numbers(staged.sample.column(name).combine_chunks().drop_null()))
+def profile_row(name: str, role: str, kind: str | None, profile: Profile | None) -> Row:
+    """A column's row, but for the `edges` and `counts` of a numeric one."""
+    row: Row = {"column": name, "role": role, "kind": kind}
+    if profile is None:
+        return row
+    row |= {"rows": profile.rows, "missing": profile.missing, **dict(zip(("low", "high"), profile.ends, strict=False))}
+    if kind != "numeric":
+        row |= {"categories": list(profile.categories), "counts": list(profile.categories.values())}
+    return row
+
+
+def profile_rows(staged: Staged, like: list[Row] | None = None) -> list[Row]:
+    """A row for each column. Numbers are binned by their deciles, or else by the edges that they have in `like`."""
+    edges_of = {row["column"]: row["edges"] for row in like or []}
+    rows = []
+    for column in staged.columns:
+        used = column.role != "ignored"
+        # A column that the job file leaves out is not missed when it is empty.
+        kind = column.kind if like is None or used or column.is_left_out else None
+        rows.append(
+            row := profile_row(column.name, column.role, kind, staged.profiles.get(column.name) if used else None)
+        )
+        if used and kind == "numeric":
+            values = np.sort(numbers(staged.sample.column(column.name).combine_chunks().drop_null()))
+            if len(values) and (edges := edges_of.get(column.name) or _deciles(values)):
+                row |= {"edges": edges, "counts": histogram(values, np.array(edges)).tolist()}
+    return rows
 
 
 def histogram(ordered: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -25,16 +51,33 @@ def histogram(ordered: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return np.diff(np.searchsorted(ordered, edges, side="right"), prepend=0, append=len(ordered))
 
 
-def _profile(column: ColumnSpec, staged: Staged) -> dict[str, Any]:
-    row: dict[str, Any] = {"column": column.name, "role": column.role, "kind": column.kind}
-    if column.role == "ignored" or (profile := staged.profiles.get(column.name)) is None:
-        return row
-    row |= {"rows": profile.rows, "missing": profile.missing, **dict(zip(("low", "high"), profile.ends, strict=False))}
-    if column.kind != "numeric":
-        return row | {"categories": list(profile.categories), "counts": list(profile.categories.values())}
-    if len(values := sampled_numbers(staged, column.name)):
-        # Deciles, with a bin on either side for values outside the range seen.
-        deciles = values[np.linspace(0, len(values) - 1, 11).astype(int)]
-        edges = np.unique([np.nextafter(deciles[0], -np.inf), *deciles])
-        row |= {"edges": edges, "counts": histogram(values, edges)}
-    return row
+def row_count(profile: list[Row]) -> int:
+    return max(row.get("rows") or 0 for row in profile)
+
+
+def digest(profile: list[Row]) -> str:
+    """The same for the same rows, whatever their order, file or format."""
+    exact = [
+        (row["column"], *map(row.get, ("rows", "missing", "low", "high")), row.get("categories") and row["counts"])
+        for row in sorted(profile, key=lambda row: row["column"])
+        if row.get("rows")
+    ]
+    return hashlib.sha256(repr(exact).encode()).hexdigest()[:16]
+
+
+def copies(profile: list[Row]) -> int:
+    """How many times every row was delivered, going by the factor that all the exact counts share."""
+    counts = [
+        count
+        for row in profile
+        if row["counts"] and (row["categories"] or sum(row["counts"]) == row["rows"] - row["missing"])
+        for count in row["counts"]
+        if count
+    ]
+    return math.gcd(*counts) if len(set(counts)) >= TELLING_COUNTS else 1
+
+
+def _deciles(ordered: np.ndarray) -> list[float]:
+    """With a bin on either side for values outside the range seen."""
+    deciles = ordered[np.linspace(0, len(ordered) - 1, 11).astype(int)]
+    return np.unique([np.nextafter(deciles[0], -np.inf), *deciles]).tolist()
