@@ -1,7 +1,9 @@
 """Reading a job file into a checked `Job`."""
 
 import copy
+import re
 from collections.abc import Mapping
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,15 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+    def construct_float(self, node: yaml.ScalarNode) -> float | str:
+        """A number with more digits than a float holds stays text, so that an expectation gets them all."""
+        number = self.construct_yaml_float(node)
+        is_long = re.fullmatch(r"-?[\d.]{17,}", node.value) and Decimal(node.value) != Decimal(repr(number))
+        return node.value if is_long else number
+
+
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_float)
 
 
 def load_job(job: JobLike, overrides: Mapping[str, Any] | None = None) -> Job[Any]:

@@ -76,6 +76,8 @@ class Staged:
     """The same for `evaluate.test`; empty without it."""
     sample: pa.Table
     """A seeded, uniform sample of a table's rows, in their staged types and with `FOLD`."""
+    digits: dict[str, str] = field(default_factory=dict)
+    """For a numeric column that an expectation names, the staged text column of the digits that float64 loses."""
     key: str = ""
     """Equal keys mean equal staged rows."""
     reused: bool = False

@@ -10,7 +10,6 @@ import pyarrow as pa
 from headframe.core.dataset import ITEMS
 from headframe.core.profiles import Profile, merge
 from headframe.steps.stage.records import Staged
-from headframe.steps.validate import gx
 from headframe.steps.validate.jobs import Check
 from headframe.steps.validate.summaries import Counts
 from headframe.steps.validate.views import SIZE, View
@@ -31,7 +30,7 @@ def prove(checks: list[Check], staged: Staged) -> dict[int, Counts]:
     # Repeat short columns to equal length, so that GX validates them in one call.
     rows = np.arange(max(map(len, columns.values())))
     table = pa.table({name: values.take(rows % len(values)) for (name, _), values in columns.items()})
-    outcomes = gx.judge(View(tuple(columns), False).frame(table), [check.expectation for check in provable])
+    outcomes = View(tuple(columns)).judge(table, [check.expectation for check in provable])
     proven = {}
     for check, outcome in zip(provable, outcomes, strict=True):
         if outcome.result["unexpected_count"] == 0:
@@ -47,7 +46,11 @@ def _profile_for(check: Check, staged: Staged) -> Profile | None:
         return None
     [(name, kind)] = check.view.types
     key = ITEMS if check.view.of_baskets else name
-    if kind == "date" or not any(column.name == key and column.role != "ignored" for column in staged.columns):
+    if (
+        kind == "date"
+        or check.view.digits
+        or not any(column.name == key and column.role != "ignored" for column in staged.columns)
+    ):
         return None
     profile = merge(each[key] for each in (staged.profiles, staged.test_profiles) if key in each)
     if check.view.of_baskets and name == SIZE:

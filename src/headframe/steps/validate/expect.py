@@ -5,8 +5,12 @@ import math
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
 from functools import partial, reduce
 from typing import Any
+
+import pyarrow as pa
 
 from headframe.core.run import Run
 from headframe.ingest.spec import ColumnSpec
@@ -18,7 +22,7 @@ from headframe.steps.validate import gx
 from headframe.steps.validate.boundary_values import prove
 from headframe.steps.validate.jobs import Check, Group, JudgeGroups, JudgeSplits, Plan, refuse_large_group
 from headframe.steps.validate.statistics import percent
-from headframe.steps.validate.summaries import Counts, Distinct, Figures, Observation
+from headframe.steps.validate.summaries import Counts, Distinct, Observation, figure_of, show
 from headframe.steps.validate.views import View, basket_columns, layout_frame
 
 BUCKET_ROWS = 2_000_000
@@ -38,12 +42,12 @@ def judge_expectations(run: Run[Any], staged: Staged) -> list[Finding]:
         if answer := _answer_without_rows(expectation, columns, staged):
             answers[position] = answer
         else:
-            checks.append(Check(position, expectation, View.of(expectation, columns, of_baskets)))
+            checks.append(Check(position, expectation, View.of(expectation, columns, staged.digits, of_baskets)))
     answers |= prove(checks, staged)
     checks = [check for check in checks if check.position not in answers]
     summaries = _summarise(run, checks)
     for check in checks:
-        answers[check.position] = _conclude(check, reduce(operator.add, summaries[check.position] or [Counts()]))
+        answers[check.position] = _conclude(check, summaries[check.position])
     return [_finding(run.job.expect[position], answers[position], staged.files) for position in sorted(answers)]
 
 
@@ -90,20 +94,22 @@ def _summarise(run: Run[Any], checks: list[Check]) -> dict[int, list[Any]]:
     return summaries
 
 
-def _conclude(check: Check, summary: Counts | Observation | Figures | Distinct) -> Counts | Observation:
-    import pandas as pd
-
+def _conclude(check: Check, summaries: list[Any]) -> Counts | Observation:
     expectation = check.expectation
-    if isinstance(summary, Distinct):
-        return Observation.of(gx.judge(check.view.frame(summary.values), [expectation])[0])
-    if isinstance(summary, Figures):
-        if (value := summary.value_for(expectation)) is None:
-            return Observation(False, "the column has too few values to give this figure")
-        # The maximum of a column of one value is that value, so GX applies the bounds to it.
-        kwargs = {key: value for key, value in expectation.kwargs.items() if key in ("column", *_BOUNDS)}
-        bounded = Expectation(type="expect_column_max_to_be_between", kwargs=kwargs)
-        return Observation.of(gx.judge(pd.DataFrame({kwargs["column"]: [value]}), [bounded])[0])
-    return summary
+    if expectation.scope != "figure":
+        whole = reduce(operator.add, summaries or [Counts()])
+        return (
+            Observation.of(check.view.judge(whole.values, [expectation])[0]) if isinstance(whole, Distinct) else whole
+        )
+    if (value := figure_of(summaries, expectation)) is None:
+        return Observation(False, "the column has too few values to give this figure")
+    # The maximum of a column of one value is that value, so GX applies the bounds to it.
+    kwargs = {key: value for key, value in expectation.kwargs.items() if key in ("column", *_BOUNDS)}
+    name, is_exact = kwargs["column"], isinstance(value, Decimal)
+    view = View(((name, "float" if is_exact else "text"),))
+    table = pa.table({name: [str(value) if is_exact else value]})
+    [outcome] = view.judge(table, [Expectation(type="expect_column_max_to_be_between", kwargs=kwargs)])
+    return replace(Observation.of(outcome), words=f"observed {show(value)}")
 
 
 def _finding(expectation: Expectation, answer: Counts | Observation, files: list[InputFile]) -> Finding:

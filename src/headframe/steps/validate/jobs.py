@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from headframe.core.hashing import hash_rows
 from headframe.core.splits import ROW, Split
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.expectations import Expectation
-from headframe.steps.validate import gx
 from headframe.steps.validate.summaries import Counts, Distinct, Figures, Observation
 from headframe.steps.validate.views import View
 
@@ -34,7 +35,7 @@ class Check:
 class Plan:
     checks: list[Check]
     buckets: int
-    """Among how many tasks the rows of a key are shared out."""
+    """How many tasks share the rows of a uniqueness check."""
     folder: Location
 
 
@@ -102,7 +103,7 @@ def refuse_large_group(expectation: Expectation, rows: int) -> None:
 def _judge(table: pa.Table, view: View, checks: list[Check]) -> Iterable[Pair]:
     if not checks:
         return
-    outcomes = gx.judge(view.frame(table), [check.expectation for check in checks])
+    outcomes = view.judge(table, [check.expectation for check in checks])
     for check, outcome in zip(checks, outcomes, strict=True):
         by_row = "partial_unexpected_index_list" in outcome.result and "observed_value" not in outcome.result
         yield check.position, Counts.of(outcome, table, check.expectation) if by_row else Observation.of(outcome)
@@ -110,13 +111,14 @@ def _judge(table: pa.Table, view: View, checks: list[Check]) -> Iterable[Pair]:
 
 def _write_buckets(file: Location, table: pa.Table, key: list[str], buckets: int) -> None:
     """A row group per bucket, with equal keys in the same one."""
-    import pandas as pd
-
-    keys = table.select(key).to_pandas()
-    hashes = pd.util.hash_pandas_object(keys, index=False).to_numpy() % np.uint64(buckets)
-    # A lone missing value repeats nothing, so these need not crowd into one bucket.
-    missing = keys[key[0]].isna().to_numpy() & (len(key) == 1)
-    bucket_of = np.where(missing, np.arange(len(table)) % buckets, hashes.astype(np.int64))
+    # Equal numbers must hash alike however they are written, as 1.5 and 1.50, or 0 and -0.
+    keys = [
+        pc.utf8_trim(each, "+-0.") if each.type == pa.string() else pc.abs(each) for each in table.select(key).columns
+    ]
+    bucket_of = hash_rows(keys) % np.uint64(buckets)
+    if len(keys) == 1:
+        # Missing values are not duplicates, so they can be spread over the buckets.
+        bucket_of = np.where(keys[0].is_null().to_numpy(), np.arange(len(table)) % buckets, bucket_of.astype(np.int64))
     order = np.argsort(bucket_of, kind="stable")
     with file.create() as sink, pq.ParquetWriter(sink, table.schema) as writer:
         for rows in np.split(order, np.searchsorted(bucket_of[order], np.arange(1, buckets))):

@@ -2,20 +2,25 @@
 
 import math
 from dataclasses import dataclass
+from decimal import Context, Decimal
+from functools import reduce
 from numbers import Real
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headframe.core.profiles import Profile, merge, profile_of
 from headframe.core.splits import ROW
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.expectations import Expectation
 from headframe.schemas.validation import SAMPLES
+from headframe.steps.validate.decimals import as_floats, decimals_of
 from headframe.steps.validate.gx import Outcome
 
 MAX_DISTINCT = 100_000
 MAX_SHOWN_CHARACTERS = 120
+_EXACT = Context(prec=72, traps=[])
 
 
 @dataclass(frozen=True)
@@ -61,51 +66,35 @@ class Observation:
 class Figures:
     """Of a column, for the expectations that bound one number."""
 
-    rows: int
-    present: int = 0
-    ends: pa.Array | None = None
+    profile: Profile
+    ends: pa.Array
     """The lowest and the highest value, of whatever type."""
-    total: float = 0.0
-    squares: float = 0.0
-    """The sum of squared distances from the mean."""
+    total: Decimal = Decimal(0)
 
     @staticmethod
     def of(table: pa.Table, expectation: Expectation) -> "Figures":
-        values = table.column(0).drop_null()
-        if not len(values):
-            return Figures(len(table))
-        ends = pa.array(pc.min_max(values).values())
-        if not any(word in expectation.type for word in ("_sum_", "_mean_", "_stdev_")):
-            return Figures(len(table), len(values), ends)
+        values = table.column(0)
+        ends = pa.array(pc.min_max(values).values()).drop_null()
+        if not (len(ends) and any(word in expectation.type for word in ("_sum_", "_mean_", "_stdev_"))):
+            return Figures(Profile(len(values), values.null_count), ends)
         if pa.types.is_string(values.type):
             raise HeadframeError(f"{expectation} needs numbers, but the column holds text such as {ends[0].as_py()!r}.")
-        numbers = values.cast(pa.float64(), safe=False).to_numpy()
-        return Figures(len(table), len(values), ends, float(numbers.sum()), float(numbers.var() * len(numbers)))
+        total = pc.sum(values if (exact := decimals_of(values)) is None else exact).as_py()
+        return Figures(profile_of(as_floats(values).combine_chunks()), ends, Decimal(str(total)))
 
-    def __add__(self, other: "Figures") -> "Figures":
-        present, squares = self.present + other.present, self.squares + other.squares
-        ends = self.ends if other.ends is None else other.ends
-        if self.ends is not None and other.ends is not None:
-            both = self.ends.to_pylist() + other.ends.to_pylist()
-            ends = pa.array([min(both), max(both)])
-            shift = other.total / other.present - self.total / self.present
-            squares += shift**2 * self.present * other.present / present
-        return Figures(self.rows + other.rows, present, ends, self.total + other.total, squares)
 
-    def value_for(self, expectation: Expectation) -> Any:
-        """None where the column has too few values to give it."""
-        name = expectation.type.removeprefix("expect_column_").removesuffix("_to_be_between")
-        if name == "proportion_of_non_null_values":
-            return self.present / self.rows
-        if self.ends is None:
-            return None
-        return {
-            "min": self.ends[0].as_py(),
-            "max": self.ends[1].as_py(),
-            "sum": self.total,
-            "mean": self.total / self.present,
-            "stdev": math.sqrt(self.squares / (self.present - 1)) if self.present > 1 else None,
-        }[name]
+def figure_of(parts: list[Figures], expectation: Expectation) -> Any:
+    """The number or date that the expectation bounds. None where the column has too few values to give it."""
+    name = expectation.type.removeprefix("expect_column_").removesuffix("_to_be_between")
+    whole, ends = merge(part.profile for part in parts), [end for part in parts for end in part.ends.to_pylist()]
+    if name == "proportion_of_non_null_values":
+        return whole.present / whole.rows
+    if whole.present < (2 if name == "stdev" else 1):
+        return None
+    if name == "stdev":
+        return math.sqrt(whole.squares / (whole.present - 1))
+    total = reduce(_EXACT.add, (part.total for part in parts))
+    return {"min": min(ends), "max": max(ends), "sum": total, "mean": _EXACT.divide(total, whole.present)}[name]
 
 
 @dataclass(frozen=True)
@@ -134,5 +123,7 @@ def show(value: Any) -> str:
     """A value as it reads in a message."""
     if value is None:
         return "missing"
+    if isinstance(value, Decimal):
+        return text if len(text := f"{value.normalize(_EXACT):f}") <= 40 else f"{float(value):.15g}"
     text = f"{value:.15g}" if isinstance(value, float) else repr(value) if isinstance(value, str) else str(value)
     return text if len(text) <= MAX_SHOWN_CHARACTERS else f"{text[:MAX_SHOWN_CHARACTERS]}..."

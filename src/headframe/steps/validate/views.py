@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +16,7 @@ from headframe.core.splits import ROW, Split
 from headframe.ingest.spec import ColumnSpec
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.expectations import Expectation
+from headframe.steps.validate import decimals, gx
 
 SIZE = "size"
 """What expectations call a basket's length."""
@@ -24,7 +25,7 @@ ITEM = "item"
 TABLE_ROWS = 500_000
 """Enough rows to make GX's fixed cost per call small."""
 
-_TYPES = {"integer": [pa.int64(), pa.float64()], "float": [pa.float64()], "boolean": [pa.bool_()]}
+_OF_TEXT = re.compile("regex|lengths|strftime|parseable|json_schema")
 _ORDERING = ("values_to_be_between", "min_to_be_between", "max_to_be_between", "than_b", "increasing", "decreasing")
 _EXAMPLES = {"integer": 0, "float": 0.0, "boolean": False, "text": ""}
 
@@ -35,19 +36,25 @@ class View:
 
     types: tuple[tuple[str, str], ...]
     """Each column's name and source type, or `date`."""
-    of_baskets: bool
+    of_baskets: bool = False
+    digits: tuple[tuple[str, str], ...] = ()
+    """Each feature that has more digits than its float64, and the staged column that holds them as text."""
 
     @staticmethod
-    def of(expectation: Expectation, columns: Sequence[ColumnSpec], of_baskets: bool) -> "View":
-        # Bounds order dates as dates. Patterns and formats are about their text.
-        ordered = expectation.type.endswith(_ORDERING)
+    def of(
+        expectation: Expectation, columns: Sequence[ColumnSpec], digits: Mapping[str, str], of_baskets: bool
+    ) -> "View":
+        def type_of(column: ColumnSpec) -> str:
+            # Bounds order dates as dates. Patterns and lengths are about a value's text, where that was staged.
+            if column.kind == "date" and expectation.type.endswith(_ORDERING):
+                return "date"
+            has_text = column.role == "ignored" or column.name in digits
+            is_about_text = column.name in expectation.columns and _OF_TEXT.search(expectation.type)
+            return "text" if has_text and is_about_text else column.source_type
+
         mentions = expectation.mentions
-        types = (
-            (column.name, "date" if ordered and column.kind == "date" else column.source_type)
-            for column in columns
-            if column.name in mentions
-        )
-        return View(tuple(types), of_baskets)
+        types = tuple((column.name, type_of(column)) for column in columns if column.name in mentions)
+        return View(types, of_baskets, tuple((name, digits[name]) for name, _ in types if name in digits))
 
     @property
     def names(self) -> list[str]:
@@ -56,9 +63,14 @@ class View:
     def tables(self, split: Split) -> Iterator[pa.Table]:
         """A split's rows with `ROW`, in the staged types but without dictionaries."""
         pending: list[pa.Table] = []
-        for batch in split.batches([ITEMS, ROW] if self.of_baskets else [*self.names, ROW]):
-            columns = self._of_baskets(batch) if self.of_baskets else {name: batch[name] for name in [*self.names, ROW]}
-            pending.append(pa.table({name: decoded(values) for name, values in columns.items()}))
+        for batch in split.batches(
+            [ITEMS, ROW] if self.of_baskets else [*self.names, *dict(self.digits).values(), ROW]
+        ):
+            staged = self._of_baskets(batch) if self.of_baskets else batch
+            columns = {name: decoded(staged[name]) for name in [*self.names, ROW]}
+            for name, digits in self.digits:
+                columns[name] = pc.coalesce(decoded(batch[digits]), columns[name].cast(pa.string()))
+            pending.append(pa.table(columns))
             if sum(map(len, pending)) >= TABLE_ROWS:
                 yield pa.concat_tables(pending)
                 pending = []
@@ -68,12 +80,13 @@ class View:
     def typed(self, table: pa.Table) -> pa.Table:
         return pa.table({name: _restore(name, table[name], kind) for name, kind in self.types})
 
-    def frame(self, table: pa.Table) -> Any:
-        """For GX; its index is the position in `table`."""
+    def judge(self, table: pa.Table, expectations: Sequence[Expectation]) -> list[gx.Outcome]:
+        """An offender's index is its position in `table`."""
         import pandas as pd
 
-        # Left to itself, pandas turns whole numbers into floats where one is missing.
-        return self.typed(table).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        table, expectations = decimals.for_gx(self.typed(table), expectations)
+        # By default, pandas turns whole numbers into floats where one is missing.
+        return gx.judge(table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get), expectations)
 
     def _of_baskets(self, batch: pa.RecordBatch) -> dict[str, pa.Array]:
         """A row per basket, or per item of a basket if the items are wanted."""
@@ -105,10 +118,10 @@ def layout_frame(columns: Sequence[ColumnSpec]) -> Any:
 def _restore(name: str, values: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
     if kind == "date":
         return _dates(name, values)
-    # A column that began with whole numbers may go on with fractions.
-    for candidate in _TYPES.get(kind, ()):
-        with suppress(pa.ArrowInvalid):
-            return values.cast(candidate)
+    if kind in ("integer", "float") and pa.types.is_string(values.type):
+        return decimals.parse_numbers(values, whole=kind == "integer")
+    with suppress(pa.ArrowInvalid):
+        return values.cast({"integer": pa.int64(), "boolean": pa.bool_()}.get(kind, values.type))
     return values
 
 
