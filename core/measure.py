@@ -3,14 +3,31 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import pyarrow as pa
+
+from headframe.core.arrays import MISSING, codes
 from headframe.core.dataset import Fit
-from headframe.core.model import Model, Tally
+from headframe.core.model import Model, Tally, add_tallies
 from headframe.core.run import Run
 from headframe.core.splits import Split
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.schemas.metrics import Part
+
+
+class Segment(NamedTuple):
+    """The rows with one value in a staged column of categories."""
+
+    column: str
+    value: str | None
+
+    def rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        found = codes(batch.column(self.column), pa.array([self.value or ""]))
+        return batch.filter(found == (MISSING if self.value is None else 0))
+
+
+Tallies = dict[Part | Segment, Tally]
 
 
 @dataclass(frozen=True)
@@ -20,36 +37,46 @@ class Trial:
     model: Model
     fit: Fit
     parts: tuple[Part, ...]
+    segments: tuple[Segment, ...] = ()
+    """Of the first part."""
 
+    @property
+    def subsets(self) -> tuple[Part | Segment, ...]:
+        return self.parts + self.segments
 
-def add_tallies(tallies: Iterable[Tally]) -> Tally:
-    total: Tally = {}
-    for tally in tallies:
-        for key, amount in tally.items():
-            total[key] = total[key] + amount if key in total else amount
-    return total
+    def rows(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+        """For each of `subsets`."""
+        parts = [self.fit.rows(batch, part) for part in self.parts]
+        yield from parts
+        yield from (segment.rows(parts[0]) for segment in self.segments)
 
 
 class Measure(ArrayJob[tuple[list[Trial], list[str]]]):
-    """Map only, as in the Chi paper's classification job."""
+    """The Chi paper's classification job, with a reducer to add up the mappers' counts."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
         trials, columns = self.config
-        totals: dict[tuple[int, Part], Tally] = defaultdict(dict)
+        totals: dict[tuple[int, int], Tally] = defaultdict(dict)
         for batch in split.batches(columns):
             for index, trial in enumerate(trials):
-                for part in trial.parts:
-                    if rows := trial.fit.rows(batch, part):
-                        totals[index, part] = add_tallies([totals[index, part], trial.model.tally(rows)])
+                for subset, rows in enumerate(trial.rows(batch)):
+                    if rows:
+                        totals[index, subset] = add_tallies([totals[index, subset], trial.model.tally(rows)])
         yield from totals.items()
 
+    def reducer(self, key: tuple[int, int], tallies: Iterable[Tally]) -> Iterator[Pair]:
+        yield key, add_tallies(tallies)
 
-def tally_trials(run: Run[Any], trials: list[Trial], splits: Sequence[Split] = ()) -> list[dict[Part, Tally]]:
-    """Each trial's tally for each of its parts that has rows: of the given splits, or else of all."""
+
+def tally_trials(run: Run[Any], trials: list[Trial], splits: Sequence[Split] = ()) -> list[Tallies]:
+    """Each trial's tally for each of its parts and segments that has rows: of the given splits, or else of all."""
     columns = {column.name for trial in trials for column in trial.model.inputs}
+    columns |= {segment.column for trial in trials for segment in trial.segments}
     if run.dataset.target:
         columns.add(run.dataset.target.name)
-    totals: list[dict[Part, Tally]] = [{} for _ in trials]
-    for (index, part), tally in run.map_reduce(Measure, (trials, sorted(columns)), splits or run.dataset.file_ranges):
-        totals[index][part] = add_tallies([totals[index].get(part, {}), tally])
+    totals: list[Tallies] = [{} for _ in trials]
+    tasks, reducers = splits or run.dataset.file_ranges, sum(len(trial.subsets) for trial in trials)
+    pairs = run.map_reduce(Measure, (trials, sorted(columns)), tasks, min(reducers, run.dataset.reducers))
+    for (index, subset), tally in pairs:
+        totals[index][trials[index].subsets[subset]] = tally
     return totals

@@ -1,18 +1,27 @@
 """What every trained model can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, Self
 
 import pyarrow as pa
 
 from headframe.core.dataset import Column
+from headframe.core.splits import BATCH_ROWS
 from headframe.schemas.metrics import Metric
 
 Tally = dict[Hashable, Any]
 """Counts and sums (numbers or arrays) under keys that the codec carries. Tallies merge by adding."""
 
 TableReader = Callable[[str], pa.Table]
+
+
+def add_tallies(tallies: Iterable[Tally]) -> Tally:
+    total: Tally = {}
+    for tally in tallies:
+        for key, amount in tally.items():
+            total[key] = total[key] + amount if key in total else amount
+    return total
 
 
 class Model(ABC):
@@ -22,6 +31,15 @@ class Model(ABC):
     @abstractmethod
     def inputs(self) -> list[Column]:
         """The columns that `predict` needs."""
+
+    @property
+    def batch_rows(self) -> int:
+        """The most rows to give `predict` at once."""
+        return BATCH_ROWS
+
+    def slices(self, rows: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+        """At least one, of `batch_rows` at most."""
+        return (rows.slice(start, self.batch_rows) for start in range(0, max(len(rows), 1), self.batch_rows))
 
     def known_items(self) -> list[str]:
         """For a model of baskets, its items' names. They settle whether `whole milk` in new data is one item."""

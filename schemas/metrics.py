@@ -13,7 +13,7 @@ class Metric(NamedTuple):
     label: str | None = None
     """The class, round or other thing measured; none for the whole model."""
     predicted: str | None = None
-    """In the confusion matrix, the class that rows of `label` were given."""
+    """In the confusion matrix, the class that rows of `label` were given. For the points of a chart, their class."""
 
 
 METRICS = pa.schema(
@@ -24,5 +24,7 @@ METRICS = pa.schema(
         ("fold", pa.int32()),
         ("label", pa.string()),
         ("predicted", pa.string()),
+        ("segment", pa.string()),
+        ("segment_value", pa.string()),
     ]
 )

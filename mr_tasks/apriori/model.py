@@ -26,6 +26,8 @@ class RuleModel(Model):
     baskets: int
     min_count: int
     recommendations: int
+    bestsellers: pa.Array
+    """The commonest items of the training baskets, frequent or not, for the baseline."""
 
     @property
     def inputs(self) -> list[Column]:
@@ -69,15 +71,25 @@ class RuleModel(Model):
             "tried": len(tried),
             "covered": np.count_nonzero(given[:, 0]),
             "hits": np.count_nonzero(given & (guesses == baskets.codes[hidden, None])),
+            "baseline_hits": self._bestseller_hits(encode(rows.column(ITEMS), self.bestsellers), tried, hidden),
             "offered": whole.offered,
             "held": whole.held,
             "promised": whole.promised,
         }
 
+    def _bestseller_hits(self, ranks: Lists, tried: np.ndarray, hidden: np.ndarray) -> int:
+        """How many hidden items are among the best-selling items that the rest of their basket lacks."""
+        wanted = np.full(len(ranks.offsets) - 1, NOTHING)
+        wanted[tried] = ranks.codes[hidden]
+        ahead = (ranks.codes != NOTHING) & (ranks.codes < np.repeat(wanted, np.diff(ranks.offsets)))
+        held_ahead = np.diff(np.append(0, ahead.cumsum())[ranks.offsets])
+        return int(np.count_nonzero((wanted != NOTHING) & (wanted - held_ahead < self.recommendations)))
+
     def metrics(self, tally: Tally) -> list[Metric]:
         tried, offered = tally["tried"], tally["offered"]
         metrics = [
             Metric("hit_rate", tally["hits"] / max(tried, 1)),
+            Metric("baseline_hit_rate", tally["baseline_hits"] / max(tried, 1)),
             Metric("coverage", tally["covered"] / max(tried, 1)),
             Metric("rows", tried),
         ]
@@ -101,7 +113,8 @@ class RuleModel(Model):
         def named(table: pa.Table) -> pa.Table:
             return _change_lists(table, lambda lists: decode(lists, self.names))
 
-        settings = {"baskets": [self.baskets], "min_count": [self.min_count], "recommendations": [self.recommendations]}
+        settings = {name: pa.array([getattr(self, name)]) for name in ("baskets", "min_count", "recommendations")}
+        settings["bestsellers"] = list_array(np.array([0, len(self.bestsellers)]), self.bestsellers)
         return {"itemsets": named(self.itemsets), "rules": named(self.rules), "settings": pa.table(settings)}
 
     @classmethod
@@ -120,6 +133,7 @@ class RuleModel(Model):
             settings["baskets"],
             settings["min_count"],
             settings["recommendations"],
+            pa.array(settings["bestsellers"], pa.string()) if "bestsellers" in settings else _commonest(itemsets),
         )
 
     @cached_property
@@ -128,6 +142,11 @@ class RuleModel(Model):
             Lists.of(self.rules[side].combine_chunks()) for side in ("antecedent", "consequent")
         )
         return index_rules(antecedents, consequents, self.rules["confidence"].to_numpy(), len(self.names))
+
+
+def _commonest(itemsets: pa.Table) -> pa.Array:
+    """Items by their commonest itemset. Before format 3, the bestsellers were not stored."""
+    return pc.unique(pc.list_flatten(itemsets.sort_by([("count", "descending")])[ITEMS]))
 
 
 def _change_lists(table: pa.Table, change: Callable[[pa.ChunkedArray], pa.Array]) -> pa.Table:

@@ -1,10 +1,12 @@
 """The three methods, each of which saves the same frequent itemsets, and then the rules."""
 
+import heapq
 import operator
 from dataclasses import replace
 from functools import reduce
 
 import numpy as np
+import pyarrow as pa
 
 from headframe.core.dataset import ITEMS
 from headframe.core.run import Run, Saved
@@ -20,6 +22,9 @@ from headframe.mr_tasks.apriori.tables import Listing
 from headframe.schemas.errors import HeadframeError
 
 AprioriRun = Run[AprioriParams]
+
+BESTSELLERS = 1000
+"""Kept beyond a list's length, to replace those that a basket already holds."""
 
 CANDIDATES = Saved[list[Itemsets]]("candidates")
 FREQUENT = Saved[tuple[Search, list[Itemsets]]]("frequent")
@@ -86,7 +91,9 @@ def rules(run: AprioriRun) -> None:
         itemsets = listing.itemsets(_published(tree, run.params))
         table = listing.rules(derived[fit], tested[fit])
         figures = search.baskets[fit], search.thresholds[fit], run.params.recommendations
-        models.append(RuleModel(listing.names, itemsets, table, *figures))
+        sales = run.dataset.profiles(run.fits[fit])[ITEMS].categories
+        bestsellers = heapq.nlargest(run.params.recommendations + BESTSELLERS, sales, sales.__getitem__)
+        models.append(RuleModel(listing.names, itemsets, table, *figures, pa.array(bestsellers, pa.string())))
     if not len(trees[-1]):
         run.note(f"No item is in {search.thresholds[-1]:,} baskets, so the model is empty. Lower the support.")
     run.save_models(models)

@@ -13,7 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.core.arrays import codes
+from headframe.core.calibration import Calibration
 from headframe.core.dataset import Column, Fit
+from headframe.core.decision import DecisionRule
 from headframe.core.profiles import Profiles
 from headframe.core.splits import DRAW, ROW, Split, row_draws
 from headframe.infra.mapreduce import ArrayJob, Pair
@@ -23,6 +25,7 @@ from headframe.mr_tasks.chi.partitions import Partition, positions_of
 from headframe.mr_tasks.chi.proposers import proposing_share
 from headframe.mr_tasks.chi.rules import Rules
 from headframe.mr_tasks.chi.selection import Search
+from headframe.mr_tasks.chi.trials import Trials
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,8 @@ class Training:
     target: Column
     classes: list[str]
     class_rows: list[int]
-    class_weights: np.ndarray
+    decision: DecisionRule
+    calibration: Calibration
     partitions: list[Partition]
     reasoning: Reasoning
     proposing: float = 1.0
@@ -47,7 +51,13 @@ class Training:
                 yield self.example(rows)
 
     def example(self, rows: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
-        return positions_of(rows, self.partitions), codes(rows.column(self.target.name), pa.array(self.classes))
+        return positions_of(rows, self.partitions), self._truth(rows)
+
+    def trials(self, rows: pa.RecordBatch, params: ChiParams) -> Trials:
+        return Trials(rows, self._truth(rows), np.array(self.class_rows), self.decision.weights, params)
+
+    def _truth(self, rows: pa.RecordBatch) -> np.ndarray:
+        return codes(rows.column(self.target.name), pa.array(self.classes))
 
 
 @dataclass(frozen=True)
@@ -74,10 +84,12 @@ class Select(ArrayJob[Selection]):
         training, profiles = self.config.trainings[index], self.config.profiles[index]
         columns, share = self._sampling(training)
         rows = sample.pool(samples, share).rows(columns, profiles, self.config.seed)
+        trials = training.trials(rows, self.config.params)
         with ThreadPoolExecutor(self.reducer_threads) as pool:
-            search = Search(rows, columns, profiles, training.class_weights, self.config.params, pool)
+            search = Search(rows, columns, profiles, trials, self.config.params, pool)
             partitions, reasoning = search.best()
-        training = replace(training, partitions=partitions, reasoning=reasoning)
+        calibration = trials.calibrate(partitions)
+        training = replace(training, partitions=partitions, reasoning=reasoning, calibration=calibration)
         yield index, replace(training, proposing=proposing_share(*training.example(rows), sum(training.class_rows)))
 
     def _sampling(self, training: Training) -> tuple[list[Column], float]:
@@ -96,7 +108,7 @@ class Build(ArrayJob[tuple[list[Training], Fusion, int]]):
             local = rules.union(chain([none], proposed))
             if local and fusion != "exact":
                 sums = rules.matching_sums(local, training.examples(split), len(training.classes))
-                local = rules.weigh(local, sums, training.class_weights)
+                local = rules.weigh(local, sums, training.decision.weights)
             for share, some in enumerate(rules.deal(local, shares)):
                 yield (index, share), some
 

@@ -1,6 +1,6 @@
 """The paper's knowledge base: partitions and rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,8 @@ from headframe.core.model import TableReader
 from headframe.mr_tasks.chi import tables
 from headframe.mr_tasks.chi.params import Reasoning
 from headframe.mr_tasks.chi.partitions import NO_LABEL, Partition, ordered_labels, positions_of
-from headframe.mr_tasks.chi.rules import Rules, infer
+from headframe.mr_tasks.chi.rules import Inference, Rules, infer, priors_of
+from headframe.mr_tasks.chi.trie import NONE
 from headframe.schemas.metrics import Metric
 
 
@@ -29,26 +30,43 @@ class ChiModel(Classifier):
 
     def decide(self, rows: pa.RecordBatch) -> Decisions:
         positions = positions_of(rows, self.partitions)
-        unseen = (positions == NO_LABEL).any(axis=0)
-        if not self.rules:
-            majority = np.full(rows.num_rows, np.argmax(self.class_rows))
-            return Decisions(majority, np.zeros(rows.num_rows, bool), unseen, {"score": np.zeros(rows.num_rows)})
-        winner, score, outright = infer(self.rules, positions, ordered_labels(self.partitions), self.reasoning)
-        return Decisions(self.rules.consequents[winner], outright, unseen, {"rule": winner, "score": score})
+        if self.rules:
+            winner, score, covered, strengths, _ = self._infer(self.rules, positions, self.reasoning)
+            classes = self.rules.consequents[winner]
+        else:
+            winner, score, covered = np.full(len(rows), NONE), np.zeros(len(rows)), np.zeros(len(rows), bool)
+            strengths = np.repeat(self._priors[:, None], len(rows), axis=1)
+            classes = np.full(len(rows), np.argmax(self.class_rows))
+        probabilities, unseen = self.calibration.probabilities(strengths), (positions == NO_LABEL).any(axis=0)
+        detail = {"rule": winner, "score": score, "positions": positions}
+        return Decisions(classes, strengths, probabilities, covered, unseen, detail)
+
+    def overrule(self, decisions: Decisions, classes: np.ndarray) -> Decisions:
+        """A row whose class has changed cites the strongest rule of its new class, if it fires any."""
+        rule, score, positions = (decisions.detail[name] for name in ("rule", "score", "positions"))
+        changed = classes != decisions.classes
+        rule, score = np.where(changed, NONE, rule), np.where(changed, 0, score)
+        for label in np.intersect1d(classes[changed], self.rules.consequents):
+            rows, own = np.flatnonzero(changed & (classes == label)), np.flatnonzero(self.rules.consequents == label)
+            found = self._infer(self.rules.take(own), positions.take(rows, axis=1), "winner", nearest_rows=0)
+            rule[rows], score[rows] = np.where(found.winner == NONE, NONE, own[found.winner]), found.score
+        return replace(decisions, classes=classes, detail={"rule": rule, "score": score})
+
+    def _infer(
+        self, rules: Rules, positions: np.ndarray, reasoning: Reasoning, nearest_rows: int | None = None
+    ) -> Inference:
+        return infer(rules, positions, ordered_labels(self.partitions), reasoning, self._priors, nearest_rows)
+
+    @property
+    def _priors(self) -> np.ndarray:
+        return priors_of(np.array(self.class_rows), self.decision.weights)
 
     def explain(self, decisions: Decisions) -> dict[str, pa.Array]:
-        score = pa.array(decisions.detail["score"])
-        if not self.rules:
-            return {
-                "rule": pa.nulls(len(score), pa.int64()),
-                "rule_text": pa.nulls(len(score), pa.string()),
-                "score": score,
-            }
-        fired = pa.array(decisions.detail["rule"]).dictionary_encode()
-        text = tables.sentences(
-            self.rules.take(fired.dictionary.to_numpy()), self.partitions, self.target, self.classes
-        )
-        return {"rule": pa.array(decisions.detail["rule"]), "rule_text": text.take(fired.indices), "score": score}
+        rule = pa.array(decisions.detail["rule"], mask=decisions.detail["rule"] == NONE)
+        fired = rule.dictionary_encode()
+        cited = self.rules.take(fired.dictionary.to_numpy())
+        text = tables.sentences(cited, self.partitions, self.target, self.classes).take(fired.indices)
+        return {"rule": rule, "rule_text": text, "score": pa.array(decisions.detail["score"])}
 
     def summary(self) -> list[Metric]:
         return [Metric("rules", len(self.rules)), Metric("columns", len(self.partitions))]
@@ -64,9 +82,11 @@ class ChiModel(Classifier):
     @classmethod
     def from_tables(cls, read: TableReader) -> Self:
         class_table, rule_table = read("classes"), read("rules")
-        target, classes = read_classes(class_table)
-        partitions = tables.read_partitions(read("labels"))
-        rules = tables.read_rules(rule_table, len(partitions), classes)
+        fields, partitions = read_classes(class_table), tables.read_partitions(read("labels"))
         return cls(
-            target, classes, class_table["rows"].to_pylist(), partitions, rules, tables.read_reasoning(rule_table)
+            **fields,
+            class_rows=class_table["rows"].to_pylist(),
+            partitions=partitions,
+            rules=tables.read_rules(rule_table, len(partitions), fields["classes"]),
+            reasoning=tables.read_reasoning(rule_table),
         )

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from headframe.schemas.section import Section
+from headframe.core.params import ClassifierParams
 
 Fusion = Literal["exact", "max", "ave"]
 Reasoning = Literal["winner", "additive"]
@@ -12,7 +12,7 @@ Reasoning = Literal["winner", "additive"]
 PAPER_LABELS = 3
 
 
-class ChiParams(Section):
+class ChiParams(ClassifierParams):
     labels: int | None = Field(None, ge=2, le=100)
     """Fuzzy labels per numeric column. By default `select` chooses them; without it, 3."""
     fusion: Fusion = "exact"
@@ -23,5 +23,3 @@ class ChiParams(Section):
     """Choose columns and their labels on validation rows; false takes every column, evenly divided."""
     max_rules: int | None = Field(None, ge=1)
     """Keep only this many rules, those that account for the most rows."""
-    class_weight: Literal["none", "balanced"] = "none"
-    """`balanced` gives every class the same total weight, which serves rare classes."""

@@ -1,11 +1,15 @@
 """Chi's phases. Classifying is `headframe.core.measure`, which every algorithm shares."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from headframe.core.run import Run, Saved
+from headframe.core.calibration import Calibration
+from headframe.core.decision import DecisionRule, check_classes
+from headframe.core.run import SAMPLE, Run, Saved
+from headframe.core.splits import DRAW, validation_draws
 from headframe.infra.mapreduce import ArrayJob
 from headframe.mr_tasks.chi import rules
 from headframe.mr_tasks.chi.jobs import Build, Select, Selection, Training, Weigh
@@ -37,17 +41,28 @@ def domains(run: Run[ChiParams]) -> None:
     for fit in run.fits:
         profiles = run.dataset.profiles(fit)
         classes = profiles[target.name].categories
-        class_rows = np.array(list(classes.values()))
-        weights = class_rows.mean() / class_rows if run.params.class_weight == "balanced" else np.ones(len(class_rows))
         partitions = [
             even_partition(column, profiles[column.name], run.params.labels or PAPER_LABELS)
             for column in features
             if profiles[column.name].varies
         ]
-        trainings.append(Training(fit, target, list(classes), class_rows.tolist(), weights, partitions, reasoning))
+        decision, calibration = DecisionRule.of(run.params, classes), Calibration.identity(len(classes))
+        training = Training(fit, target, [*classes], [*classes.values()], decision, calibration, partitions, reasoning)
+        trainings.append(training if run.params.select else _calibrated(run, training))
+    check_classes(run, classes)
     if constant := [column.name for column in features if not profiles[column.name].varies]:
         run.note(f"Left out, being constant in the training rows: {', '.join(constant)}.")
     run.save(EVEN, trainings)
+
+
+def _calibrated(run: Run[ChiParams], training: Training) -> Training:
+    """On staging's sample, since without `select` no job draws one."""
+    rows = run.load(SAMPLE).to_batches()[0]
+    if DRAW not in rows.schema.names:
+        rows = rows.append_column(DRAW, np.arange(len(rows)))
+    rows = training.fit.rows(rows)
+    trials = training.trials(rows.take(np.argsort(validation_draws(rows), stable=True)), run.params)
+    return replace(training, calibration=trials.calibrate(training.partitions))
 
 
 def select(run: Run[ChiParams]) -> None:
@@ -76,7 +91,7 @@ def build(run: Run[ChiParams]) -> None:
 def weigh(run: Run[ChiParams]) -> None:
     trainings, unweighed = _trainings(run), run.load(UNWEIGHED)
     sums = map(np.concatenate, _shares_by_fit(run, Weigh, (trainings, unweighed)))
-    weights = (training.class_weights for training in trainings)
+    weights = (training.decision.weights for training in trainings)
     _finish(run, trainings, map(rules.weigh, unweighed, sums, weights))
 
 
@@ -85,9 +100,11 @@ def _finish(run: Run[ChiParams], trainings: list[Training], rule_bases: Iterable
         ChiModel(
             training.target,
             training.classes,
+            training.calibration,
+            training.decision,
             training.class_rows,
             training.partitions,
-            rules.ranked(rule_base, training.class_weights, run.params.max_rules),
+            rules.ranked(rule_base, training.decision.weights, run.params.max_rules),
             training.reasoning,
         )
         for training, rule_base in zip(trainings, rule_bases, strict=True)

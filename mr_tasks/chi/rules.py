@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,8 @@ MAX_CONDITIONS = 25_000_000
 """Rules x columns."""
 ZERO_WEIGHT = 1e-12
 """A weight this small is a zero that rounding has blurred."""
+PRIOR_ROWS = 1.0
+"""In class strengths, each rule counts as if this many more rows, in the classes' overall shares, had proposed it."""
 
 
 @dataclass(frozen=True)
@@ -144,18 +146,44 @@ def ranked(rules: Rules, class_weights: np.ndarray, limit: int | None = None) ->
     return rules.take(order)
 
 
-def winners(rules: Rules, positions: np.ndarray, reasoning: Reasoning) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return trie.winners(rules.region_trie, positions, rules.weights, rules.consequents, reasoning == "additive")
+class Inference(NamedTuple):
+    winner: np.ndarray
+    """Each row's winning rule, or `trie.NONE`."""
+    score: np.ndarray
+    outright: np.ndarray
+    """Whether the paper would classify the row. It gives no class where winners tie or no rule fires."""
+    strengths: np.ndarray
+    """(classes, rows): the class shares that the row's rules imply, averaged by its matching degrees."""
+    steps: int
+    """Spent on nearest rules."""
+
+
+def priors_of(class_rows: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
+    """The classes' shares of the weighted training rows."""
+    return class_rows * class_weights / (class_rows @ class_weights)
+
+
+def certainties(rules: Rules, priors: np.ndarray) -> np.ndarray:
+    """How far each rule moves its class's share from the prior towards 1. A weight w means a share of (1 + w) / 2."""
+    prior, trust = priors[rules.consequents], rules.support / (rules.support + PRIOR_ROWS)
+    return trust * ((1 + rules.weights) / 2 - prior) / np.maximum(1 - prior, 1e-12)
 
 
 def infer(
-    rules: Rules, positions: np.ndarray, ordered_labels: np.ndarray, reasoning: Reasoning = "winner"
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's winning rule, its score, and whether the paper would classify the row.
-
-    The paper gives no class where winners tie or no rule fires. Here the earlier or the nearest rule does.
-    """
-    winner, score, outright = winners(rules, positions, reasoning)
-    if len(unmatched := np.flatnonzero(winner == trie.NONE)):
-        winner[unmatched] = trie.nearest(rules.region_trie, positions.take(unmatched, axis=1), ordered_labels)[0]
-    return winner, score, outright
+    rules: Rules,
+    positions: np.ndarray,
+    ordered_labels: np.ndarray,
+    reasoning: Reasoning,
+    priors: np.ndarray,
+    nearest_rows: int | None = None,
+) -> Inference:
+    """A row that fires no rule takes the nearest, or only the first `nearest_rows` of them do."""
+    certainty, moved, steps = certainties(rules, priors), np.zeros((len(priors), positions.shape[1])), 0
+    winner, score, outright = trie.winners(
+        rules.region_trie, positions, rules.weights, rules.consequents, reasoning == "additive", certainty, moved
+    )
+    if len(unmatched := np.flatnonzero(winner == trie.NONE)[:nearest_rows]):
+        nearest, steps = trie.nearest(rules.region_trie, positions.take(unmatched, axis=1), ordered_labels)
+        winner[unmatched], moved[rules.consequents[nearest], unmatched] = nearest, certainty[nearest]
+    moved += priors[:, None] * (1 - moved.sum(axis=0))
+    return Inference(winner, score, outright, moved.clip(min=0, out=moved), steps)

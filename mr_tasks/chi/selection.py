@@ -50,7 +50,7 @@ class Search:
         rows: pa.RecordBatch,
         columns: list[Column],
         profiles: Profiles,
-        class_weights: np.ndarray,
+        trials: Trials,
         params: ChiParams,
         pool: Executor,
     ) -> None:
@@ -58,7 +58,7 @@ class Search:
         *self._features, target = columns
         self._rows, self._profiles, self._params = rows, profiles, params
         self._classes = rows.column(target.name).indices.to_numpy().copy()
-        self._trials = Trials(rows, self._classes, class_weights, params)
+        self._trials = trials
         self._verdicts: dict[frozenset[Option], Verdict] = {}
         self._evens: dict[tuple[Column, int], Option] = {}
         self._work, self._pool = 0.0, pool

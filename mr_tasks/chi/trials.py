@@ -1,11 +1,13 @@
 """Judging partitions: real Chi models, cross-validated inside the sample."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.calibration import Calibration, rows_wanted
 from headframe.mr_tasks.chi import rules, trie
 from headframe.mr_tasks.chi.params import ChiParams, Reasoning
 from headframe.mr_tasks.chi.partitions import Partition, ordered_labels, positions_of
@@ -32,47 +34,70 @@ class Verdict(NamedTuple):
     """In steps through the trie."""
 
 
+class Fold(NamedTuple):
+    tested: np.ndarray
+    """Row numbers."""
+    learnt: rules.Rules
+    """From the other rows."""
+    work: float
+
+
 class Trials:
-    def __init__(self, rows: pa.RecordBatch, classes: np.ndarray, class_weights: np.ndarray, params: ChiParams) -> None:
-        self._rows, self._classes, self._class_weights, self._limit = rows, classes, class_weights, params.max_rules
+    def __init__(
+        self, rows: pa.RecordBatch, classes: np.ndarray, class_rows: np.ndarray, weights: np.ndarray, params: ChiParams
+    ) -> None:
+        """Consecutive rows make a fold. `weights` are the classes'."""
+        self._rows, self._classes, self._class_rows, self._weights = rows, classes, class_rows, weights
+        self._priors, self._limit = rules.priors_of(class_rows, weights), params.max_rules
         self._reasonings: tuple[Reasoning, ...] = (params.reasoning,) if params.reasoning else get_args(Reasoning)
-        uncommon = len(classes) - np.bincount(classes).max()
-        self._folds = min(FOLDS, math.ceil(VALIDATION_ROWS * FOLDS / max(uncommon, 1)))
+        uncommon = len(classes) - np.bincount(classes, minlength=1).max()
+        self._fold_count = min(FOLDS, math.ceil(VALIDATION_ROWS * FOLDS / max(uncommon, 1)))
 
     def judge(self, partitions: list[Partition]) -> Verdict:
         """The accuracy under the better reasoning, less a little for each column and each doubling of the rules."""
-        positions = positions_of(self._rows, partitions)
-        classes, weights = self._classes, self._class_weights
-        fold_of = np.arange(len(classes)) * FOLDS // len(classes)
-        right, tested, size, work = np.zeros(len(self._reasonings)), 0.0, 1, 0.0
-        for fold in range(self._folds):
-            train, test = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
-            tested += weights[classes[test]].sum()
-            if not len(train):
+        positions, scale = positions_of(self._rows, partitions), ordered_labels(partitions)
+        right, total, size, work = np.zeros(len(self._reasonings)), 0.0, 1, 0.0
+        for tested, learnt, learning_work in self._folds(positions):
+            classes, work = self._classes[tested], work + learning_work
+            weights = self._weights[classes]
+            total += weights.sum()
+            if not learnt:
                 continue
-            examples = positions.take(train, axis=1), classes[train]
-            learnt, _, steps = affordable(*examples)
-            work += len(classes) * (steps + len(partitions)) + SLOW_STEP * len(learnt) * len(partitions)
-            learnt = rules.weigh(learnt, rules.matching_sums(learnt, [examples], len(weights)), weights)
-            if learnt := rules.ranked(learnt, weights, self._limit):
-                hits, searched = self._weight_right(learnt, positions.take(test, axis=1), classes[test], partitions)
-                right, size, work = right + hits, len(learnt), work + SLOW_STEP * searched
+            some = positions.take(tested, axis=1)
+            first = rules.infer(learnt, some, scale, self._reasonings[0], self._priors, NEAREST_ROWS)
+            others = [rules.infer(learnt, some, scale, each, self._priors, 0).winner for each in self._reasonings[1:]]
+            winners = np.array([first.winner, *(np.where(first.score > 0, each, first.winner) for each in others)])
+            # Nearest rules are slow to find, so a few of the rows that fire no rule stand for all.
+            if len(unmatched := np.flatnonzero(first.score == 0)):
+                weights[unmatched[:NEAREST_ROWS]] *= weights[unmatched].sum() / weights[unmatched[:NEAREST_ROWS]].sum()
+            right += (((winners != trie.NONE) & (learnt.consequents[winners] == classes)) * weights).sum(axis=1)
+            size, work = len(learnt), work + SLOW_STEP * first.steps
         cost = COST_OF_DOUBLING * np.log2(size) + COST_OF_COLUMN * len(partitions)
-        scores = right / tested - cost - COST_OF_VOTING * np.arange(len(right))
+        scores = right / total - cost - COST_OF_VOTING * np.arange(len(right))
         return Verdict(scores.max(), self._reasonings[scores.argmax()], work)
 
-    def _weight_right(
-        self, learnt: rules.Rules, positions: np.ndarray, classes: np.ndarray, partitions: list[Partition]
-    ) -> tuple[np.ndarray, int]:
-        """Of the rows that each reasoning classifies rightly, and the steps spent on nearest rules.
+    def calibrate(self, partitions: list[Partition]) -> Calibration:
+        """On the strengths that each fold's rows get from the rules of the other folds."""
+        positions, scale = positions_of(self._rows, partitions), ordered_labels(partitions)
+        strengths, truth = [np.empty((len(self._priors), 0))], [self._classes[:0]]
+        for tested, learnt, _ in self._folds(positions):
+            if learnt:
+                tested = tested[: rows_wanted(len(self._priors)) // self._fold_count]
+                found = rules.infer(learnt, positions.take(tested, axis=1), scale, "winner", self._priors)
+                strengths.append(found.strengths)
+                truth.append(self._classes[tested])
+        return Calibration.fit(np.hstack(strengths), np.hstack(truth), self._class_rows, self._weights)
 
-        Those are slow to find, so a few rows speak for all.
-        """
-        weights = self._class_weights[classes]
-        winners = np.array([rules.winners(learnt, positions, reasoning)[0] for reasoning in self._reasonings])
-        unmatched, steps = np.flatnonzero(winners[0] == trie.NONE), 0
-        if len(tried := unmatched[:NEAREST_ROWS]):
-            scale = ordered_labels(partitions)
-            winners[:, tried], steps = trie.nearest(learnt.region_trie, positions.take(tried, axis=1), scale)
-            weights[tried] *= weights[unmatched].sum() / weights[tried].sum()
-        return (((winners != trie.NONE) & (learnt.consequents[winners] == classes)) * weights).sum(axis=1), steps
+    def _folds(self, positions: np.ndarray) -> Iterator[Fold]:
+        classes, weights, columns = self._classes, self._weights, len(positions)
+        fold_of = np.arange(len(classes)) * FOLDS // max(len(classes), 1)
+        for fold in range(self._fold_count):
+            train, tested = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
+            examples = positions.take(train, axis=1), classes[train]
+            if not len(train):
+                yield Fold(tested, rules.generate(*examples), 0)
+                continue
+            learnt, _, steps = affordable(*examples)
+            work = len(classes) * (steps + columns) + SLOW_STEP * len(learnt) * columns
+            learnt = rules.weigh(learnt, rules.matching_sums(learnt, [examples], len(weights)), weights)
+            yield Fold(tested, rules.ranked(learnt, weights, self._limit), work)

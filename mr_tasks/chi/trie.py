@@ -116,11 +116,18 @@ def add_degrees(trie: np.ndarray, positions: np.ndarray, classes: np.ndarray, su
 
 @kernel()
 def winners(
-    trie: np.ndarray, positions: np.ndarray, weights: np.ndarray, consequents: np.ndarray, additive: bool
+    trie: np.ndarray,
+    positions: np.ndarray,
+    weights: np.ndarray,
+    consequents: np.ndarray,
+    additive: bool,
+    certainties: np.ndarray,
+    by_class: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Equation 3: each row's rule of greatest degree x weight, that product, and whether it won outright.
 
     If `additive`, only the rules of the class whose products have the greatest sum compete.
+    `by_class` (classes, rows) gains each fired rule's certainty, times its share of the row's degrees.
     """
     rows = positions.shape[1]
     winner, score, outright = np.full(rows, NONE, np.int64), np.zeros(rows), np.zeros(rows, np.bool_)
@@ -128,6 +135,13 @@ def winners(
     votes = np.zeros(consequents.max() + 1)
     for row in range(rows):
         start, end, _ = _fire(trie, positions, row, nodes, degrees)
+        total = 0.0
+        for index in range(start, end):
+            total += degrees[index]
+        share = 1 / max(total, 1e-305)
+        for index in range(start, end):
+            fired = np.uint64(nodes[index])
+            by_class[np.uint64(consequents[fired]), row] += degrees[index] * share * certainties[fired]
         if additive:
             _drop_outvoted(nodes[start:end], degrees[start:end], weights, consequents, votes)
         best, best_score, tied = NONE, 0.0, False

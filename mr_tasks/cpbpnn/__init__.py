@@ -30,4 +30,5 @@ ALGORITHM = Algorithm(
     ),
     load=_load,
     gate_metric="accuracy",
+    lower_is_better=frozenset({"log_loss"}),
 )

@@ -45,7 +45,10 @@ class TrainVoters(ArrayJob[Plan[CpbpnnParams]]):
         voters = list(values)
         shape = (self.config.params.voters, len(self.config.training_sets[fit].classes), len(voters[0].truth))
         scores = np.concatenate([voter.scores for voter in voters]).reshape(shape)
-        yield fit, ([voter.trained for voter in voters], Validation.of(scores, voters[0].truth))
+        judges, truth = np.count_nonzero(~np.isnan(scores[:, 0]), axis=0), voters[0].truth
+        out_of_bag = np.nansum(scores, axis=0)[:, judges > 0] / judges[judges > 0]
+        calibration = self.config.training_sets[fit].calibrate(out_of_bag, truth[judges > 0])
+        yield fit, ([voter.trained for voter in voters], Validation.of(scores, truth), calibration)
 
 
 def train_voter(plan: Plan[CpbpnnParams], training_set: TrainingSet, seat: Seat) -> Voter:

@@ -1,6 +1,6 @@
 """A trained cascade."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -40,7 +40,13 @@ class Cascade(NeuralClassifier):
     def decide(self, rows: pa.RecordBatch) -> Decisions:
         blocks = map(self._decide_block, self.encoding.blocks(rows, self.voters * len(self.classes)))
         classes, covered, deciding, scores = (np.concatenate(part, axis=-1) for part in zip(*blocks, strict=True))
-        return Decisions(classes, covered, self.encoding.unseen(rows), {"scores": scores, "round": deciding})
+        probabilities = self.calibration.probabilities(scores)
+        decisions = Decisions(classes, scores, probabilities, covered, self.encoding.unseen(rows), {"round": deciding})
+        return self.overrule(decisions, self.most_probable(probabilities)) if self.decision.is_weighted else decisions
+
+    def overrule(self, decisions: Decisions, classes: np.ndarray) -> Decisions:
+        deciding = np.where(classes == decisions.classes, decisions.detail["round"], NO_ROUND)
+        return replace(decisions, classes=classes, detail={"round": deciding})
 
     def _decide_block(self, block: pa.RecordBatch) -> tuple[np.ndarray, ...]:
         weights = np.stack([network.weights for network in self.networks])

@@ -34,6 +34,8 @@ def train(run: Run[CpbpnnParams]) -> None:
             Cascade(
                 training_set.target,
                 training_set.classes,
+                by_fit[fit][2],
+                training_set.decision,
                 training_set.encoding,
                 networks,
                 learning_curve_table(curves),

@@ -12,7 +12,7 @@ from headframe.schemas.job import Job
 
 
 def _may_iterate(job: Job[Any]) -> bool:
-    return job.params.family in ("polynomial", "power", "exponential", "logistic", "auto")
+    return job.params.family not in ("linear", "logarithmic", "reciprocal")
 
 
 def _load() -> Implementation:

@@ -47,10 +47,10 @@ def curves_for(
     `sample` only centres the terms, which changes nothing but rounding.
     """
     choices: list[tuple[str, int]]
-    if params.family != "auto":
-        choices = [(params.family, params.degree if params.family == "polynomial" else 1)]
-    elif _is_zero_or_one(profiles[target]):
+    if params.family in (None, "auto") and _is_zero_or_one(profiles[target]) and profiles[target].varies:
         choices = [("logistic", 1)]
+    elif params.family != "auto":
+        choices = [(params.family or "linear", params.degree if params.family == "polynomial" else 1)]
     else:
         degrees = range(2, max(params.degree, 3) + 1)
         choices = [(family, degree) for family in FAMILIES for degree in (degrees if family == "polynomial" else [1])]

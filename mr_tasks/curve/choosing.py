@@ -46,14 +46,15 @@ class Entrant:
         rows, squared_error, magnitude = self.validated
         return math.log(max(squared_error, 1e-26 * magnitude, 1e-300) / rows) + 4 * self.curve.width / rows
 
-    def model(self, confidence: float, typical: float) -> CurveModel:
+    def model(self, confidence: float, typical: float, mean: float) -> CurveModel:
         curve, parameters, sums = self.curve, self.search.parameters, self.search.sums
         assert sums is not None
         solution = solve(sums.factor)
         freedom = sums.rows - int(solution.kept.sum())
         variance = curve.variance(sums.loss if curve.refined else solution.residual, freedom)
         quantile = float(stdtrit(np.inf if curve.link.shape == "probability" else freedom, (1 + confidence) / 2))
-        return CurveModel(curve, parameters, solution.root, self.target, variance, confidence, quantile, typical, {})
+        settings = self.target, variance, confidence, quantile, typical, mean
+        return CurveModel(curve, parameters, solution.root, *settings, findings={})
 
 
 def entrants(

@@ -10,6 +10,7 @@ import pyarrow as pa
 from headframe.core.arrays import numbers
 from headframe.core.dataset import Column
 from headframe.core.model import Model, TableReader, Tally
+from headframe.core.ranking import Histograms, entropy, ranking_metrics
 from headframe.mr_tasks.curve import tables
 from headframe.mr_tasks.curve.curves import Curve
 from headframe.mr_tasks.curve.families import log_losses
@@ -30,6 +31,8 @@ class CurveModel(Model):
     """How many standard errors an interval reaches to either side."""
     typical: float
     """The median response. Sums of squares are taken about it, so that a large offset costs no digits."""
+    mean: float
+    """Of the training responses: the baseline's prediction."""
     findings: dict[str, pa.Table]
     """`split_fits`, `clusters` and `families`: published, but no part of predicting."""
 
@@ -61,7 +64,7 @@ class CurveModel(Model):
         covered = np.isfinite(predicted)
         # Leaving such rows out would flatter a curve that cannot take them.
         errors = y - (predicted if covered.all() else np.where(covered, predicted, self.typical))
-        offsets = y - self.typical
+        offsets, deviations = y - self.typical, y - self.mean
         tally: Tally = {
             "rows": len(y),
             "covered": np.count_nonzero(covered),
@@ -69,23 +72,34 @@ class CurveModel(Model):
             "squared_error": errors @ errors,
             "absolute_error": np.abs(errors).sum(),
             "offset": offsets.sum(),
+            "baseline_squared_error": deviations @ deviations,
+            "baseline_absolute_error": np.abs(deviations).sum(),
             "squared_offset": offsets @ offsets,
         }
         if link.shape == "probability":
             tally |= {"log_loss": log_losses(eta, y).sum(), "correct": np.count_nonzero((eta > 0) == y)}
+            histograms = Histograms(1)
+            histograms.add(np.nan_to_num(predicted).astype(np.float32)[:, None], np.where(y == 1, 0, -1))
+            [tally["ranking"]] = histograms.rankings()
         return tally
 
     def metrics(self, tally: Tally) -> list[Metric]:
         rows = tally["rows"]
-        metrics = [
-            Metric("rmse", math.sqrt(tally["squared_error"] / rows)),
-            Metric("mae", tally["absolute_error"] / rows),
-        ]
-        spread = tally["squared_offset"] - tally["offset"] ** 2 / rows
-        if spread > 1e-12 * tally["squared_offset"]:
-            metrics.append(Metric("r2", 1 - tally["squared_error"] / spread))
-        if "log_loss" in tally:
-            metrics += [Metric("log_loss", tally["log_loss"] / rows), Metric("accuracy", tally["correct"] / rows)]
+        spread, metrics = tally["squared_offset"] - tally["offset"] ** 2 / rows, []
+        for whose in ("", "baseline_"):
+            squared, absolute = tally[f"{whose}squared_error"], tally[f"{whose}absolute_error"]
+            metrics += [Metric(f"{whose}rmse", math.sqrt(squared / rows)), Metric(f"{whose}mae", absolute / rows)]
+            if spread > 1e-12 * tally["squared_offset"]:
+                metrics.append(Metric(f"{whose}r2", 1 - squared / spread))
+        if "ranking" in tally:
+            counts = tally["ranking"].counts.sum(axis=1)
+            metrics += [
+                *ranking_metrics({"1": tally["ranking"]}, "1"),
+                Metric("log_loss", tally["log_loss"] / counts.sum()),
+                Metric("baseline_log_loss", entropy(counts)),
+                Metric("accuracy", tally["correct"] / counts.sum()),
+                Metric("baseline_accuracy", counts.max() / counts.sum()),
+            ]
         return [
             *metrics,
             Metric("coverage", tally["covered"] / rows),

@@ -8,12 +8,12 @@ from headframe.schemas.section import Section
 
 MAX_ITERATIONS = 200
 
+Family = Literal["linear", "polynomial", "power", "exponential", "logarithmic", "reciprocal", "logistic", "auto"]
+
 
 class CurveParams(Section):
-    family: Literal["linear", "polynomial", "power", "exponential", "logarithmic", "reciprocal", "logistic", "auto"] = (
-        "linear"
-    )
-    """The shape of the curve; auto compares them all on validation rows."""
+    family: Family | None = None
+    """The curve's shape: by default linear, or logistic for a target of 0 and 1. auto compares them all."""
     degree: int = Field(2, ge=1, le=20)
     """The highest power of each predictor in a polynomial."""
     intercept: bool = True

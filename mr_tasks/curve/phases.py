@@ -35,7 +35,7 @@ def survey(run: Run[CurveParams]) -> None:
     """List the candidates."""
     features, target = run.dataset.features, run.dataset.target
     assert target is not None
-    sample = run.fits[-1].rows(run.load(SAMPLE).to_batches()[0])
+    sample = run.fits[0].rows(run.load(SAMPLE).to_batches()[0])
 
     candidates = []
     for fit in run.fits:
@@ -102,7 +102,10 @@ def choose(run: Run[CurveParams]) -> None:
     validated = dict(run.map_reduce(Validate, inner, run.dataset.file_ranges)) if inner else {}
     fields = [choosing.entrants(fit, candidates, fitted, searches, validated) for fit in run.fits]
     winners = list(map(choosing.winner, fields))
-    models = [winner.model(run.params.confidence, run.load(TYPICAL)) for winner in winners]
+    models = [
+        winner.model(run.params.confidence, run.load(TYPICAL), run.dataset.profiles(fit)[winner.target].mean)
+        for winner, fit in zip(winners, run.fits, strict=True)
+    ]
 
     field, winner, splits = fields[-1], winners[-1], winners[-1].fitted.splits
     if run.params.family == "auto":
@@ -110,6 +113,8 @@ def choose(run: Run[CurveParams]) -> None:
         run.note(
             f"Chose {winner.curve.title}." + (f" These cannot take the data: {passed_over}." if passed_over else "")
         )
+    elif run.params.family is None and winner.curve.family == "logistic":
+        run.note("The target is 0 or 1, so the fit is logistic. `family: linear` gives a straight line.")
     notes = list(findings.notes_on_fit(models[-1], winner))
     # That one split gives one cluster is news only to someone who asked for more.
     if len(splits) > 1 or "clusters" in run.params.model_fields_set:

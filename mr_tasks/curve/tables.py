@@ -12,7 +12,7 @@ from headframe.mr_tasks.curve.families import Link
 from headframe.mr_tasks.curve.terms import Categorical, Design, Numeric
 
 FINDINGS = ("split_fits", "clusters", "families")
-MODEL_SETTINGS = ("target", "variance", "confidence", "quantile", "typical")
+MODEL_SETTINGS = ("target", "variance", "confidence", "quantile", "typical", "mean")
 
 _TEXT, _NUMBER, _SMALL, _COUNT, _FLAG = pa.string(), pa.float64(), pa.int32(), pa.int64(), pa.bool_()
 _ESTIMATES = {"term": _TEXT, "estimate": _NUMBER, "std_error": _NUMBER, "linearised": _NUMBER}
@@ -63,6 +63,7 @@ def write_curve(
 
 def read_curve(read: TableReader) -> tuple[Curve, np.ndarray, np.ndarray, dict[str, Any]]:
     [about], fitted = read("settings").to_pylist(), read("parameters").to_pydict()
+    about.setdefault("mean", about["typical"])  # Stored since format 3.
     design = Design(about["intercept"], [_predictor(row) for row in read("predictors").to_pylist()])
     curve = Curve(about["family"], about["degree"], design, Link(about["shape"], about["height"]), about["refined"])
     return curve, np.array(fitted["value"]), np.array(fitted["root"]), {name: about[name] for name in MODEL_SETTINGS}

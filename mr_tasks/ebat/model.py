@@ -34,29 +34,25 @@ class BatNetwork(NeuralClassifier):
 
     features: pa.Table
     convergence: pa.Table
-    positive: str | None = None
-    """The class whose recall is the true positive rate; with none, it is the mean over classes."""
 
     def decide(self, rows: pa.RecordBatch) -> Decisions:
         blocks = self.encoding.blocks(rows, len(self.classes))
         scores = np.concatenate([self.networks[0].scores(self.encoding.encode(block)) for block in blocks], axis=1)
-        return Decisions(
-            scores.argmax(axis=0), np.ones(len(rows), bool), self.encoding.unseen(rows), {"scores": scores}
-        )
+        probabilities = self.calibration.probabilities(scores)
+        classes, unseen = self.most_probable(probabilities), self.encoding.unseen(rows)
+        return Decisions(classes, scores, probabilities, np.ones(len(rows), bool), unseen)
 
     def metrics(self, tally: Tally) -> list[Metric]:
-        accuracy, *others = super().metrics(tally)
+        """Also the paper's true positive rate: the positive class's recall, or else the mean of all."""
+        metrics = super().metrics(tally)
         wanted = ("balanced_accuracy", None) if self.positive is None else ("recall", self.positive)
-        rates = [Metric("tpr", metric.value) for metric in others if (metric.metric, metric.label) == wanted]
-        return [accuracy, *rates, *others]
+        return metrics + [Metric("tpr", metric.value) for metric in metrics if (metric.metric, metric.label) == wanted]
 
     def summary(self) -> list[Metric]:
         return [Metric("features", len(self.features)), Metric("selected_features", len(self.inputs))]
 
     def to_tables(self) -> dict[str, pa.Table]:
-        tables = super().to_tables()
-        classes = tables["classes"].append_column("positive", [[name == self.positive for name in self.classes]])
-        return {**tables, "classes": classes, "features": self.features, "convergence": self.convergence}
+        return {**super().to_tables(), "features": self.features, "convergence": self.convergence}
 
     @classmethod
     def from_tables(cls, read: TableReader) -> Self:
@@ -64,7 +60,6 @@ class BatNetwork(NeuralClassifier):
             **read_fields(read),
             features=read("features").select(FEATURES.names),
             convergence=read("convergence").select(CONVERGENCE.names),
-            positive=next((row["class"] for row in read("classes").to_pylist() if row["positive"]), None),
         )
 
 

@@ -1,15 +1,10 @@
 """E-Bat's `params`."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from headframe.mr_tasks.network.params import NetworkParams
-
-
-def _class_name(value: object) -> object:
-    """YAML reads `1` and `true` as other types, where staged classes are text."""
-    return str(value).lower() if isinstance(value, int | float) else value
 
 
 class EbatParams(NetworkParams):
@@ -31,5 +26,3 @@ class EbatParams(NetworkParams):
     """The share of splits that must choose a feature. A split misses a weak one more often than it picks noise."""
     backpropagation: bool = True
     """Finish the best bat's weights by back-propagation; false leaves training to the swarm, as in the paper."""
-    positive: Annotated[str, BeforeValidator(_class_name)] | None = None
-    """The class that `tpr` is measured on; by default the rarer of two, or the mean over three or more."""

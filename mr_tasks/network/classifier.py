@@ -41,7 +41,7 @@ LEARNING_CURVE = pa.schema([("network", pa.int32()), ("epoch", pa.float64()), ("
 
 @dataclass(frozen=True)
 class NeuralClassifier(Classifier):
-    """Its `decide` puts each class's score, (classes, rows), in `detail["scores"]`."""
+    """Its strengths are the networks' scores. Class weights act on its probabilities, and leave training alone."""
 
     encoding: Encoding
     networks: list[Network]
@@ -51,14 +51,12 @@ class NeuralClassifier(Classifier):
     def inputs(self) -> list[Column]:
         return self.encoding.columns
 
+    def most_probable(self, probabilities: np.ndarray) -> np.ndarray:
+        return (probabilities * self.decision.weights if self.decision.is_weighted else probabilities).argmax(axis=1)
+
     def explain(self, decisions: Decisions) -> dict[str, pa.Array]:
-        scores = decisions.detail["scores"]
-        classes, rows = scores.shape
-        names = pa.array(self.classes, pa.string()).take(np.tile(np.arange(classes), rows))
-        return {
-            "score": pa.array(scores[decisions.classes, np.arange(rows)]),
-            "scores": pa.MapArray.from_arrays(np.arange(rows + 1, dtype=np.int32) * classes, names, scores.T.ravel()),
-        }
+        scores, classes = decisions.strengths.T, decisions.classes
+        return {"score": pa.array(scores[np.arange(len(classes)), classes]), "scores": self.by_class(scores)}
 
     def to_tables(self) -> dict[str, pa.Table]:
         features = [
@@ -75,7 +73,6 @@ class NeuralClassifier(Classifier):
 
 def read_fields(read: TableReader) -> dict[str, Any]:
     """The fields of `NeuralClassifier`, from its tables."""
-    target, classes = read_classes(read("classes"))
     features = [
         Feature(
             Column(row["feature"], row["kind"], row["source_type"]),
@@ -90,8 +87,7 @@ def read_fields(read: TableReader) -> dict[str, Any]:
     ]
     weights = read("weights")
     return {
-        "target": target,
-        "classes": classes,
+        **read_classes(read("classes")),
         "encoding": Encoding(features),
         "networks": [_network(weights.filter(pc.equal(weights["network"], n))) for n in weights["network"].unique()],
         "learning_curve": read("learning_curve").select(LEARNING_CURVE.names),

@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from headframe.schemas.section import Section
+from headframe.core.params import ClassifierParams
 
 MAX_CLASSES = 256
 
 
-class NetworkParams(Section):
+class NetworkParams(ClassifierParams):
     network: Literal["modern", "paper"] = "modern"
     """modern: ReLU and softmax, trained by Adam until it stops improving. paper: sigmoids, plain gradient descent."""
     hidden: int | None = Field(None, ge=1, le=2048)

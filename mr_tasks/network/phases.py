@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.core.arrays import codes
+from headframe.core.calibration import Calibration
 from headframe.core.dataset import Column, Fit
+from headframe.core.decision import DecisionRule, check_classes
 from headframe.core.run import Run, Saved
-from headframe.core.splits import DRAW, Split
+from headframe.core.splits import DRAW, Split, validation_draws
 from headframe.mr_tasks.network.encoding import Encoding, Feature
 from headframe.mr_tasks.network.params import MAX_CLASSES
 from headframe.mr_tasks.network.sample import Rows
@@ -30,6 +32,7 @@ class TrainingSet:
     target: Column
     classes: list[str]
     class_rows: list[int]
+    decision: DecisionRule
 
     @property
     def rows(self) -> int:
@@ -43,6 +46,17 @@ class TrainingSet:
     def encode(self, block: pa.RecordBatch, positions: np.ndarray) -> Rows:
         block = block.take(positions)
         return Rows(self.encoding.encode(block), codes(block.column(self.target.name), pa.array(self.classes)))
+
+    def sampled(
+        self, splits: Iterable[Split], share: float, rng: np.random.Generator
+    ) -> Iterator[tuple[Rows, np.ndarray]]:
+        """Blocks of a random share of the rows, with their validation draws."""
+        for block in self.blocks(splits):
+            taken = np.flatnonzero(rng.random(len(block)) < share)
+            yield self.encode(block, taken), validation_draws(block)[taken]
+
+    def calibrate(self, scores: np.ndarray, truth: np.ndarray) -> Calibration:
+        return Calibration.fit(scores, truth, np.array(self.class_rows), np.ones(len(self.classes)))
 
 
 TRAINING_SETS = Saved[list[TrainingSet]]("training_sets")
@@ -83,5 +97,7 @@ def encode(run: Run[Any]) -> None:
             )
         unit_range = run.params.network == "paper"
         encoding = Encoding([Feature.of(column, profiles[column.name], unit_range) for column in run.dataset.features])
-        training_sets.append(TrainingSet(fit, encoding, target, list(classes), list(classes.values())))
+        decision = DecisionRule.of(run.params, classes)
+        training_sets.append(TrainingSet(fit, encoding, target, list(classes), list(classes.values()), decision))
+    check_classes(run, classes)
     run.save(TRAINING_SETS, training_sets)

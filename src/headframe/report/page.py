@@ -59,7 +59,7 @@ def render(run: Run[Any], model: Model, tables: dict[str, pa.Table], earlier: li
 def _evaluation(metrics: pa.Table) -> tuple[Part, list[Metric]]:
     """The metrics of the test rows, and of the training rows those that the test rows lack."""
     by_part: dict[str, list[Metric]] = {"train": [], "test": []}
-    for row in metrics.filter(pc.field("fold").is_null()).to_pylist():
+    for row in metrics.filter(pc.field("fold").is_null() & (pc.field("part") != "segment")).to_pylist():
         by_part[row["part"]].append(Metric(*(row[name] for name in Metric._fields)))
     tested = {metric.metric for metric in by_part["test"]}
     return "test" if tested else "train", by_part["test"] + [m for m in by_part["train"] if m.metric not in tested]

@@ -49,6 +49,30 @@ def test_the_papers_worked_fusion(fuse, consequent, weight):
     assert as_dict(fused) == {(0, 0): (consequent, pytest.approx(weight, abs=5e-5))}
 
 
+PRIORS = np.array([0.2, 0.3, 0.5])
+
+
+def infer(base, positions, labels, reasoning="winner"):
+    return rules.infer(base, positions, np.full(len(positions), labels), reasoning, PRIORS)
+
+
+@given(problems())
+def test_strengths_average_the_class_shares_that_the_fired_rules_imply(problem):
+    positions, classes, unseen, labels = problem
+    if not (base := learn(positions, classes)):
+        return
+    implied = []
+    for label, weight, support in zip(base.consequents, base.weights, base.support, strict=True):
+        shares = PRIORS / (1 - PRIORS[label]) * (1 - weight) / 2
+        shares[label] = (1 + weight) / 2
+        implied.append(np.average([shares, PRIORS], axis=0, weights=[support, rules.PRIOR_ROWS]))
+    found = infer(base, unseen, labels)
+    for row, memberships in enumerate(paper.memberships(unseen.T, 0, labels - 1, labels)):
+        degrees = [paper.degree(antecedent, memberships) for antecedent in base.antecedents]
+        expected = np.average(implied, axis=0, weights=degrees) if any(degrees) else implied[found.winner[row]]
+        assert found.strengths[:, row] == pytest.approx(expected)
+
+
 @given(problems())
 def test_rules_and_weights_are_the_papers(problem):
     positions, classes, _, labels = problem
@@ -61,7 +85,7 @@ def test_the_winning_rule_is_the_papers_and_otherwise_the_nearest(problem):
     positions, classes, unseen, labels = problem
     if not (base := learn(positions, classes)):
         return
-    winner, _, covered = rules.infer(base, unseen, np.full(len(unseen), labels))
+    winner, _, covered, *_ = infer(base, unseen, labels)
     for row, memberships in enumerate(paper.memberships(unseen.T, 0, labels - 1, labels)):
         expected = paper.classify(as_dict(base), memberships)
         assert (base.consequents[winner[row]] if covered[row] else None) == expected
@@ -74,7 +98,7 @@ def test_a_vote_goes_to_the_class_of_the_greatest_sum_and_cites_its_strongest_ru
     positions, classes, unseen, labels = problem
     if not (base := learn(positions, classes)):
         return
-    winner, score, _ = rules.infer(base, unseen, np.full(len(unseen), labels), "additive")
+    winner, score, *_ = infer(base, unseen, labels, "additive")
     for row, memberships in enumerate(paper.memberships(unseen.T, 0, labels - 1, labels)):
         votes, elected = paper.votes(as_dict(base), memberships, 3), base.consequents[winner[row]]
         products = [paper.degree(antecedent, memberships) for antecedent in base.antecedents] * base.weights
@@ -85,7 +109,7 @@ def test_a_vote_goes_to_the_class_of_the_greatest_sum_and_cites_its_strongest_ru
 def test_two_weak_rules_outvote_a_strong_one():
     antecedents = np.array([[0, 0], [0, 1], [1, 0]], np.uint16)
     base = Rules(antecedents, np.array([0, 1, 1], np.int32), np.ones(3, np.int64), np.array([1, 0.6, 0.7]))
-    winners = [rules.winners(base, np.full((2, 1), 0.5), reasoning)[0][0] for reasoning in ("winner", "additive")]
+    winners = [infer(base, np.full((2, 1), 0.5), 2, reasoning).winner[0] for reasoning in ("winner", "additive")]
     assert winners == [0, 2]
 
 
@@ -114,7 +138,7 @@ def test_a_thousand_columns_do_not_underflow():
     positions = np.array([[0.5, 1.5]] * 1000)
     base = learn(positions, np.array([0, 1], np.int32))
     assert as_dict(base) == {(0,) * 1000: (0, 1.0)}
-    assert rules.infer(base, positions, np.full(1000, 3))[2].tolist() == [True, False]
+    assert infer(base, positions, 3).outright.tolist() == [True, False]
 
 
 def test_a_limit_keeps_the_weightiest_rules_and_one_of_each_class():

@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from headframe import ingest
 from headframe.core.model import Model
-from headframe.core.splits import BATCH_ROWS
 from headframe.infra import parquet
 from headframe.infra.engines import open_engine
 from headframe.infra.local_storage import LocalLocation
@@ -52,7 +51,7 @@ class PublishedModel:
         The result has the input's columns, `prediction`, the columns that explain it, and `version`.
         """
         rows = as_table(table)
-        batches = rows.to_batches(BATCH_ROWS) or [pa.RecordBatch.from_pylist([], rows.schema)]
+        batches = rows.to_batches(self.model.batch_rows) or [pa.RecordBatch.from_pylist([], rows.schema)]
         if len(batches) == 1:
             return pa.Table.from_batches([self.predict_batch(batches[0])])
         with one_blas_thread():
@@ -84,7 +83,7 @@ class Scored:
 class Score(ArrayJob[tuple[PublishedModel, Location]]):
     def mapper(self, _: None, task: tuple[int, Any]) -> Iterator[Pair]:
         (published, folder), (index, part) = self.config, task
-        batches = map(published.predict_batch, part.batches())
+        batches = (published.predict_batch(rows) for batch in part.batches() for rows in published.model.slices(batch))
         if (first := next(batches, None)) is None:
             return
         rows = unseen = 0
