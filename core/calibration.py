@@ -11,8 +11,6 @@ from headframe.infra.kernel import kernel
 MAX_CELLS = 1 << 19
 """Rows x classes that a fit uses."""
 MIN_ROWS = 2_000
-SCALE_SPREAD, OFFSET_SPREAD = 0.5, 0.4
-"""Standard deviations of the priors that keep a fit on few rows near the strengths themselves."""
 MIN_SCALE = 0.05
 """Positive, so that calibrating never reverses a ranking."""
 FLOOR = 1e-9
@@ -30,10 +28,13 @@ class Calibration:
         return cls(1.0, np.zeros(classes))
 
     @classmethod
-    def fit(cls, strengths: np.ndarray, truth: np.ndarray, class_rows: np.ndarray, weights: np.ndarray) -> Self:
+    def fit(
+        cls, strengths: np.ndarray, truth: np.ndarray, class_rows: np.ndarray, weights: np.ndarray, spread: float = 0.7
+    ) -> Self:
         """By Newton's method, from the strengths (classes, rows) of rows that did not fit the model.
 
-        `weights` are the class weights that the strengths were learnt under.
+        `weights` are the class weights that the strengths were learnt under. A normal prior keeps a fit on few rows
+        near the strengths themselves: `spread` is its standard deviation for the scale, and half that for offsets.
         """
         every = max(len(truth) // rows_wanted(len(strengths)), 1)
         truth, prior = truth[::every], np.log(class_rows / class_rows.sum())
@@ -41,7 +42,7 @@ class Calibration:
         evidence = np.log(strengths[:, ::every].T.astype(float) + FLOOR) - learnt_prior
         true = np.arange(len(truth)), truth
         centre = np.append(1.0, prior)
-        precision = np.append(SCALE_SPREAD, np.full(len(prior), OFFSET_SPREAD)) ** -2.0
+        precision = np.append(spread, np.full(len(prior), spread / 2)) ** -2.0
 
         def loss_at(point: np.ndarray) -> tuple[float, np.ndarray]:
             logits = point[0] * evidence + point[1:]

@@ -36,6 +36,11 @@ class Ranking:
         return self + Ranking(np.zeros(1, np.float32), lacking[:, None]) if lacking.any() else self
 
     @property
+    def is_mixed(self) -> bool:
+        """Whether it has rows of both kinds, without which there is nothing to rank."""
+        return bool(self.counts.any(axis=1).all())
+
+    @property
     def auc(self) -> float:
         negatives, positives = self.counts.astype(float)
         return float(negatives @ (positives.cumsum() - positives / 2) / (negatives.sum() * positives.sum()))
@@ -106,7 +111,7 @@ class Histograms:
 
 def ranking_metrics(rankings: dict[str, Ranking], positive: str | None) -> list[Metric]:
     """Of each class against the rest, and of the whole model. A class with all the rows or none has no figure."""
-    rankings = {label: each for label, each in rankings.items() if each.counts.any(axis=1).all()}
+    rankings = {label: each for label, each in rankings.items() if each.is_mixed}
     if not rankings:
         return []
     aucs = {label: each.auc for label, each in rankings.items()}

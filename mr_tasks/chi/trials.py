@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.core.calibration import Calibration, rows_wanted
+from headframe.core.ranking import Histograms
 from headframe.mr_tasks.chi import rules, trie
 from headframe.mr_tasks.chi.params import ChiParams, Reasoning
 from headframe.mr_tasks.chi.partitions import Partition, ordered_labels, positions_of
@@ -19,6 +20,8 @@ VALIDATION_ROWS = 5_000
 NEAREST_ROWS = 2_000
 SLOW_STEP = 3
 """What a step of building a trie, or of searching it for a nearest rule, costs in steps of firing rules."""
+AUC_WEIGHT = 0.5
+"""The accuracy that a unit of AUC is worth when one class has nearly all the rows."""
 COST_OF_DOUBLING = 0.0003
 """The accuracy that twice as many rules must earn."""
 COST_OF_COLUMN = 0.001
@@ -54,9 +57,13 @@ class Trials:
         self._fold_count = min(FOLDS, math.ceil(VALIDATION_ROWS * FOLDS / max(uncommon, 1)))
 
     def judge(self, partitions: list[Partition]) -> Verdict:
-        """The accuracy under the better reasoning, less a little for each column and each doubling of the rules."""
+        """The accuracy under the better reasoning, less a little for each column and each doubling of the rules.
+
+        The more one class dominates, the less accuracy tells models apart, and the more that class's AUC counts too.
+        """
         positions, scale = positions_of(self._rows, partitions), ordered_labels(partitions)
         right, total, size, work = np.zeros(len(self._reasonings)), 0.0, 1, 0.0
+        commonest, histograms = self._priors.argmax(), Histograms(1)
         for tested, learnt, learning_work in self._folds(positions):
             classes, work = self._classes[tested], work + learning_work
             weights = self._weights[classes]
@@ -71,9 +78,12 @@ class Trials:
             if len(unmatched := np.flatnonzero(first.score == 0)):
                 weights[unmatched[:NEAREST_ROWS]] *= weights[unmatched].sum() / weights[unmatched[:NEAREST_ROWS]].sum()
             right += (((winners != trie.NONE) & (learnt.consequents[winners] == classes)) * weights).sum(axis=1)
+            histograms.add(first.strengths[[commonest]].T.astype(np.float32), np.where(classes == commonest, 0, -1))
             size, work = len(learnt), work + SLOW_STEP * first.steps
         cost = COST_OF_DOUBLING * np.log2(size) + COST_OF_COLUMN * len(partitions)
-        scores = right / total - cost - COST_OF_VOTING * np.arange(len(right))
+        [ranking], dominance = histograms.rankings(), max(2 * self._priors[commonest] - 1, 0)
+        ranked = AUC_WEIGHT * dominance * (ranking.auc - 0.5) if ranking.is_mixed else 0
+        scores = right / total + ranked - cost - COST_OF_VOTING * np.arange(len(right))
         return Verdict(scores.max(), self._reasonings[scores.argmax()], work)
 
     def calibrate(self, partitions: list[Partition]) -> Calibration:

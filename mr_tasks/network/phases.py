@@ -21,6 +21,8 @@ from headframe.schemas.job import Params
 
 SPARE = 2
 """A network draws its `max_rows` from this many times as many."""
+CALIBRATION_SPREAD = 0.2
+"""Small, since a network's scores are trained to be probabilities already."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class TrainingSet:
             yield self.encode(block, taken), validation_draws(block)[taken]
 
     def calibrate(self, scores: np.ndarray, truth: np.ndarray) -> Calibration:
-        return Calibration.fit(scores, truth, np.array(self.class_rows), np.ones(len(self.classes)))
+        return Calibration.fit(scores, truth, np.array(self.class_rows), np.ones(len(self.classes)), CALIBRATION_SPREAD)
 
 
 TRAINING_SETS = Saved[list[TrainingSet]]("training_sets")
