@@ -19,6 +19,8 @@ from headframe.schemas.metrics import Metric
 
 BATCH_CELLS = 1 << 20
 """Rows x classes."""
+USEFUL_AUC, LOW_RECALL = 0.65, 0.3
+"""A class that is ranked this well and found this seldom earns a note."""
 
 _SOURCE_TYPES = {"text": pa.string(), "integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
 
@@ -188,6 +190,18 @@ class Classifier(Model):
         if tally["covered"]:
             metrics.append(Metric("covered_accuracy", tally["covered_correct"] / tally["covered"]))
         return metrics
+
+    def advice(self, metrics: list[Metric]) -> list[str]:
+        figures = {(metric.metric, metric.label): metric.value for metric in metrics}
+        if self.positive is None or self.decision.threshold or figures.get(("auc", self.positive), 0) < USEFUL_AUC:
+            return []
+        if (recall := figures["recall", self.positive]) >= LOW_RECALL:
+            return []
+        threshold, precision = (figures[f"{name}_at_recall", "0.5"] for name in ("threshold", "precision"))
+        return [
+            f"Only {recall:.0%} of the rows of {self.positive!r} are predicted so, since it is seldom the likeliest "
+            f"class. `params.threshold: {threshold:.2g}` would find about half, at a precision of {precision:.0%}."
+        ]
 
     @cached_property
     def _names(self) -> pa.Array:

@@ -57,6 +57,10 @@ class Model(ABC):
     def metrics(self, tally: Tally) -> list[Metric]:
         """From the sum of tallies. Cross-validation also sums the tallies of different folds' models."""
 
+    def advice(self, metrics: list[Metric]) -> list[str]:
+        """What the user should know, going by the metrics of the evaluation rows."""
+        return []
+
     @abstractmethod
     def summary(self) -> list[Metric]:
         """Figures about the model itself, such as its number of rules."""

@@ -25,6 +25,8 @@ VALIDATION_ROWS = 12_000
 SAMPLE_CELLS = 1 << 24
 FEW_ROWS, FEW_ROWS_DECAY = 2000, 5
 """A smaller table can spare no rows to tell training when to stop, so a stronger penalty restrains it instead."""
+FEW_UNCOMMON_ROWS = 400
+"""With fewer rows than this outside its commonest class, a table four times as large is still small."""
 CALIBRATION_FOLDS = 3
 """Such a table is calibrated on the scores of further networks, each of which leaves a fold out."""
 
@@ -97,7 +99,8 @@ def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Tr
             return Trained(network, np.empty((0, 2))), flight
         return train(network, sample, validation if validation and len(validation.y) else some, recipe, rng), flight
 
-    if rows >= FEW_ROWS:
+    uncommon = rows * (1 - max(training_set.class_rows) / training_set.rows)
+    if rows >= FEW_ROWS * (1 if uncommon >= FEW_UNCOMMON_ROWS else 4):
         with collect(not_held_back(), rows, inputs, rng) as sample:
             validation = join(held_back)
             trained, flight = learn(sample if sample.rows else Sample.of(validation), validation)

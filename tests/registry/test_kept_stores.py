@@ -26,6 +26,14 @@ def test_its_champions_predict_as_they_did(release, store):
             assert scores[column] == nearly(values), (name, column)
 
 
+@pytest.mark.parametrize("name", ["chi", "cpbpnn", "ebat"])
+def test_its_classifiers_give_probabilities(release, store, name):
+    scored = headframe.load(name, store=store).predict(rows_to_score(name)).to_pylist()
+    assert all(sum(dict(row["probabilities"]).values()) == 1 for row in scored)
+    likeliest = [row["probability"] == max(dict(row["probabilities"]).values()) for row in scored]
+    assert sum(likeliest) > 0.9 * len(scored) and len({row["probability"] for row in scored}) > 2
+
+
 def nearly(value):
     """Processors round differently."""
     if isinstance(value, list | tuple):

@@ -28,9 +28,13 @@ def test_metrics_agree_with_scikit_learn_even_on_a_class_never_trained(tmp_path)
     assert result.metrics["accuracy"] == pytest.approx(metrics.accuracy_score(actual, predicted))
     assert result.metrics["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(actual, predicted))
     assert result.metrics["coverage"] == pytest.approx(np.mean(scored["covered"]))
-    precision, recall, _, _ = metrics.precision_recall_fscore_support(actual, predicted)
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(actual, predicted)
     assert [found.get(("precision", label, None), 0) for label in "abcd"] == pytest.approx(precision)
     assert [found["recall", label, None] for label in "abcd"] == pytest.approx(recall)
+    assert [found["f1", label, None] for label in "abcd"] == pytest.approx(f1)
+    given = np.array([[dict(row).get(label, 0) for label in "abcd"] for row in scored["probabilities"]])
+    assert result.metrics["auc"] == pytest.approx(metrics.roc_auc_score(actual, given, multi_class="ovr"), abs=5e-4)
+    assert result.metrics["log_loss"] == pytest.approx(metrics.log_loss(actual, given.astype(np.float32)), rel=1e-5)
     confusion = [[found.get(("confusion", label, guess), 0) for guess in "abcd"] for label in "abcd"]
     assert confusion == metrics.confusion_matrix(actual, predicted).tolist()
 
@@ -44,3 +48,38 @@ def test_folds_test_every_row_once_and_the_published_model_learns_from_all(tmp_p
     }
     assert rows.pop(("train", None)) == rows.pop(("test", None)) == sum(rows.values()) == 400
     assert list(rows.values()) == pytest.approx([100] * 4, abs=3)
+
+
+def test_a_curve_of_0_and_1_is_logistic_and_ranked(tmp_path):
+    table, test = (pa.table({"x": rows["x"], "y": (rows["y"].to_numpy() == "c") * 1}) for rows in samples())
+    result, scored = with_test_file(tmp_path, "curve", table, test)
+    assert 0 < min(scored["prediction"]) < max(scored["prediction"]) < 1
+    assert result.metrics["auc"] == pytest.approx(metrics.roc_auc_score(scored["y"], scored["prediction"]), abs=3e-4)
+    mean = np.full(len(test), np.mean(table["y"]))
+    assert result.metrics["baseline_rmse"] == pytest.approx(metrics.root_mean_squared_error(scored["y"], mean))
+    assert result.metrics["baseline_mae"] == pytest.approx(metrics.mean_absolute_error(scored["y"], mean))
+
+
+@pytest.mark.parametrize("algorithm", ["chi", "cpbpnn", "ebat", "curve"])
+def test_refit_publishes_a_model_of_all_rows_with_the_test_figures_of_the_other(tmp_path, algorithm):
+    table = noisy(400, seed=0)
+    if algorithm == "curve":
+        table = pa.table({"x": table["x"], "y": np.sin(table["x"])})
+    plain, refit = (
+        train(tmp_path / str(refit), algorithm, table, source={"target": "y"}, evaluate={"refit": refit})
+        for refit in (False, True)
+    )
+    for name in {"rows", "rmse", "accuracy", "log_loss"} & set(plain.metrics):
+        assert refit.metrics[name] == pytest.approx(plain.metrics[name])
+    rows = [row for row in published(refit, "metrics").to_pylist() if (row["metric"], row["part"]) == ("rows", "train")]
+    assert [row["value"] for row in rows] == [400]
+
+
+def samples():
+    return noisy(500, seed=0), noisy(300, seed=1)
+
+
+def with_test_file(folder, algorithm, table, test):
+    pq.write_table(test, folder / "test.parquet")
+    result = train(folder, algorithm, table, source={"target": "y"}, evaluate={"test": str(folder / "test.parquet")})
+    return result, headframe.load("job", store=folder / "store").predict(test).to_pydict()

@@ -14,7 +14,7 @@ from headframe.core.model import Model
 from headframe.core.run import SAMPLE, STEPS, Run
 from headframe.mr_tasks import find_algorithm
 from headframe.registry import Version
-from headframe.report import drawing, sections
+from headframe.report import drawing, quality, sections
 from headframe.schemas.metrics import Metric, Part
 
 _BACKGROUND = ("rows", "majority_share", "unseen_category_rows", "covered_accuracy")
@@ -29,7 +29,8 @@ def render(run: Run[Any], model: Model, tables: dict[str, pa.Table], earlier: li
     headline = {name: math.nan if value is None else value for name, value in manifest["metrics"].items()}
     trained = Trained(model, tables, *_evaluation(draft.table("metrics")), run.load(SAMPLE), run.dataset.target)
     history = sections.history_of(earlier, verdict["champion"]) | {run.version: headline}
-    metrics = sorted(headline, key=lambda metric: (metric != verdict["metric"], metric in _BACKGROUND))
+    own = [metric for metric in headline if not metric.startswith("baseline_")]
+    metrics = sorted(own, key=lambda metric: (metric != verdict["metric"], metric in _BACKGROUND))
     validation = draft.table("validation")
     return _page().render(
         run=run,
@@ -37,12 +38,15 @@ def render(run: Run[Any], model: Model, tables: dict[str, pa.Table], earlier: li
         verdict=verdict,
         part=trained.part,
         figures=[(metric, headline[metric]) for metric in metrics],
+        baselines={metric: headline[f"baseline_{metric}"] for metric in metrics if f"baseline_{metric}" in headline},
         champion_figures=history.get(verdict["champion"], {}),
         lower_is_better=algorithm.lower_is_better,
         notes=[(step.name, note) for step in steps for note in step.notes],
         model_charts=[*algorithm.load().picture(trained)],
         quality_charts=[
-            *sections.confusion_charts(trained),
+            *quality.confusion_charts(trained),
+            *quality.ranking_charts(trained),
+            *quality.segment_listings(draft.table("metrics"), [metrics[0], f"baseline_{metrics[0]}", *metrics[1:5]]),
             *sections.history_charts(history, metrics[:2], verdict["champion"]),
         ],
         checks=len(validation),

@@ -4,20 +4,18 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headframe.core.charts import Bar, Bars, Chart, Listing, Plot, Series, Trained
+from headframe.core.charts import Bar, Bars, Chart, Listing, Plot, Series
 from headframe.core.run import StepRecord
 from headframe.registry import Version
 from headframe.report.drawing import number
 from headframe.schemas.errors import HeadframeError
 
 SHOWN_VERSIONS = 20
-SHOWN_CLASSES = 26
 SHOWN_ROWS = 100
 
 History = dict[str, dict[str, float]]
@@ -55,37 +53,6 @@ def history_charts(history: History, metrics: list[str], champion: str | None) -
         "Latest versions",
         header=["Version", *map(title, metrics)],
         rows=[[name + marks.get(name, ""), *map(history[name].get, metrics)] for name in names[::-1][:8]],
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Confusion(Chart):
-    classes: list[str]
-    counts: dict[tuple[str, str], float]
-    totals: dict[str, float]
-    precision: dict[str, float]
-    recall: dict[str, float]
-
-
-def confusion_charts(trained: Trained) -> Iterator[Chart]:
-    counts = {(str(row.label), str(row.predicted)): row.value for row in trained.metrics if row.metric == "confusion"}
-    totals: dict[str, float] = defaultdict(float)
-    for (actual, predicted), rows in counts.items():
-        totals[actual] += rows
-        totals[predicted] += 0
-    if not totals:
-        return
-    commonest = sorted(totals, key=totals.__getitem__, reverse=True)[:SHOWN_CLASSES]
-    shown = f" The {len(commonest)} commonest of {len(totals)} classes." if len(totals) > len(commonest) else ""
-    yield Confusion(
-        "Confusion matrix",
-        f"The {trained.part} rows by their class (down) and the class predicted (across).{shown}",
-        # By length first, so that class 10 follows class 9.
-        classes=sorted(commonest, key=lambda name: (len(name) * name.isdecimal(), name)),
-        counts=counts,
-        totals=totals,
-        precision=trained.by_label("precision"),
-        recall=trained.by_label("recall"),
     )
 
 
@@ -168,7 +135,8 @@ def time_bars(steps: list[StepRecord]) -> Bars:
 
 
 def title(metric: str) -> str:
-    return metric.upper() if metric in ("rmse", "mae", "r2", "tpr") else metric.replace("_", " ").capitalize()
+    words = [word.upper() if word in ("rmse", "mae", "r2", "tpr", "auc", "f1") else word for word in metric.split("_")]
+    return " ".join([words[0][:1].upper() + words[0][1:], *words[1:]])
 
 
 def _percent(share: float | None) -> float | None:

@@ -67,6 +67,8 @@ def evaluate(run: Run[Any]) -> None:
         for segment in sorted(segments, key=lambda segment: (segment.value is None, segment.value)):
             metrics = measured.metrics(add_tallies(each.get(segment, {}) for each in tallies))
             rows += _rows(metrics, part="segment", segment=name, segment_value=segment.value)
+    for advice in measured.advice(test or train):
+        run.note(advice)
     run.add_table("metrics", pa.Table.from_pylist(rows, METRICS))
     run.save(HEADLINE, whole_model_figures((test or train) + summary))
 
