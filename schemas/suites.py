@@ -21,22 +21,19 @@ _TABLE = (
     Rule("rows", "stop", min_value=2, advice="Check that the source is complete."),
     Rule("varies", "warn", min_value=1, advice="Nothing can be learned from a constant."),
     Rule("missing", "warn", max_value=0.5, advice="Check the source, or list it under source.ignore."),
-    Rule(
-        "target_leak",
-        "warn",
-        max_value=0.98,
-        advice="Unless it is known before the target is, list it under source.ignore.",
-    ),
 )
+_LEAK = "Unless it is known before the target is, list it under source.ignore."
 
 BUILT_IN: dict[str, tuple[Rule, ...]] = {
     "classes": (
         *_TABLE,
+        Rule("target_leak", "warn", max_value=0.98, advice=_LEAK),
         Rule("classes", "stop", min_value=2, advice="A classifier needs two or more. Check source.target."),
         Rule("smallest_class", "warn", min_value=5, advice="That is too few to learn it and to measure it."),
         Rule("unknown_test_classes", "warn", max_value=0, advice="Check that both files spell the classes alike."),
     ),
-    "numbers": _TABLE,
+    # A good predictor may explain nearly all of a number. Only a rescaled copy explains this much.
+    "numbers": (*_TABLE, Rule("target_leak", "warn", max_value=0.9999, advice=_LEAK)),
     "baskets": (
         Rule("items", "warn", min_value=2, advice="Check source.item."),
         Rule("longest_basket", "warn", min_value=2, advice="Check the separator, or source.basket and source.item."),

@@ -35,6 +35,10 @@ class Result:
     """Why it was or was not promoted."""
     metrics: dict[str, float]
     """On the evaluation rows."""
+    outcome: str
+    """promoted; held, which waits for time or for someone to decide; or refused."""
+    stale: bool
+    """Whether `promote.stale_after` runs in a row have now left the champion in place."""
 
 
 def run(
@@ -44,9 +48,12 @@ def run(
     engine: str = "local",
     overrides: Mapping[str, Any] | None = None,
     data_time: datetime | None = None,
+    promote: bool = True,
 ) -> Result:
-    """Train, evaluate and publish a job, and promote it if it passes the gate."""
+    """Train, evaluate and publish a job. Promote it if it passes the gate, unless `promote` is false."""
     checked = load_job(job, overrides)
+    if not promote:
+        checked = checked.model_copy(update={"promote": checked.promote.model_copy(update={"mode": "never"})})
     moment = data_time_of(checked, data_time)
     current = open_run(fill_dates(checked, moment), new_version(), store, engine, moment)
     with claim(current.home, current.version):
@@ -87,9 +94,11 @@ def result_of(current: Run[Any]) -> Result:
         current.job.name,
         current.version,
         promotion.path,
-        promotion.promoted,
+        promotion.outcome == "promoted",
         promotion.reason,
         current.load(HEADLINE),
+        promotion.outcome,
+        promotion.warning is not None,
     )
 
 

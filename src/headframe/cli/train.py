@@ -15,6 +15,7 @@ def add_commands(commands: Commands) -> None:
     add_engine(parser)
     add_set(parser, "params.labels=5")
     parser.add_argument("--date", type=_date, help="the date that the data stands for (default: now)")
+    parser.add_argument("--no-promote", action="store_true", help="publish a version, and leave the champion alone")
     add_json(parser)
 
 
@@ -26,7 +27,9 @@ def run(options: argparse.Namespace) -> None:
 
     from headframe import pipeline
 
-    result = pipeline.run(job, store=options.store, engine=options.engine, data_time=options.date)
+    result = pipeline.run(
+        job, store=options.store, engine=options.engine, data_time=options.date, promote=not options.no_promote
+    )
     if options.json:
         print(json.dumps(dataclasses.asdict(result)))
         return

@@ -1,49 +1,61 @@
 """The `promote` step. It may be killed at any point and run again."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, fields
 from typing import Any
 
 from headframe.core.run import Run, Saved
 from headframe.registry import Registry, workspace
 from headframe.registry.history import Event
+from headframe.registry.runs import RunRecord
 from headframe.steps.gate import Verdict, weigh
+from headframe.steps.validate.step import ARRIVAL
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Promotion:
     path: str
     """The version's folder."""
-    promoted: bool
+    outcome: str
     reason: str
+    warning: str | None
+    """That the champion is stale, if it is."""
 
 
 PROMOTION = Saved[Promotion]("promotion")
+REWEIGHED = Saved[Verdict]("reweighed")
 
 
 def promote(run: Run[Any]) -> None:
     """Record the verdict, move the champion if it passed, and apply retention."""
-    registry = Registry(run.home)
+    registry, arrival, gate = Registry(run.home), run.load(ARRIVAL), run.job.promote
     version = registry.resolve(run.version)
-    verdict = Verdict(**version.manifest["verdict"])
-
-    def recorded() -> Event | None:
-        events = registry.history.newest_first(after=verdict.sequence)
-        return next((event for event in events if event.version == run.version), None)
+    published = Verdict(**version.manifest["verdict"])
 
     def decide(latest: Event) -> Event | None:
-        if recorded():
+        since = list(registry.history.newest_first(after=published.sequence))
+        if any(event.version == run.version for event in since):
             return None
-        final = verdict
-        if latest.champion != verdict.champion:
-            # Another run or a rollback has changed the champion since the gate met it.
-            final = weigh(run, version, latest)
-        if final.passed and not latest.pinned:
-            return latest.with_champion("promoted", run.version, final.reason)
-        return latest.then("refused", run.version, final.reason)
+        verdict = published
+        if any(event.action not in ("refused", "expired") for event in since):
+            # Another run, or someone by hand, has changed or pinned the champion since the gate met it.
+            verdict = weigh(run, version, latest)
+            run.save(REWEIGHED, verdict)
+        if verdict.passed:
+            return latest.with_champion("promoted", run.version, verdict.reason)
+        return latest.then("refused", run.version, verdict.reason)
 
     registry.record(decide)
-    outcome = recorded()
-    assert outcome is not None
-    run.save(PROMOTION, Promotion(version.folder.uri, outcome.champion == run.version, outcome.reason))
+    verdict = run.load(REWEIGHED) if run.has(REWEIGHED) else published
+    shared = {field.name: getattr(verdict, field.name) for field in fields(RunRecord) if hasattr(verdict, field.name)}
+    record = RunRecord(
+        version=run.version, data_time=run.data_time, data=None if arrival.backfill else arrival.data, **shared
+    )
+    record = registry.runs.add(record, gate.stale_after, counts=not arrival.backfill and gate.mode != "never")
+    if record.warning:
+        log.warning("  %s", record.warning)
+    run.save(PROMOTION, Promotion(version.folder.uri, record.outcome, record.reason, record.warning))
     workspace.sweep(run.home)
     registry.retain(run.job.keep)

@@ -1,116 +1,136 @@
-"""When a challenger is good enough, as plain functions of figures."""
+"""Whether the challenger is good enough, beside the baseline and the champion. Objections are clauses of a verdict."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator
 
-from headframe.schemas.promotion import Gate
+from headframe.steps.gate.evidence import Evidence, Segment
+from headframe.steps.gate.figures import Estimate, Figures, Scale
 
-Figures = dict[str, float]
-Basis = Literal["same_rows", "own_rows", "training_rows"]
-
-_BASES: dict[Basis, str] = {
-    "same_rows": "on the same {rows:,.0f} rows, which neither trained on",
-    "own_rows": "each on rows it had not trained on, since they share no such rows",
-    "training_rows": "each on its training rows, since not both held rows out; this cannot show overfitting",
-}
-
-
-@dataclass(frozen=True)
-class Yardstick:
-    """A metric, and what counts as a difference in it."""
-
-    metric: str
-    is_error: bool
-
-    def behind(self, value: float, other: float) -> float:
-        """How much worse `value` is than `other`: in points for a score, as a share for an error."""
-        if not self.is_error:
-            return other - value
-        return 0.0 if value == other else (value - other) / abs(other) if other else math.inf
-
-    def worse(self, first: float, second: float) -> float:
-        return first if self.behind(first, second) > 0 else second
-
-    def tolerance(self, value: float, rows: float) -> float:
-        """The least difference that is clear: a small one, or two standard errors up to a limit."""
-        if self.is_error:
-            return min(max(0.05, 2 / math.sqrt(2 * rows)), 0.5)
-        spread = math.sqrt(max(value * (1 - value), 0) / rows)
-        # Two points are much of a hit rate of 0.05, so scores below a half get a share of them.
-        return min(max(0.02 * min(2 * abs(value), 1), 2 * spread), 0.1, abs(value) / 2)
-
-    def show(self, difference: float) -> str:
-        return f"{difference:.1%}" if self.is_error else f"{difference:.3g}"
+BASELINE_ERRORS = 2.7
+PROVING_ROWS = 100
+"""Fewer rows can prove little, so less is asked of them: otherwise a small table could never have a champion."""
+FEWEST_ROWS = 10
+DROP_ERRORS = 2.5
+WIDEST = 8
+"""However noisy the figures, no drop of more tolerances than this is allowed."""
+COLLAPSE, COLLAPSE_ERRORS = 5, 3.5
+"""A segment has collapsed when it is behind by this many tolerances, and standard errors."""
 
 
-@dataclass(frozen=True)
-class Evidence:
-    basis: Basis
-    challenger: Figures
-    champion: Figures
-    """On the challenger's evaluation rows. Unless the basis is `same_rows`, it may have trained on them."""
-    record: Figures
-    """The champion's when it was published."""
-
-    def bar(self, yardstick: Yardstick) -> float:
-        """The champion's figure to match. Having trained on today's rows never raises it above its record."""
-        today = self.champion[yardstick.metric]
-        return today if self.basis == "same_rows" else yardstick.worse(today, self.record.get(yardstick.metric, today))
+def beats_baseline(scale: Scale, figures: Figures) -> bool:
+    lead = scale.lead(figures)
+    if figures.rows < PROVING_ROWS and math.isinf(lead.error):
+        return lead.exceeds(0, 0)
+    return lead.exceeds(0, BASELINE_ERRORS * min(figures.rows / PROVING_ROWS, 1))
 
 
-def compare(evidence: Evidence, yardstick: Yardstick, gate: Gate) -> tuple[bool, str]:
-    """Whether the challenger may replace the champion, and why."""
-    metric, rows = yardstick.metric, evidence.challenger["rows"]
-    value, bar = evidence.challenger[metric], evidence.bar(yardstick)
-    # Figures from different rows each carry their own luck.
-    noise = yardstick.tolerance(bar, rows / 2 if evidence.basis == "own_rows" else rows)
-    allowed = noise if gate.max_drop is None else gate.max_drop
-    where = _BASES[evidence.basis].format(rows=rows)
-    facts = f"Its {metric} is {value:.6g} against the champion's {bar:.6g}, {where}."
-    if yardstick.is_error and _is_exact(evidence.challenger):
-        return True, f"{facts} It fits to within rounding."
-    if (drop := yardstick.behind(value, bar)) > allowed + 1e-12:
-        return False, f"{facts} That is {yardstick.show(drop)} worse, and {yardstick.show(allowed)} is allowed."
-    if not gate.allow_harder_data and _data_went_bad(evidence, yardstick, rows):
-        return False, (
-            f"{facts} Both fall far short of the {evidence.record[metric]:.6g} that the champion had on its own data, "
-            "which points to a fault in the new data, such as wrong labels."
-        )
-    return True, facts
-
-
-def _data_went_bad(evidence: Evidence, yardstick: Yardstick, rows: float) -> bool:
-    """Wrong labels drag both models down alike, so comparing the two would let them through.
-
-    Data that has truly moved on differs: the challenger learns it, and clearly beats the champion there.
-    """
-    metric = yardstick.metric
-    if (record := evidence.record.get(metric)) is None:
-        return False
-    clear = yardstick.tolerance(record, min(rows, evidence.record["rows"]))
-    past_skill = _skill(evidence.record)
-
-    def lost_skill(figures: Figures) -> bool:
-        return past_skill >= 0.2 and _skill(figures) < past_skill / 2
-
-    def slipped(figures: Figures) -> bool:
-        return (
-            lost_skill(figures) or yardstick.behind(figures[metric], record) > (4 if yardstick.is_error else 2) * clear
-        )
-
-    learnt = yardstick.behind(evidence.champion[metric], evidence.challenger[metric]) > clear
+def against_baseline(evidence: Evidence) -> tuple[bool, str]:
+    """Whether the challenger has learnt anything."""
+    scale, figures = evidence.scale, evidence.own()
+    rows = "held-out" if evidence.challenger.was_tested else "training"
+    too_few = figures.rows < FEWEST_ROWS or (figures.rows < PROVING_ROWS and math.isnan(scale.value(figures)))
+    if too_few and (trained := evidence.challenger.recorded(training=True)).rows:
+        figures, rows = trained, "training"
+    # Earlier models meet many more unseen rows. If they show that the targets can be learnt, a bare lead will do.
+    vouched = any(beats_baseline(scale, other) for other in (evidence.previous_live(), evidence.live()) if other.rows)
+    passed = beats_baseline(scale, figures) or (vouched and scale.lead(figures).exceeds(0, 0))
+    if too_few:
+        passed = scale.lead(figures).exceeds(0, 0)
+    value, baseline = scale.value(figures), scale.value(figures, "baseline_")
+    if math.isnan(value) or not figures.rows:
+        return False, f"its {rows} rows give no figure for {scale.metric}"
     return (
-        slipped(evidence.champion) and slipped(evidence.challenger) and (lost_skill(evidence.challenger) or not learnt)
+        passed,
+        f"its {scale.metric} is {value:.4g} against the baseline's {baseline:.4g} on {figures.rows:,} {rows} rows",
     )
 
 
-def _skill(figures: Figures) -> float:
-    """1 for a perfect model and 0 for always giving the mean or the commonest class; NaN where that means nothing."""
-    if (guessing := figures.get("majority_share", 1)) < 1:
-        return (figures["accuracy"] - guessing) / (1 - guessing)
-    return figures.get("r2", math.nan)
+def against_champion(evidence: Evidence, scale: Scale, debt: float) -> tuple[bool, str, float]:
+    """Whether the challenger is close enough, the clause that says so, and the debt that it would carry."""
+    mine, theirs = evidence.paired()
+    drop, on_record = _drop(evidence, scale)
+    assert evidence.champion
+    if on_record:
+        mine, theirs = _records(evidence)
+    where = {
+        "same_rows": f"on the same {mine.rows:,} rows, which neither trained on",
+        "own_rows": "each on its own evaluation rows" if on_record else f"on the same {mine.rows:,} held-out rows",
+        "training_rows": "each on its own evaluation rows" if on_record else f"on its own {mine.rows:,} training rows",
+    }[evidence.basis]
+    clause = f"its {scale.metric} is {scale.value(mine):.4g} against the champion's {scale.value(theirs):.4g}, {where}"
+    if math.isnan(drop.value):
+        return False, f"it and the champion do not both have a figure for {scale.metric}", debt
+    if (max_drop := evidence.run.job.promote.max_drop) is None:
+        tolerance = scale.tolerance(scale.merit(theirs).value)
+        allowed = min(max(tolerance, DROP_ERRORS * drop.error), WIDEST * tolerance)
+    else:
+        allowed = math.log1p(max_drop) if scale.is_error else max_drop
+    if debt + drop.value <= allowed + 1e-12:
+        # On new rows part of each drop is luck, which would otherwise pile up too.
+        luck = min(drop.error, allowed) / 2 if evidence.has_new_rows else 0
+        return True, clause, max(debt + drop.value - luck, 0)
+    if not evidence.champion.standing and (evidence.champion.is_flattered or evidence.has_champions_settings):
+        return True, f"{clause}, but the champion may have trained on copies of its test rows", 0
+    earlier = f", after earlier drops of {scale.show(debt)}," if debt and drop.value <= allowed else ""
+    return (
+        False,
+        f"{clause}: that is {scale.show(drop.value)} worse{earlier} where {scale.show(allowed)} is allowed",
+        debt,
+    )
 
 
-def _is_exact(figures: Figures) -> bool:
-    return figures.get("r2", 0) > 1 - 1e-15
+def has_learnt(evidence: Evidence) -> bool:
+    """Whether the challenger clearly beats the champion."""
+    scale, (mine, theirs) = evidence.scale, evidence.paired()
+    return scale.gain(mine, theirs).exceeds(scale.tolerance(scale.merit(theirs).value) / 2, DROP_ERRORS)
+
+
+def lost_classes(evidence: Evidence) -> Iterator[str]:
+    """Classes of which the challenger finds less than half as many as the champion, whatever its other figures."""
+    mine, theirs = evidence.paired()
+    classes = [Scale(metric, label=label) for metric, label in theirs.values if metric == "recall"]
+    for scale in classes:
+        drop, _ = _drop(evidence, scale)
+        found, before = scale.value(mine), scale.value(theirs)
+        # The more classes there are, the further the worst strays by chance.
+        errors = math.sqrt(
+            (DROP_ERRORS if found == 0 else COLLAPSE_ERRORS) ** 2 + 4 * math.log(max(len(classes) / 2, 1))
+        )
+        if drop.exceeds(max(found, 0.1), errors) and mine.get("support", scale.label)[0] >= FEWEST_ROWS:
+            yield f"it finds {found:.0%} of the class {scale.label!r}, where the champion finds {before:.0%} on the same rows"
+
+
+def collapsed_segments(evidence: Evidence, scale: Scale) -> Iterator[str]:
+    for segment in evidence.segments:
+        mine, theirs = evidence.paired(segment)
+        if _drop(evidence, scale, segment)[0].exceeds(
+            COLLAPSE * scale.tolerance(scale.merit(theirs).value), COLLAPSE_ERRORS
+        ):
+            yield (
+                f"where {segment[0]} is {segment[1]!r}, its {scale.metric} is {scale.value(mine):.4g} against the "
+                f"champion's {scale.value(theirs):.4g} on the same {mine.rows:,} rows"
+            )
+
+
+def _drop(evidence: Evidence, scale: Scale, segment: Segment | None = None) -> tuple[Estimate, bool]:
+    """How far behind the champion the challenger is, and whether that is by their records rather than row by row.
+
+    Where today's rows may favour the champion, the challenger must also be behind what the champion got on its own.
+    """
+    mine, theirs = evidence.paired(segment)
+    paired = scale.gain(theirs, mine)
+    if evidence.basis != "same_rows":
+        now, before = _records(evidence, segment)
+        error = scale.merit(evidence.own(segment)).error * math.sqrt(1 + now.rows / max(before.rows, 1))
+        recorded = Estimate(scale.merit(before).value - scale.merit(now).value, error)
+        if recorded.value < paired.value - 1e-12:
+            return Estimate(recorded.value, recorded.error if evidence.has_new_rows else min(error, paired.error)), True
+    return paired, False
+
+
+def _records(evidence: Evidence, segment: Segment | None = None) -> tuple[Figures, Figures]:
+    """The challenger's figures and the champion's, each on its own rows of the same kind."""
+    assert evidence.champion
+    trained = evidence.challenger.recorded(training=True)
+    like = trained if trained.rows and not (segment or evidence.champion.was_tested) else evidence.own(segment)
+    return like, evidence.champion.recorded(segment)

@@ -1,45 +1,55 @@
-"""The step that weighs a run's model, the challenger, against the champion."""
+"""The `gate` step: one verdict, in one sentence."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
-from headframe.core.dataset import Fit
-from headframe.core.measure import Trial, tally_trials
-from headframe.core.model import Model
-from headframe.core.run import MODELS, Run, Saved
-from headframe.core.splits import Split
-from headframe.dates import is_backfill
-from headframe.mr_tasks import find_algorithm
-from headframe.registry.catalog import Registry
-from headframe.registry.history import Event
-from headframe.registry.version import Version
-from headframe.schemas.errors import HeadframeError, suggest
-from headframe.schemas.metrics import Part
-from headframe.steps.evaluate import HEADLINE, whole_model_figures
-from headframe.steps.gate.rules import Basis, Evidence, Figures, Yardstick, compare
+import pyarrow as pa
 
-RECORD_ROWS = 20_000
-_OVERRIDE = "`headframe promote` overrides this."
+from headframe.core.run import Run, Saved
+from headframe.mr_tasks import find_algorithm
+from headframe.registry import Registry, Version
+from headframe.registry.history import Event
+from headframe.registry.runs import Outcome
+from headframe.schemas.errors import HeadframeError, suggest
+from headframe.schemas.promotion import LASTING_RUNS
+from headframe.steps.evaluate import HEADLINE
+from headframe.steps.gate import rules
+from headframe.steps.gate.changes import Changes, find_changes, find_leak, level_of
+from headframe.steps.gate.evidence import Basis, Earlier, Evidence, Facts, Standing
+from headframe.steps.gate.figures import Scale
+from headframe.steps.validate.step import ARRIVAL
+
+NO_SIGNAL = "baseline"
+"""Among a run's changes: nothing could be learnt from its data."""
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The manifest keeps it, and the `runs` table most of it."""
+
     passed: bool
+    outcome: Outcome
     reason: str
     metric: str
     value: float | None
+    baseline: float | None
     rows: float | None
     """How many rows the value is of."""
     champion: str | None
     """The version that it was weighed against."""
     sequence: int
     """How long the history was then."""
-    champion_value: float | None = None
-    basis: Basis | None = None
-    """Which rows the two figures are of; none if there was no comparison."""
+    champion_value: float | None
+    basis: Basis | None
+    """Which rows the two were compared on; none if there was no comparison."""
+    live_value: float | None
+    live_rows: int | None
+    inputs: str
+    changes: list[str] = field(default_factory=list)
+    streak: int = 0
+    standing: dict[str, Any] = field(default_factory=dict)
 
 
 VERDICT = Saved[Verdict]("verdict")
@@ -50,109 +60,158 @@ def judge(run: Run[Any]) -> None:
     if (published := registry.at(run.version)).folder.exists():
         # The step is being run again after publishing, and a version does not change.
         run.save(VERDICT, Verdict(**published.manifest["verdict"]))
-    else:
-        run.save(VERDICT, weigh(run, Version(run.version, run.draft), registry.history.latest()))
+        return
+    latest = registry.history.latest()
+    evidence = _gather(run, Version(run.version, run.draft), latest)
+    run.add_table("row_hashes", pa.table(evidence.sample.arrays()))
+    run.save(VERDICT, _verdict(evidence, latest))
 
 
 def weigh(run: Run[Any], challenger: Version, latest: Event) -> Verdict:
-    gate, algorithm, champion = run.job.promote, find_algorithm(run.job.algorithm), latest.champion
-    metric = gate.metric or algorithm.gate_metric
-    yardstick = Yardstick(metric, metric in algorithm.lower_is_better)
-    trained = challenger.figures("train")
-    if metric not in trained and not challenger.figures("test"):
-        # A miner's metrics leave out its training rows. Where only a record is needed, a sample gives it.
-        sample = [_sample(run.dataset.splits[0])] if champion is None and gate.floor is None and run.job.shuffle else []
-        trained |= _measure(run, run.load(MODELS)[-1], run.fits[-1], "train", sample)
-    figures: Figures = trained | run.load(HEADLINE)
-    if gate.metric and metric not in figures:
-        raise HeadframeError(f"promote.metric: this job has no metric {metric!r}. {suggest(metric, figures)}")
-    value = figures.get(metric, math.nan)
-    verdict = partial(Verdict, metric=metric, champion=champion, sequence=latest.sequence)
-    outright = partial(verdict, value=value if math.isfinite(value) else None, rows=figures.get("rows"))
+    """Judge a published version afresh."""
+    return _verdict(_gather(run, challenger, latest), latest)
 
-    if gate.mode == "never":
-        return outright(False, "The job file leaves promotion to `headframe promote`.")
-    if gate.floor is not None and not yardstick.behind(value, gate.floor) <= 0:
-        return outright(False, f"Its {metric} is {value:.6g}, which is worse than the floor of {gate.floor:g}.")
-    if champion is None:
-        return outright(True, "There was no champion.")
-    holder = Registry(run.home).at(champion)
-    try:
-        if is_backfill(run.data_time, holder.data_time):
-            dates = (f"{moment:%Y-%m-%d %H:%M:%S %Z}" for moment in (run.data_time, holder.data_time))
-            return outright(False, "Its data, of {}, is older than the champion's, of {}.".format(*dates))
-        if gate.mode == "always":
-            return outright(True, "The job file promotes without comparing.")
-        obstacle, record = _obstacle(run, holder), holder.figures("test")
-    except HeadframeError as error:
-        return outright(False, f"The champion cannot be read. {error} {_OVERRIDE}")
-    if obstacle:
-        return outright(False, f"The champion cannot score the new data: {obstacle}. {_OVERRIDE}")
-    evidence = _gather(run, challenger, trained, holder, record, metric)
-    if not all(math.isfinite(side.get(metric, math.nan)) for side in (evidence.challenger, evidence.champion)):
-        return outright(False, f"It and the champion do not both have a figure for {metric}. {_OVERRIDE}")
-    return verdict(
-        *compare(evidence, yardstick, gate),
-        value=evidence.challenger[metric],
-        rows=evidence.challenger["rows"],
-        champion_value=evidence.bar(yardstick),
-        basis=evidence.basis,
+
+def _gather(run: Run[Any], challenger: Version, latest: Event) -> Evidence:
+    registry = Registry(run.home)
+    earlier = registry.runs.on_other_data(latest.champion, run.load(ARRIVAL).data)
+    # A run that was stopped, or whose targets were noise, neither extends a streak nor ends one.
+    last = next((record for record in earlier if record.outcome != "stopped" and NO_SIGNAL not in record.changes), None)
+    champion = Earlier(registry.at(latest.champion)) if latest.champion else None
+    evidence = Evidence(run, Facts(challenger), champion, last)
+    evidence.measure()
+    return evidence
+
+
+def _verdict(evidence: Evidence, latest: Event) -> Verdict:
+    run, gate, arrival = evidence.run, evidence.run.job.promote, evidence.run.load(ARRIVAL)
+    scale = evidence.scale_of(gate.metric) if gate.metric else evidence.scale
+    figures = {name: float(values[0]) for (name, label), values in evidence.own().values.items() if label is None}
+    figures |= run.load(HEADLINE)
+    if gate.metric and gate.metric not in figures:
+        raise HeadframeError(f"promote.metric: this job has no metric {gate.metric!r}. {suggest(gate.metric, figures)}")
+
+    changes = find_changes(evidence)
+    accepted = bool(changes.found) and (changes.lasted or arrival.lasted or run.job.drift.accept)
+    before = evidence.champion.standing if evidence.champion and evidence.is_comparable and not accepted else None
+    same_metric = (
+        before and evidence.champion and evidence.champion.version.manifest["verdict"]["metric"] == scale.metric
+    )
+    debt = before.debt if before and same_metric else 0
+    learnt, beside_baseline = rules.against_baseline(evidence)
+    close, compared, debt = rules.against_champion(evidence, scale, debt) if evidence.is_comparable else (True, "", 0)
+    # Itemsets are worth having without recommendations, so a miner need only do as well as its champion did.
+    excused = not run.dataset.target and not (evidence.is_comparable and _had_a_lead(evidence))
+
+    override = f"`headframe promote {run.job.name} {run.version}`"
+    outcome: Outcome = "refused"
+    if objection := _outright(evidence, figures):
+        words = f"{objection}; {override} overrides this"
+    elif gate.mode == "always":
+        outcome, words = "promoted", f"the job file promotes without comparing, and {compared or beside_baseline}"
+    elif not (learnt or excused):
+        words = f"{beside_baseline}, which is no clear gain; check the targets, or override this with {override}"
+    elif (leak := find_leak(evidence)) and leak.certain:
+        outcome = "held"
+        words = f"{leak.clause}; list it under source.ignore, or if it is known before the target is, run {override}"
+    elif changes.found and not accepted:
+        outcome = "held"
+        words = (
+            f"{', and '.join(changes.found.values())}; check the data, run {override} to accept it now, or wait until "
+            f"{LASTING_RUNS} runs on fresh data have shown and learnt the change (so far {changes.streak})"
+        )
+    elif objection := compared if not close else _collapse(evidence, scale, accepted):
+        words = f"{objection}; {override} overrides this"
+    else:
+        outcome, words = "promoted", _passing(evidence, compared or beside_baseline, changes if accepted else None)
+    if outcome == "promoted" and (wait := _waiting(run, latest, override)):
+        outcome, words = "held", f"{words}, but {wait}"
+    elif outcome == "promoted" and evidence.champion:
+        words += f"; `headframe rollback {run.job.name}` undoes this"
+
+    level = level_of(evidence)
+    best = level.value - level.error
+    if before and before.best is not None and evidence.has_champions_settings and not rules.has_learnt(evidence):
+        best = max(before.best, best)
+    return Verdict(
+        passed=outcome == "promoted",
+        outcome=outcome,
+        reason=f"{words[0].upper()}{words[1:]}.",
+        metric=scale.metric,
+        value=_finite(figures.get(scale.metric)),
+        baseline=_finite(figures.get(f"baseline_{scale.metric}")),
+        rows=figures.get("rows"),
+        champion=latest.champion,
+        sequence=latest.sequence,
+        champion_value=_finite(scale.value(evidence.paired()[1])),
+        basis=evidence.basis if evidence.is_comparable else None,
+        live_value=_finite(scale.value(evidence.live())) if evidence.has_new_rows else None,
+        live_rows=evidence.live().rows if evidence.has_new_rows else None,
+        inputs=evidence.inputs,
+        changes=[
+            *arrival.stops,
+            *changes.found,
+            *([] if learnt or excused or not _is_noise(evidence) else [NO_SIGNAL]),
+        ],
+        streak=changes.streak,
+        standing=vars(Standing(evidence.sample.share, (*level,), best, debt, (*changes.start,))),
     )
 
 
-def _obstacle(run: Run[Any], champion: Version) -> str | None:
-    """Why the champion cannot be measured on this run's rows, if it cannot."""
-    before, now = (
-        f"the {target.kind} column {target.name!r}" if target else "baskets"
-        for target in (champion.target, run.dataset.target)
-    )
-    if before != now:
-        return f"it was trained for {before}, not {now}"
-    kinds = {column.name: column.kind for column in run.dataset.features}
-    for column in champion.model.inputs:
-        if column.name not in kinds:
-            return f"it needs the column {column.name!r}, which is not among the features"
-        if kinds[column.name] != column.kind:
-            return f"it needs {column.name!r} to be {column.kind}, not {kinds[column.name]}"
+def _outright(evidence: Evidence, figures: dict[str, float]) -> str | None:
+    """An objection that holds even under `mode: always`."""
+    run, gate, registry = evidence.run, evidence.run.job.promote, Registry(evidence.run.home)
+    if gate.floor is not None:
+        scale = evidence.scale_of(gate.metric or find_algorithm(run.job.algorithm).gate_metric)
+        value = figures.get(scale.metric, math.nan)
+        if not (value <= gate.floor if scale.is_error else value >= gate.floor):
+            return f"its {scale.metric} is {value:.6g}, which is worse than the floor of {gate.floor:g}"
+    if evidence.champion and run.load(ARRIVAL).backfill:
+        dates = (f"{moment:%Y-%m-%d %H:%M:%S %Z}" for moment in (run.data_time, evidence.champion.version.data_time))
+        return "its data, of {}, is older than the champion's, of {}".format(*dates)
+    for name in registry.withdrawn():
+        if any(record.inputs == evidence.inputs for record in registry.runs.newest_first(name)):
+            return f"it has the same rows and settings as {name}, which was withdrawn by hand"
     return None
 
 
-def _gather(
-    run: Run[Any], challenger: Version, trained: Figures, champion: Version, record: Figures, metric: str
-) -> Evidence:
-    """Figures from the fairest rows that there are."""
-    if record and challenger.figures("test"):
-        # Under folds every row was tested, and the last fit's training rows are every row.
-        today = _measure(run, champion.model, run.fits[-1], "train" if run.job.evaluate.folds else "test")
-        basis: Basis = "same_rows" if _never_trained_on_test_rows(run, champion) else "own_rows"
-        return Evidence(basis, run.load(HEADLINE), today, record)
-    if metric not in trained:
-        trained = _measure(run, run.load(MODELS)[-1], run.fits[-1], "train")
-    judged = champion.manifest["verdict"]
-    measured_by_gate = {judged["metric"]: judged["value"], "rows": judged["rows"]} if judged["value"] else {}
-    today = _measure(run, champion.model, run.fits[-1], "train")
-    return Evidence("training_rows", trained, today, measured_by_gate | champion.figures("train"))
+def _collapse(evidence: Evidence, scale: Scale, accepted: bool) -> str | None:
+    if not evidence.is_comparable or (evidence.champion and evidence.champion.is_flattered):
+        return None
+    # A class that has truly become rarer, or harder, is rightly predicted less often.
+    return next(
+        chain(() if accepted else rules.lost_classes(evidence), rules.collapsed_segments(evidence, scale)), None
+    )
 
 
-def holdout_rule(run: Run[Any]) -> dict[str, Any]:
-    """Everything that decides which side of the holdout a row takes."""
-    features = {column.name: column.kind for column in run.dataset.features}
-    return {"hash": 2, "seed": run.job.seed, "features": features}
+def _passing(evidence: Evidence, compared: str, accepted: Changes | None) -> str:
+    if not evidence.champion:
+        return f"there was no champion, and {compared}"
+    if accepted:
+        why = "drift.accept is set" if evidence.run.job.drift.accept else "the change in the data has lasted"
+        return f"{why}, and {compared}"
+    return (
+        compared if evidence.is_comparable else f"the job now ignores a column that the champion needs, and {compared}"
+    )
 
 
-def _never_trained_on_test_rows(run: Run[Any], champion: Version) -> bool:
-    now, before = run.job.evaluate, champion.manifest["job"]["evaluate"]
-    if now.test:
-        return bool(before["test"])
-    # Under one rule, a smaller holdout lies within a larger one.
-    return champion.manifest["holdout_rule"] == holdout_rule(run) and 0 < (now.holdout or 0) <= (before["holdout"] or 0)
+def _waiting(run: Run[Any], latest: Event, override: str) -> str | None:
+    if run.job.promote.mode == "never":
+        return f"this run leaves promotion to {override}"
+    return f"the champion is pinned until `headframe release {run.job.name}`" if latest.pinned else None
 
 
-def _sample(split: Split) -> Split:
-    share = min(RECORD_ROWS / max(split.rows, 1), 1)
-    return Split(0, [piece._replace(rows=math.ceil(piece.rows * share)) for piece in split.pieces])
+def _had_a_lead(evidence: Evidence) -> bool:
+    assert evidence.champion
+    scale, record = evidence.scale, evidence.champion.recorded()
+    lead, error = scale.lead(record).value, scale.lead(evidence.watched()).error
+    return lead > 2 * rules.BASELINE_ERRORS * min(error, 0.02) + 1e-12
 
 
-def _measure(run: Run[Any], model: Model, fit: Fit, part: Part, splits: Sequence[Split] = ()) -> Figures:
-    [tallies] = tally_trials(run, [Trial(model, fit, (part,))], splits)
-    return whole_model_figures(model.metrics(tallies[part]) + model.summary()) if tallies else {}
+def _is_noise(evidence: Evidence) -> bool:
+    """Whether a challenger that failed its baseline did so on data that the champion finds nothing in either."""
+    return evidence.champion is not None and not rules.beats_baseline(evidence.scale, evidence.watched())
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None

@@ -13,7 +13,6 @@ from headframe.infra.location import Location
 from headframe.registry.version import FORMAT, MANIFEST
 from headframe.steps.evaluate import HEADLINE
 from headframe.steps.gate import VERDICT
-from headframe.steps.gate.step import holdout_rule
 from headframe.steps.stage.records import STAGED
 
 _PASSWORD_IN_URI = re.compile(r"(://[^/:@\s]*):[^/@\s]*@")
@@ -33,7 +32,6 @@ def write_manifest(run: Run[Any], model_tables: dict[str, int]) -> None:
         "splits": run.dataset.split_count,
         "features": run.dataset.features,
         "target": run.dataset.target,
-        "holdout_rule": holdout_rule(run),
         "model_tables": model_tables,
         "metrics": run.load(HEADLINE),
         "verdict": run.load(VERDICT),

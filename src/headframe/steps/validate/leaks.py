@@ -1,4 +1,4 @@
-"""Finding a column that alone gives the target away. Nothing is learned from the answer: it is only reported."""
+"""Finding a column that alone gives the target away. No model learns from the answer."""
 
 from collections.abc import Sequence
 
@@ -10,8 +10,6 @@ from headframe.core.dataset import Column
 
 MIN_EVIDENCE = 20
 """How many disagreements chance must lead us to expect, or rows a correlation must have, before we give a score."""
-COPY = 0.9999
-"""The R^2 from which a column is a rescaled copy of a numeric target. Less is what a good predictor has."""
 
 
 def leak_scores(sample: pa.Table, features: Sequence[Column], target: Column) -> dict[str, float]:
@@ -27,9 +25,9 @@ def leak_scores(sample: pa.Table, features: Sequence[Column], target: Column) ->
     if target.kind == "categorical":
         scores = {column.name: class_leak(values(column), truth, column.kind == "numeric") for column in features}
     elif len(features) > 1:
-        scores = {column.name: copy_of(values(column), truth) for column in features if column.kind == "numeric"}
+        scores = {column.name: number_leak(values(column), truth, column.kind == "numeric") for column in features}
     else:
-        # That a curve's one predictor explains its response is the very hope.
+        # A curve's only predictor is meant to explain its response.
         scores = {}
     return {name: score for name, score in scores.items() if score is not None}
 
@@ -37,7 +35,7 @@ def leak_scores(sample: pa.Table, features: Sequence[Column], target: Column) ->
 def class_leak(values: np.ndarray, classes: np.ndarray, ordered: bool) -> float | None:
     """Sort the rows by the column, and see how much less often than by chance neighbours differ in class.
 
-    Each row is so predicted from another, and a column of many rare values earns nothing by its variety.
+    Each row is thus predicted from another, so a column of many rare values does not score highly.
     """
     values = np.where(np.isnan(values), np.inf, values)
     order = np.argsort(values)
@@ -55,11 +53,17 @@ def class_leak(values: np.ndarray, classes: np.ndarray, ordered: bool) -> float 
     return float(np.clip(1 - misses / by_chance, 0, 1)) if by_chance >= MIN_EVIDENCE else None
 
 
-def copy_of(values: np.ndarray, target: np.ndarray) -> float | None:
-    """R^2 if the column is as good as a copy of the target."""
+def number_leak(values: np.ndarray, target: np.ndarray, ordered: bool) -> float | None:
+    """R^2: of a straight line for a numeric column, and of each category's mean, adjusted, for a categorical one."""
     known = ~np.isnan(values)
-    if np.count_nonzero(known) < MIN_EVIDENCE:
+    values, target = values[known], target[known]
+    if len(values) < MIN_EVIDENCE or values.min() == values.max() or target.min() == target.max():
         return None
     with np.errstate(all="ignore"):
-        explained = float(np.corrcoef(values[known], target[known])[0, 1] ** 2)
-    return explained if explained >= COPY else None
+        if ordered:
+            return float(np.nan_to_num(np.corrcoef(values, target)[0, 1] ** 2))
+        _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
+        if (spare := len(values) - len(sizes)) < MIN_EVIDENCE:
+            return None
+        errors = target - (np.bincount(groups, target) / sizes)[groups]
+        return float(np.nan_to_num(max(1 - errors @ errors / spare / target.var(ddof=1), 0)))

@@ -47,6 +47,7 @@ class Arrival:
     """The drift that would have stopped the run, each as `rule` or `rule:column`."""
     lasted: bool
     """Whether the run goes on because that drift has lasted."""
+    backfill: bool
 
 
 ARRIVAL = Saved[Arrival]("arrival")
@@ -69,7 +70,7 @@ def validate(run: Run[Any]) -> None:
         run.note(f"Drift does not stop this run, since {next(why for why in excuses if excuses[why])}.")
         comparisons = [replace(finding, severity="warn") for finding in comparisons]
     findings += comparisons
-    run.save(ARRIVAL, Arrival(data, stops, lasted))
+    run.save(ARRIVAL, Arrival(data, stops, lasted, backfill))
 
     tables = {
         "validation": pa.Table.from_pylist([vars(finding) for finding in findings], VALIDATION),

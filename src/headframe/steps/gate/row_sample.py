@@ -1,0 +1,77 @@
+"""The hashes that a version keeps of its rows, so that later runs can tell which rows are new to it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.core.dataset import Dataset
+from headframe.core.hashing import hash_rows
+from headframe.core.profiles import merge
+
+NEW, HELD_OUT, TRAINED = range(3)
+"""What a row is to a version."""
+
+FEWEST, MOST = 100_000, 1_000_000
+RAREST_CLASS_ROWS = 2_000
+DISTINCT = 0.9
+"""Where a smaller share of the rows is distinct, equal rows arise by chance, and a match proves nothing."""
+
+
+def share_to_sample(dataset: Dataset) -> float:
+    """Enough rows to measure the rarest class well, within limits."""
+    classes = merge(dataset.by_fold[dataset.target.name].values()).categories if dataset.target else {}
+    wanted = RAREST_CLASS_ROWS * dataset.rows / min(classes.values()) if classes else 0
+    return min(min(max(wanted, FEWEST), MOST) / dataset.rows, 1)
+
+
+def hashes_of(rows: pa.RecordBatch, columns: list[str]) -> np.ndarray:
+    """Non-negative int64s, which every reader of Parquet understands."""
+    return (hash_rows([rows.column(name) for name in sorted(columns)], seed=0x6A7E) >> np.uint64(1)).view(np.int64)
+
+
+def is_sampled(hashes: np.ndarray, share: float) -> np.ndarray:
+    return hashes <= min(int(share * 2**63), 2**63 - 1)
+
+
+@dataclass(frozen=True)
+class RowSample:
+    """Every row whose features hash into the lowest `share` of all hashes."""
+
+    columns: list[str]
+    share: float
+    hashes: np.ndarray
+    """Distinct, and in order."""
+    rows: np.ndarray
+    trained: np.ndarray
+
+    @classmethod
+    def of(cls, columns: list[str], share: float, hashes: np.ndarray, rows: np.ndarray, trained: np.ndarray) -> Self:
+        """From hashes in any order, which may repeat."""
+        distinct, places = np.unique(hashes, return_inverse=True)
+        return cls(
+            columns, share, distinct, np.bincount(places, rows).astype(np.int64), np.bincount(places, trained) > 0
+        )
+
+    @classmethod
+    def from_table(cls, columns: list[str], share: float, table: pa.Table) -> Self:
+        return cls(columns, share, *(table[name].to_numpy() for name in ("hash", "rows", "trained")))
+
+    def arrays(self) -> dict[str, Any]:
+        return {"hash": self.hashes, "rows": self.rows, "trained": self.trained}
+
+    @property
+    def identifies_rows(self) -> bool:
+        return len(self.hashes) >= DISTINCT * max(self.rows.sum(), 1)
+
+    def status(self, hashes: np.ndarray) -> np.ndarray:
+        """Of rows that fall within `share`."""
+        places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
+        return np.where(self.hashes[places] == hashes, np.where(self.trained[places], TRAINED, HELD_OUT), NEW)
+
+    def lies_within(self, later: "RowSample") -> bool:
+        """Whether a later sample holds nearly each row as often as this one does, as when a source only grows."""
+        shared = is_sampled(self.hashes, later.share)
+        _, here, there = np.intersect1d(self.hashes, later.hashes, assume_unique=True, return_indices=True)
+        return bool(np.count_nonzero(later.rows[there] >= self.rows[here]) >= 0.95 * np.count_nonzero(shared))
