@@ -1,7 +1,6 @@
 """From a folder of job files to DAGs."""
 
 import re
-from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from headframe.dags.job_dags import JobDags
 from headframe.dates import data_time_of, fill_dates
 from headframe.jobs import load_job
 from headframe.operators.base import as_markdown
-from headframe.operators.training import Callback
+from headframe.operators.training import Callbacks
 from headframe.schemas.errors import HeadframeError
 
 BROKEN = "broken"
@@ -24,7 +23,8 @@ def load_dags(
     *,
     store: str | Path | None = None,
     conn_id: str | None = None,
-    on_refusal: Callback | Sequence[Callback] = (),
+    on_refusal: Callbacks = (),
+    on_stale: Callbacks = (),
     **dag_options: Any,
 ) -> dict[str, DAG]:
     """The DAGs of every job file in a folder, by id. Other options, such as `default_args`, go to each `DAG`."""
@@ -38,7 +38,7 @@ def load_dags(
         try:
             job = load_job(file)
             fill_dates(job, data_time_of(job))
-            builders = JobDags(job, file, store, conn_id, on_refusal, dag_options).builders()
+            builders = JobDags(job, file, store, conn_id, on_refusal, on_stale, dag_options).builders()
             if taken := builders.keys() & owners.keys():
                 raise HeadframeError(f"{owners[min(taken)].name} has a DAG named {min(taken)} too. Rename one job.")
             owners |= dict.fromkeys(builders, file)

@@ -1,6 +1,6 @@
 """One job's DAGs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -12,7 +12,7 @@ from headframe.operators.assets import champion_asset, scores_asset, timetable_o
 from headframe.operators.champion import ChampionOperator, champion_form
 from headframe.operators.form import form_of
 from headframe.operators.scoring import ScoreOperator
-from headframe.operators.training import Callback, StartOperator, add_steps
+from headframe.operators.training import Callbacks, StartOperator, add_steps
 from headframe.schemas.job import Job
 from headframe.schemas.schedule import Schedule
 
@@ -26,7 +26,8 @@ class JobDags:
     file: Path
     store: str | Path | None
     conn_id: str | None
-    on_refusal: Callback | Sequence[Callback]
+    on_refusal: Callbacks
+    on_stale: Callbacks
     dag_options: dict[str, Any]
 
     def builders(self) -> dict[str, Callable[[str], DAG]]:
@@ -40,7 +41,7 @@ class JobDags:
             start = StartOperator(
                 task_id="start", job_file=self.file, form=form, store=self.store, conn_id=self.conn_id
             )
-            add_steps(start, self.job, self.on_refusal)
+            add_steps(start, self.job, self.on_refusal, self.on_stale)
         # Added last, or Airflow would check the form again and copy it into every task.
         dag.params.update(form)
         return dag
@@ -61,7 +62,7 @@ class JobDags:
 
     def champion(self, dag_id: str) -> DAG:
         with self._dag(
-            dag_id, f"Roll {self.job.name}'s champion back, or promote a version.", "headframe:champion"
+            dag_id, f"Roll {self.job.name}'s champion back, promote a version, or release a hold.", "headframe:champion"
         ) as dag:
             ChampionOperator(task_id="change", job_name=self.job.name, store=self.store, conn_id=self.conn_id)
         dag.params.update(champion_form())

@@ -21,6 +21,7 @@ def form_of(job: Job[Any]) -> dict[str, Param]:
         ("params.", job.params, type(job.params).model_fields, None),
         ("evaluate.", job.evaluate, _EVALUATION, "Evaluation"),
         ("drift.", job.drift, ("accept",), "Drift"),
+        ("promote.", job.promote, ("mode",), "Promotion"),
         ("", job, _SAMPLING, "Splits"),
     )
     form = {}

@@ -34,6 +34,7 @@ TRIGGER_RULE = "none_failed"
 PHASE_COLORS = "blue.200", "gray.800"
 
 Callback = Callable[[Context], None]
+Callbacks = Callback | Sequence[Callback]
 
 
 class Ticket(TypedDict):
@@ -54,7 +55,8 @@ def train(
     store: str | None = None,
     conn_id: str | None = None,
     overrides: Mapping[str, Any] | None = None,
-    on_refusal: Callback | Sequence[Callback] = (),
+    on_refusal: Callbacks = (),
+    on_stale: Callbacks = (),
     group_id: str | None = None,
 ) -> TaskGroup:
     """Add a job's training to a DAG of your own, as a group of tasks named after the job.
@@ -64,11 +66,11 @@ def train(
     job = load_job(job_file, overrides)
     with TaskGroup(group_id or job.name.replace(".", "_")) as group:
         start = StartOperator(task_id="start", job_file=job_file, overrides=overrides, store=store, conn_id=conn_id)
-        add_steps(start, job, on_refusal)
+        add_steps(start, job, on_refusal, on_stale)
     return group
 
 
-def add_steps(start: "StartOperator", job: Job[Any], on_refusal: Callback | Sequence[Callback]) -> None:
+def add_steps(start: "StartOperator", job: Job[Any], on_refusal: Callbacks, on_stale: Callbacks) -> None:
     """Put the job's steps after `start`."""
     shared: dict[str, Any] = {"start_task_id": start.task_id, "conn_id": start.conn_id, "trigger_rule": TRIGGER_RULE}
     algorithm = find_algorithm(job.algorithm)
@@ -85,7 +87,12 @@ def add_steps(start: "StartOperator", job: Job[Any], on_refusal: Callback | Sequ
         start,
         *(_loop(step, task) if step.max_iterations else task(step, step.name) for step in steps),
         PromoteOperator(
-            task_id=promotion.name, step=promotion, on_refusal=on_refusal, outlets=[champion_asset(job.name)], **shared
+            task_id=promotion.name,
+            step=promotion,
+            on_refusal=on_refusal,
+            on_stale=on_stale,
+            outlets=[champion_asset(job.name)],
+            **shared,
         ),
         FinishOperator(task_id="finish", **shared),
     )
@@ -211,18 +218,24 @@ class StepOperator(RunOperator):
 class PromoteOperator(StepOperator):
     """Ends as skipped when the gate refused, since only a task that succeeds updates its asset."""
 
-    def __init__(self, *, on_refusal: Callback | Sequence[Callback] = (), **options: Any) -> None:
+    def __init__(self, *, on_refusal: Callbacks = (), on_stale: Callbacks = (), **options: Any) -> None:
         super().__init__(**options)
-        self.on_refusal = [on_refusal] if callable(on_refusal) else list(on_refusal)
+        self.on_refusal, self.on_stale = ([each] if callable(each) else list(each) for each in (on_refusal, on_stale))
 
     def after_step(self, run: "Run[Any]", context: Any) -> None:
         from headframe.pipeline import result_of
+        from headframe.steps.promote import PROMOTION
 
-        result = result_of(run)
-        add_note(context, f"{'Promoted' if result.promoted else 'Refused'} {result.version}", result.reason)
+        result, warning = result_of(run), run.load(PROMOTION).warning
+        reason = f"{result.reason} {warning}" if warning else result.reason
+        add_note(context, f"{result.outcome.capitalize()} {result.version}", reason)
         if not result.promoted:
-            context.update(reason=result.reason, version=result.version)
-            self.on_skipped_callback = [*self.on_skipped_callback, *self.on_refusal]
+            context.update(reason=reason, version=result.version)
+            self.on_skipped_callback = [
+                *self.on_skipped_callback,
+                *self.on_refusal,
+                *(self.on_stale if warning else ()),
+            ]
             raise AirflowSkipException(result.reason)
         context["outlet_events"][champion_asset(result.name)].extra = {"version": result.version, "path": result.path}
 

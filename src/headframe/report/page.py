@@ -14,7 +14,9 @@ from headframe.core.model import Model
 from headframe.core.run import SAMPLE, STEPS, Run
 from headframe.mr_tasks import find_algorithm
 from headframe.registry import Version
+from headframe.registry.runs import RunLog
 from headframe.report import drawing, quality, sections
+from headframe.report.live import live_charts
 from headframe.schemas.metrics import Metric, Part
 
 _BACKGROUND = ("rows", "majority_share", "unseen_category_rows", "covered_accuracy")
@@ -48,6 +50,7 @@ def render(run: Run[Any], model: Model, tables: dict[str, pa.Table], earlier: li
             *quality.ranking_charts(trained),
             *quality.segment_listings(draft.table("metrics"), [metrics[0], f"baseline_{metrics[0]}", *metrics[1:5]]),
             *sections.history_charts(history, metrics[:2], verdict["champion"]),
+            *live_charts(RunLog(run.home), verdict),
         ],
         checks=len(validation),
         warnings=len(validation.filter(~pc.field("success"))),

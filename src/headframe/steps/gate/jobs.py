@@ -100,7 +100,7 @@ class Compare(ArrayJob[Contest]):
 
     def _tally(self, rows: pa.RecordBatch, totals: dict[Cell, Tally]) -> None:
         contest = self.config
-        # Copies of a row, and the rows of one entity, share a draw and so a bucket. They are not counted as independent.
+        # Copies of a row, and the rows of one entity, share a draw and so a bucket: they are not independent.
         buckets = hashes_of(rows, [DRAW]) % BUCKETS
         members = [
             pc.equal(rows.column(name), value).fill_null(False).to_numpy(False) for name, value in contest.segments

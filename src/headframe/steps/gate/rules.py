@@ -97,7 +97,7 @@ def lost_classes(evidence: Evidence) -> Iterator[str]:
             (DROP_ERRORS if found == 0 else COLLAPSE_ERRORS) ** 2 + 4 * math.log(max(len(classes) / 2, 1))
         )
         if drop.exceeds(max(found, 0.1), errors) and mine.get("support", scale.label)[0] >= FEWEST_ROWS:
-            yield f"it finds {found:.0%} of the class {scale.label!r}, where the champion finds {before:.0%} on the same rows"
+            yield f"of the same rows of class {scale.label!r} it finds {found:.0%}, and the champion {before:.0%}"
 
 
 def collapsed_segments(evidence: Evidence, scale: Scale) -> Iterator[str]:
