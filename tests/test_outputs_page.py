@@ -57,7 +57,7 @@ def tables_of(home):
     folder = home / "versions" / version.name
     tables = {str(file.parent.relative_to(folder)): file.parent for file in folder.rglob("*.parquet")}
     return version.manifest["job"]["algorithm"], tables | {
-        name: home / name for name in ("history", "champion.parquet")
+        name: home / name for name in ("history", "runs", "champion.parquet")
     }
 
 

@@ -1,6 +1,9 @@
+import errno
 import json
+import os
 import shutil
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -131,6 +134,51 @@ def test_promote_mends_the_pointer(names, store, command, damage):
     assert f"headframe promote job {names[1]}" in command("show", "job", fails=True)
     command("promote", "job", names[1])
     assert assert_champion_is_whole(store) == names[1]
+
+
+@pytest.mark.parametrize("sequence", [2, 4])
+def test_a_history_file_cut_short_blocks_nothing_and_loses_nothing(names, store, command, tmp_path, caplog, sequence):
+    command("rollback", "job", "--hold", "--reason", "it misprices")
+    truncate(file := store / "job" / "history" / f"{sequence:08d}.parquet")
+    assert "it misprices" in command("show", "job") and str(file) in caplog.text
+    assert "pinned" in headframe.run(line_job(tmp_path, seed=1), store=store).reason
+    assert assert_champion_is_whole(store) == names[0]
+
+
+def test_a_decision_that_the_pointer_has_no_copy_of_is_restored_as_readers_saw_it(names, store, command):
+    pointer = store / "job" / "champion.parquet"
+    pq.write_table(pq.read_table(pointer).replace_schema_metadata(), pointer)
+    truncate(store / "job" / "history" / "00000003.parquet")
+    assert registry_in(store).history.latest().lineage == names[:2]
+    assert len(pq.read_table(store / "job" / "history")) == 3
+
+
+@pytest.mark.parametrize("code, remedy", [(errno.ENOSPC, "Free some space"), (errno.EROFS, "Mount it for writing")])
+def test_a_full_or_read_only_store_gives_the_remedy_and_loses_nothing(
+    names, store, command, tmp_path, monkeypatch, code, remedy
+):
+    def refuse(path, flags, *rest, real=os.open, **options):
+        if flags & os.O_CREAT and str(store) in str(path):
+            raise OSError(code, os.strerror(code), str(path))
+        return real(path, flags, *rest, **options)
+
+    with monkeypatch.context() as broken:
+        broken.setattr(os, "open", refuse)
+        assert remedy in command("rollback", "job", fails=True)
+        with pytest.raises(HeadframeError, match=remedy):
+            headframe.run(line_job(tmp_path), store=store)
+        assert names[1] in command("show", "job")
+    assert assert_champion_is_whole(store) == names[1]
+    assert headframe.run(line_job(tmp_path), store=store).promoted
+
+
+def test_a_version_reaches_the_disk_before_the_decision_and_that_before_the_pointer(tmp_path, store, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    folder = Path(headframe.run(line_job(tmp_path), store=store).path)
+    last = [store / "job" / "history" / "00000001.parquet", store / "job" / "champion.parquet"]
+    decision, pointer = (synced.index(file.stat().st_ino) for file in last)
+    assert {file.stat().st_ino for file in folder.rglob("*")} <= set(synced[:decision]) and decision < pointer
 
 
 def test_a_newer_format_is_refused(names, store):

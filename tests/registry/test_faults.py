@@ -83,7 +83,7 @@ def test_simultaneous_runs_lose_no_version_and_no_verdict(tmp_path, any_store):
     events = assert_history_is_a_chain(registry)
     assert sorted(event.version for event in events) == [version.name for version in registry.versions()]
     # All four passed the gate when there was no champion. Only the first may be promoted on that ground.
-    assert [event.reason == "There was no champion." for event in events] == [True, False, False, False]
+    assert [event.reason.startswith("There was no champion") for event in events] == [True, False, False, False]
     assert registry.champion() == max(registry.versions(), key=lambda version: version.data_time)
     assert work_in(any_store) == []
 

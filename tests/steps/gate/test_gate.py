@@ -1,13 +1,18 @@
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import headframe
 from headframe import HeadframeError
+from headframe.cli import main
+from headframe.steps.gate import row_sample
 from tests.registry.drivers import line_job, registry_in
-from tests.support import train
+from tests.steps.gate.weeks import Job, changed, day, shuffled
+from tests.support import published, train
 
 
 def classes(rows=2000, flipped=0.0, boundary=0.5):
@@ -36,14 +41,14 @@ def verdict_of(folder, result):
     "evaluate, basis", [({"holdout": 0.2}, "same_rows"), ({"folds": 3}, "own_rows"), ({"holdout": 0}, "training_rows")]
 )
 def test_a_retrain_promotes_and_a_clearly_worse_model_does_not(tmp_path, evaluate, basis):
-    assert curve(tmp_path, numbers(), evaluate=evaluate).reason == "There was no champion."
+    assert curve(tmp_path, numbers(), evaluate=evaluate).reason.startswith("There was no champion, and its rmse")
     again = curve(tmp_path, numbers(), evaluate=evaluate)
     assert again.promoted and verdict_of(tmp_path, again)["basis"] == basis
     worse = curve(tmp_path, numbers(), family="linear", evaluate=evaluate)
     assert not worse.promoted and "is allowed" in worse.reason
     noisy = curve(tmp_path, numbers(noise=2), evaluate=evaluate)
-    assert not noisy.promoted and "such as wrong labels" in noisy.reason
-    assert curve(tmp_path, numbers(noise=0.2, slope=-2), evaluate=evaluate).promoted
+    assert noisy.outcome == "held" and "was expected" in noisy.reason
+    assert curve(tmp_path, numbers(noise=0.2, slope=-2), evaluate=evaluate, drift={"accept": True}).promoted
 
 
 def test_both_are_measured_on_the_same_rows_as_the_data_grows(tmp_path):
@@ -65,12 +70,12 @@ def test_label_noise_is_published_but_not_promoted(tmp_path, boundary, flipped):
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"evaluate": {"holdout": 0.3}}, {"evaluate": {"folds": 3}}])
 def test_a_champion_gains_nothing_from_having_trained_on_the_rows(tmp_path, change):
-    # With 60 columns for 100 rows, the champion all but memorises what it trains on.
-    table = pa.table(list(np.random.default_rng(0).normal(size=(61, 100))), [*(f"x{n}" for n in range(60)), "y"])
+    # With 60 columns for 130 rows, the champion does far better on those that it trains on.
+    *columns, noise = np.random.default_rng(0).normal(size=(61, 130))
+    table = pa.table([*columns, sum(columns) + noise], [*(f"x{n}" for n in range(60)), "y"])
     champion = curve(tmp_path, table, family="linear")
-    verdict = verdict_of(tmp_path, curve(tmp_path, table, family="linear", **change))
-    assert verdict["basis"] == "own_rows" and "share no such rows" in verdict["reason"]
-    assert verdict["champion_value"] == champion.metrics["rmse"]
+    again = curve(tmp_path, table, family="linear", **change)
+    assert again.promoted and verdict_of(tmp_path, again)["champion_value"] > champion.metrics["rmse"] / 2
 
 
 def test_a_champion_of_another_algorithm_is_compared(tmp_path):
@@ -132,6 +137,90 @@ def test_apriori_is_judged_by_its_recommendations(tmp_path):
         return train(tmp_path, "apriori", tmp_path / "baskets.txt", params={"min_support": 0.01} | params)
 
     assert mine(0.9).promoted
-    assert "such as wrong labels" in mine(0.6).reason
-    assert "hit_rate is 0 against" in mine(0.9, min_support=0.5).reason
+    assert mine(0.6).outcome == "held"
+    assert "hit_rate is 0 against the baseline's" in mine(0.9, min_support=0.5).reason
     assert mine(0.9).promoted
+
+
+@pytest.mark.parametrize("evaluate", [{}, {"refit": True}, {"folds": 3}])
+def test_a_growing_source_measures_the_champion_on_the_new_rows_alone(tmp_path, evaluate):
+    job, old, new = Job("curve", tmp_path), day("curve", 0), day("curve", 1, rows=1000)
+    overrides = {"evaluate": evaluate}
+    champion = job.run(old, overrides)
+    grown = job.run(pa.concat_tables([old, new]), overrides)
+    errors = (
+        headframe.load("job", store=job.store, version=champion.version).predict(new)["prediction"].to_numpy()
+        - new["y"].to_numpy()
+    )
+    [_, row] = pq.read_table(job.store / "job" / "runs").to_pylist()
+    assert grown.promoted and (row["champion"], row["live_rows"]) == (champion.version, 1000)
+    assert row["live_value"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert "RMSE on later rows" in Path(grown.path, "report.html").read_text()
+
+
+def test_a_fault_in_the_newest_rows_of_a_growing_source_is_not_diluted(job):
+    assert job.run(pa.concat_tables([day("curve", 0), shuffled(job.day(rows=200))])).outcome == "held"
+
+
+def test_only_a_sample_of_a_large_source_is_kept_and_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr(row_sample, "FEWEST", 2000)
+    job, old = Job("curve", tmp_path), day("curve", 0, rows=8000)
+    assert len(published(job.run(old), "row_hashes")) == pytest.approx(2000, rel=0.1)
+    grown = job.run(pa.concat_tables([old, job.day(rows=2000)]))
+    assert grown.promoted and job.verdict(grown)["live_rows"] == pytest.approx(400, rel=0.2)
+
+
+def test_rows_that_repeat_by_chance_are_not_taken_for_old_ones(tmp_path):
+    def flags(seed, inverted=False):
+        p, q, r = np.random.default_rng(seed).integers(2, size=(3, 3000))
+        return pa.table({"p": p, "q": q, "r": r, "y": np.where((p + q + r > 1) ^ inverted, "yes", "no")})
+
+    days = [flags(0), flags(1), *(flags(seed, True) for seed in (2, 3, 4))]
+    assert Job("chi", tmp_path).outcomes(days) == ["promoted", "promoted", "held", "held", "promoted"]
+
+
+@pytest.mark.parametrize("algorithm", ["chi"])
+def test_a_rare_class_that_is_no_longer_found_is_refused_whatever_the_accuracy(job):
+    first = job.run(job.day(), {"params.class_weight": "balanced"})
+    blind = job.run(job.day(), {"params.threshold": 0.99})
+    assert blind.metrics["accuracy"] > first.metrics["accuracy"]
+    assert first.promoted and not blind.promoted and "class 'yes' it finds" in blind.reason
+
+
+def test_a_segment_whose_targets_go_bad_holds_the_run(tmp_path):
+    def rows(seed, spoilt):
+        table = day("curve", seed, rows=20_000)
+        shop = np.where(np.arange(20_000) % 100 == 0, "small", "large")
+        return changed(shuffled(table, where=spoilt & (shop == "small")), shop=shop)
+
+    job, overrides = Job("curve", tmp_path), {"evaluate.segments": ["shop"]}
+    assert job.outcomes([rows(0, False), rows(1, False)], overrides) == ["promoted"] * 2
+    assert "Where shop is 'small'" in job.run(rows(2, True), overrides).reason
+
+
+def test_a_segment_that_only_the_challenger_gets_wrong_is_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    small, (x, noise) = np.arange(40_000) % 100 == 0, rng.normal(size=(2, 40_000))
+    x = np.where(small, 4 + x / 4, x / 2)
+    table = pa.table({"x": x, "shop": np.where(small, "small", "large"), "y": x + x**3 / 20 + noise})
+    job, overrides = Job("curve", tmp_path), {"evaluate.segments": ["shop"], "source.ignore": ["shop"]}
+    job.run(table, overrides | {"params.family": "polynomial"})
+    straight = job.run(table, overrides | {"params.family": "linear"})
+    assert straight.outcome == "refused" and "Where shop is 'small', its rmse is" in straight.reason
+
+
+def test_no_promote_and_hold_leave_the_champion_until_it_is_released(job, capsys):
+    def command(*arguments):
+        assert main([*arguments, "--store", str(job.store)]) == 0
+        return capsys.readouterr().out
+
+    first, kept = job.registry.champion().name, job.run(promote=False)
+    assert kept.outcome == "held" and job.registry.champion().name == first
+    assert "pinned until `headframe release job`" in command("promote", "job", kept.version, "--hold")
+    waiting = [job.run() for _ in range(3)]
+    assert not any(result.promoted for result in waiting) and "pinned" in waiting[0].reason
+    assert "unreplaced for 3 runs" in command("versions", "job")
+    command("rollback", "job")
+    assert not job.run().promoted and job.registry.champion().name == first
+    command("release", "job")
+    assert job.run().promoted and "unreplaced" not in command("show", "job")

@@ -106,7 +106,7 @@ def find_leak(evidence: Evidence) -> Leak | None:
     drift = {row["column"]: row for row in evidence.challenger.version.table("drift").to_pylist()}
     # How much of the champion's shortfall from a perfect figure is left.
     merits = [scale.merit(evidence.watched()).value, scale.merit(champion.recorded()).value]
-    own, before = scale.merit(evidence.own()).value, np.fmax(*merits)
+    own, before = scale.merit(evidence.own()).value, np.fmax.reduce(merits)
     left = math.exp(min(2 * (before - own), 9)) if scale.is_error else (1 - own + 1e-3) / (1 - before + 1e-3)
     fell = _fell(_watching(evidence), champion, evidence.watched())
     for name, now in sorted(evidence.challenger.leak_scores.items(), key=lambda item: -item[1]["observed"]):

@@ -142,10 +142,12 @@ class Evidence:
             self.previous = earlier if previous else None
         fitted = list(zip(run.load(MODELS), run.fits, strict=True))
         tested = [pair for pair in fitted if pair[1].held_out is not None] if self.challenger.was_tested else []
+        classes = merge(dataset.by_fold[dataset.target.name].values()).categories if dataset.target else {}
         self._contest = jobs.Contest(
             features=sorted(column.name for column in dataset.features),
             target=[dataset.target.name] if dataset.target else [],
-            share=share_to_sample(dataset),
+            share=share_to_sample(dataset.rows, classes.values()),
+            buckets=jobs.BUCKETS if len(classes) < jobs.MANY_CLASSES else jobs.FEW_BUCKETS,
             published=run.fits[-1],
             tested=tested or fitted[-1:],
             part="test" if tested else "train",
@@ -226,7 +228,7 @@ class Evidence:
         def chosen(cell: Cell) -> bool:
             return bool(cell.evaluated) and not (unseen and cell.status == TRAINED)
 
-        return self._of(CHALLENGER, segment, chosen), self._of(CHAMPION, segment, "paired", chosen)
+        return self._of(CHALLENGER, segment, chosen), self._of(CHAMPION, segment, chosen)
 
     @cached_property
     def basis(self) -> Basis:

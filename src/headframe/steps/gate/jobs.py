@@ -18,6 +18,8 @@ from headframe.schemas.metrics import Part
 from headframe.steps.gate.row_sample import NEW, RowSample, hashes_of, is_sampled
 
 BUCKETS, SEGMENT_BUCKETS = 20, 10
+FEW_BUCKETS, MANY_CLASSES = 5, 30
+"""Tallies grow with the classes, while the error of a mean over them shrinks."""
 WHOLE = -1
 """In place of a segment's number."""
 CHALLENGER, CHAMPION, PREVIOUS = range(3)
@@ -49,6 +51,7 @@ class Contest:
     features: list[str]
     target: list[str]
     share: float
+    buckets: int
     published: Fit
     tested: list[tuple[Model, Fit]]
     """The challenger. Under folds, each fold's model answers for its own rows."""
@@ -101,7 +104,7 @@ class Compare(ArrayJob[Contest]):
     def _tally(self, rows: pa.RecordBatch, totals: dict[Cell, Tally]) -> None:
         contest = self.config
         # Copies of a row, and the rows of one entity, share a draw and so a bucket: they are not independent.
-        buckets = hashes_of(rows, [DRAW]) % BUCKETS
+        buckets = hashes_of(rows, [DRAW]) % contest.buckets
         members = [
             pc.equal(rows.column(name), value).fill_null(False).to_numpy(False) for name, value in contest.segments
         ]
@@ -113,7 +116,8 @@ class Compare(ArrayJob[Contest]):
             for segment, within, bucket in scopes:
                 codes = np.where(within, (evaluated * 3 + status) * BUCKETS + bucket, -1)
                 for code in np.unique(codes[within]).tolist():
-                    cell = Cell(who, segment, *divmod(code // BUCKETS, 3), code % BUCKETS)
+                    kind, place = divmod(code, BUCKETS)
+                    cell = Cell(who, segment, kind // 3, kind % 3, place)
                     totals[cell] = add_tallies([totals[cell], model.tally(rows.filter(codes == code))])
 
         masks = [fit.mask(rows, contest.part) for _, fit in contest.tested]

@@ -1,14 +1,13 @@
 """The hashes that a version keeps of its rows, so that later runs can tell which rows are new to it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from headframe.core.dataset import Dataset
 from headframe.core.hashing import hash_rows
-from headframe.core.profiles import merge
 
 NEW, HELD_OUT, TRAINED = range(3)
 """What a row is to a version."""
@@ -19,11 +18,10 @@ DISTINCT = 0.9
 """Where a smaller share of the rows is distinct, equal rows arise by chance, and a match proves nothing."""
 
 
-def share_to_sample(dataset: Dataset) -> float:
-    """Enough rows to measure the rarest class well, within limits."""
-    classes = merge(dataset.by_fold[dataset.target.name].values()).categories if dataset.target else {}
-    wanted = RAREST_CLASS_ROWS * dataset.rows / min(classes.values()) if classes else 0
-    return min(min(max(wanted, FEWEST), MOST) / dataset.rows, 1)
+def share_to_sample(rows: int, class_sizes: Iterable[int]) -> float:
+    """Enough of the rows to measure the rarest class well, within limits."""
+    wanted = RAREST_CLASS_ROWS * rows / min(class_sizes, default=rows)
+    return min(min(max(wanted, FEWEST), MOST) / rows, 1)
 
 
 def hashes_of(rows: pa.RecordBatch, columns: list[str]) -> np.ndarray:

@@ -1,0 +1,180 @@
+"""What may arrive while nobody is watching, on default settings."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import headframe
+from headframe import pipeline
+from tests.steps.gate.weeks import Job, baskets, changed, day, fewer_positives, leaking, shuffled
+
+HELD_THEN_PROMOTED = ["held", "held", "promoted"]
+
+
+def algorithms(*quick):
+    """The networks meet the same gate as Chi, and take longer."""
+    slow = ["cpbpnn", "ebat"] if "chi" in quick else []
+    return pytest.mark.parametrize(
+        "algorithm", [*quick, *(pytest.param(name, marks=pytest.mark.long) for name in slow)]
+    )
+
+
+classifiers, tables, everything = algorithms("chi"), algorithms("chi", "curve"), algorithms("chi", "curve", "apriori")
+
+
+@pytest.mark.parametrize("algorithm", ["chi", "cpbpnn", "ebat", "curve", "apriori"])
+def test_another_healthy_day_is_promoted(job):
+    result = job.run()
+    verdict = job.verdict(result)
+    assert result.promoted
+    assert f"{verdict['value']:.4g} against the champion's {verdict['champion_value']:.4g}" in result.reason
+    assert verdict["live_rows"] == 4000
+
+
+@tables
+def test_shuffled_targets_are_never_promoted(job):
+    assert job.outcomes(shuffled(job.day()) for _ in range(4)) == ["refused"] * 4
+    assert "against the baseline's" in job.registry.history.latest().reason
+    assert job.run().promoted
+
+
+@pytest.mark.parametrize("algorithm", ["chi", "cpbpnn", "ebat", "curve"])
+def test_shuffled_targets_are_no_first_champion(algorithm, tmp_path):
+    job = Job(algorithm, tmp_path)
+    assert not job.run(shuffled(job.day())).promoted
+    assert job.registry.champion() is None
+
+
+@classifiers
+def test_lost_positives_are_held_naming_both_rates_and_a_lasting_rate_is_accepted(job):
+    def rate(rows):
+        return f"{100 * np.mean(rows['y'].to_numpy() == 'yes'):.3g}%"
+
+    first = job.run(rows := fewer_positives(job.day()))
+    assert first.outcome == "held"
+    assert f"'yes' is {rate(rows)} of the rows, against {rate(day(job.algorithm, 0))}" in first.reason
+    assert job.outcomes(fewer_positives(job.day()) for _ in range(2)) == ["held", "promoted"]
+
+
+@everything
+def test_a_file_delivered_twice_gains_nothing_and_the_next_day_goes_through(job):
+    before = job.registry.champion().manifest["verdict"]["value"]
+    twice = job.run(pa.concat_tables([day(job.algorithm, 0)] * 2))
+    assert job.verdict(twice)["value"] == pytest.approx(before, abs=0.03)
+    assert job.run().promoted
+
+
+@everything
+def test_a_lasting_change_in_behaviour_is_promoted_by_the_third_run(job):
+    assert job.outcomes(job.day(turned=True) for _ in range(4)) == [*HELD_THEN_PROMOTED, "promoted"]
+
+
+@tables
+def test_a_new_leak_is_held_however_long_it_lasts(job):
+    results = [job.run(leaking(job.day())) for _ in range(4)]
+    assert all(result.outcome == "held" and result.reason.startswith("'refund' alone") for result in results)
+    assert [result.stale for result in results] == [False, False, True, True]
+
+    headframe.promote("job", results[-1].version, store=job.store)
+    assert job.run(leaking(job.day()), {"source.ignore": ["refund"]}).promoted
+
+
+@tables
+def test_drops_do_not_add_up_as_the_targets_get_worse(job):
+    rows = 20_000 if job.algorithm != "curve" else 4000
+    first = job.verdict(job.run(job.day(rows=rows)))["value"]
+    step = 0.008 if job.algorithm == "curve" else 0.04
+    for days in range(1, 9):
+        spoilt = np.random.default_rng(days).random(rows) < step * days
+        last = job.run(shuffled(job.day(rows=rows), where=spoilt))
+    slid, serving = job.verdict(last)["value"], job.registry.champion().manifest["verdict"]["value"]
+    assert abs(slid / first - 1) > 0.12 and abs(serving / first - 1) < 0.09
+
+
+def test_drops_do_not_add_up_as_the_settings_get_worse(tmp_path):
+    rng = np.random.default_rng(0)
+    columns = rng.normal(size=(8, 20_000))
+    y = 3 * columns[0] + 0.27 * columns[1:].sum(axis=0) + rng.normal(size=20_000)
+    rows, job = pa.table([*columns, y], [*"abcdefgh", "y"]), Job("curve", tmp_path)
+    # Each column that is blanked costs about 3.5% of the error, where 5% is allowed.
+    days = [changed(rows, **dict.fromkeys("bcde"[:lost], np.zeros(20_000))) for lost in range(5)]
+    assert job.outcomes(days[:2]) == ["promoted"] * 2
+    assert "promoted" not in job.outcomes(days[2:])
+
+
+@everything
+def test_a_mistyped_date_holds_up_no_later_run(job):
+    assert job.run(data_time=datetime(2072, 1, 5, tzinfo=UTC)).promoted
+    assert job.run(data_time=datetime.now(UTC) - timedelta(1)).promoted
+
+
+def test_a_clock_set_back_blocks_nothing_and_retention_keeps_the_newest(job, monkeypatch):
+    with monkeypatch.context() as ahead:
+        names = (f"20720105T00000000{n}Z-000000" for n in range(9))
+        ahead.setattr(pipeline, "new_version", names.__next__)
+        for _ in range(2):
+            job.run(data_time=datetime(2072, 1, 5, tzinfo=UTC))
+    later = [job.run(overrides={"keep": 3}) for _ in range(3)]
+    assert all(result.promoted for result in later)
+    assert [version.name for version in job.registry.versions()] == [result.version for result in later]
+
+
+@everything
+def test_the_run_after_a_rollback_does_not_undo_it(job):
+    withdrawn = job.run(rows := job.day())
+    headframe.rollback("job", store=job.store)
+    again = job.run(rows.take(np.arange(len(rows))[::-1]))
+    assert not again.promoted and f"same rows and settings as {withdrawn.version}" in again.reason
+    assert job.run().promoted
+
+
+def test_a_new_unit_of_the_target_is_held_and_accepted_if_it_lasts(job):
+    days = (changed(rows := job.day(), y=100 * rows["y"].to_numpy()) for _ in range(3))
+    assert job.outcomes(days) == HELD_THEN_PROMOTED
+
+
+@pytest.mark.parametrize("algorithm", ["apriori"])
+def test_new_item_codes_are_held_and_accepted_if_they_last(job):
+    assert "100% of the items bought are new" in job.run(job.day(code="sku")).reason
+    assert job.outcomes(job.day(code="sku") for _ in range(2)) == ["held", "promoted"]
+
+
+@pytest.mark.parametrize("algorithm", ["apriori"])
+def test_baskets_cut_to_one_item_are_never_promoted(job):
+    days = (pa.table({"items": [basket[:1] for basket in job.day()["items"].to_pylist()]}) for _ in range(4))
+    assert "promoted" not in job.outcomes(days)
+    assert job.run().promoted
+
+
+def test_a_miner_without_rules_is_promoted_while_no_champion_has_had_any(tmp_path):
+    job = Job("apriori", tmp_path)
+    assert job.outcomes(baskets(seed, paired=0) for seed in range(2)) == ["promoted"] * 2
+    assert job.registry.champion().manifest["metrics"]["rules"] == 0
+
+
+@everything
+def test_half_the_rows_stop_two_runs_and_are_then_accepted(job):
+    assert job.outcomes(job.day(rows=2000) for _ in range(4)) == ["stopped", "stopped", "promoted", "promoted"]
+
+
+def test_a_column_that_stays_empty_is_given_up_on_the_third_run(job):
+    days = (changed(job.day(), b=pa.nulls(4000, pa.float64())) for _ in range(3))
+    assert job.outcomes(days) == ["stopped", "stopped", "promoted"]
+
+
+def test_running_again_on_the_same_rows_does_not_make_a_change_last(job):
+    assert job.outcomes([job.day(turned=True)] * 4) == ["held"] * 4
+
+
+def test_different_faults_in_a_row_are_not_a_lasting_change(job):
+    def spoilt(column, factor):
+        return changed(rows := job.day(), **{column: factor * rows[column].to_numpy()})
+
+    assert job.outcomes([spoilt("y", 100), spoilt("a", -1), spoilt("b", 100), job.day()]) == [*["held"] * 3, "promoted"]
+
+
+def test_data_that_is_different_every_day_does_not_keep_one_champion_for_ever(job):
+    days = (changed(rows := job.day(), y=rows["y"].to_numpy() + 5 * n * (-1) ** n) for n in range(1, 7))
+    assert "promoted" in job.outcomes(days)
