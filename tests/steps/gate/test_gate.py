@@ -73,9 +73,11 @@ def test_a_champion_gains_nothing_from_having_trained_on_the_rows(tmp_path, chan
     # With 60 columns for 130 rows, the champion does far better on those that it trains on.
     *columns, noise = np.random.default_rng(0).normal(size=(61, 130))
     table = pa.table([*columns, sum(columns) + noise], [*(f"x{n}" for n in range(60)), "y"])
-    champion = curve(tmp_path, table, family="linear")
+    trained = (
+        registry_in(tmp_path / "store").at(curve(tmp_path, table, family="linear").version).figures("train")["rmse"]
+    )
     again = curve(tmp_path, table, family="linear", **change)
-    assert again.promoted and verdict_of(tmp_path, again)["champion_value"] > champion.metrics["rmse"] / 2
+    assert verdict_of(tmp_path, again)["champion_value"] > 1.5 * trained
 
 
 def test_a_champion_of_another_algorithm_is_compared(tmp_path):

@@ -5,7 +5,7 @@ A fault and a real change look alike on their first day. Only time tells them ap
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from headframe.schemas.promotion import LASTING_RUNS
 from headframe.steps.gate.evidence import Earlier, Evidence, Facts
 from headframe.steps.gate.figures import UNKNOWN, Estimate, Figures, Scale
-from headframe.steps.gate.rules import beats_baseline, has_learnt
+from headframe.steps.gate.rules import beats_baseline, has_learnt, max_drop
 from headframe.steps.validate.statistics import percent
 
 SUDDEN, SUDDEN_ERRORS = 2.5, 3.2
@@ -21,44 +21,54 @@ SUDDEN, SUDDEN_ERRORS = 2.5, 3.2
 SEGMENT_FALL, SEGMENT_ERRORS = 5, 4
 ODDS_RATIO, RATE_ERRORS = 1.4, 3.6
 NEW_ITEMS, BASKET_RATIO = 0.25, 1.25
+PATIENCE = 5
+"""The runs after which a slide that has stopped, or data that never settles, is accepted."""
 TRAINING_OPTIMISM = 0.05
 """The doubt in a figure of training rows, as a guess at new ones: a share of the figure."""
 
 
 @dataclass(frozen=True)
 class Changes:
-    found: dict[str, str]
+    found: dict[str, str] = field(default_factory=dict)
     """A clause for each kind of change."""
-    streak: int
-    start: Estimate
+    streak: int = 0
+    needed: int = LASTING_RUNS
+    start: Estimate = UNKNOWN
     """What the champion got in the streak's first run."""
-    lasted: bool
+    lasted: bool = False
 
 
 def find_changes(evidence: Evidence) -> Changes:
-    champion, last, previous = evidence.champion, evidence.last_run, evidence.previous
-    if not champion:
-        return Changes({}, 0, UNKNOWN, False)
-    if not evidence.is_comparable:
-        found = {} if _left_out_on_purpose(evidence) else {"columns": f"the champion {evidence.obstacle}"}
-    else:
-        clauses = {
-            "rates": _rates_moved(champion, evidence.challenger),
-            "figure": None if evidence.run.job.promote.allow_harder_data else next(_falls(evidence), None),
-            "column": None if not (leak := find_leak(evidence)) else leak.clause,
-        }
-        found = {kind: clause for kind, clause in clauses.items() if clause}
+    last, previous = evidence.last_run, evidence.previous
+    if not (found := {kind: clause for kind, clause in _clauses(evidence) if clause}):
+        return Changes()
+    fell = bool(found.keys() & {"fall", "slide"})
     start, streak = _watching(evidence).merit(evidence.watched()), 1
-    if last and last.streak and found.keys() & set(last.changes):
+    if last and found.keys() & set(last.changes):
         first = estimate(previous.standing.start) if previous and previous.standing else start
-        if _continues(evidence, first, "figure" in found):
+        if _continues(evidence, first, fell):
             start, streak = first, last.streak + 1
-    # Where the champion has failed, the new data must have been learnt: its old rows, or noise, do not count.
-    learnable = "figure" not in found or any(beats_baseline(evidence.scale, figures) for figures in _proofs(evidence))
-    lasted = streak >= LASTING_RUNS and learnable
+    # Where the champion has failed, the new rows must have been learnt. A growing source's old ones do not count.
+    learnable = not fell or any(beats_baseline(evidence.scale, figures) for figures in _proofs(evidence))
+    needed = PATIENCE if "slide" in found and not has_learnt(evidence) else LASTING_RUNS
     # Data that is different every day never repeats, and yet a newer model is the best that there is.
-    restless = bool(last and last.unreplaced + 1 >= 2 * LASTING_RUNS - 1 and "figure" in last.changes)
-    return Changes(found, streak if found else 0, start, lasted or (restless and learnable and has_learnt(evidence)))
+    restless = bool(fell and last and last.changes and last.unreplaced + 1 >= PATIENCE and has_learnt(evidence))
+    return Changes(found, streak, needed, start, learnable and (streak >= needed or restless))
+
+
+def _clauses(evidence: Evidence) -> Iterator[tuple[str, str | None]]:
+    if not evidence.champion:
+        return
+    if not evidence.is_comparable:
+        yield "columns", None if _left_out_on_purpose(evidence) else f"the champion {evidence.obstacle}"
+        return
+    yield "rates", _rates_moved(evidence.champion, evidence.challenger)
+    yield "leak", leak.clause if (leak := find_leak(evidence)) else None
+    if not evidence.run.job.promote.allow_harder_data:
+        fall, earlier = next(_falls(evidence), None), evidence.last_run.changes if evidence.last_run else []
+        # A slide that goes on is still a slide, however far it gets, and a fall is still a fall.
+        sliding = "slide" in earlier or not (fall or "fall" in earlier)
+        yield "slide" if sliding else "fall", fall or _slide(evidence)
 
 
 def expected_of(earlier: Earlier, scale: Scale, today: Figures) -> Estimate:
@@ -129,11 +139,6 @@ def _falls(evidence: Evidence) -> Iterator[str]:
     got = f"the champion's {scale.metric} on {today.rows:,} of the new rows is {scale.value(today):.4g}"
     if _fell(scale, champion, today):
         yield f"{got}, where {scale.value_at(expected_of(champion, scale, today).value):.4g} was expected"
-    best = champion.standing.best if champion.standing and evidence.has_champions_settings else None
-    if best is not None and not has_learnt(evidence):
-        level = level_of(evidence)
-        if best - level.value > _slide_allowed(evidence, best) + 2 * level.error:
-            yield f"{scale.metric} has slid to {scale.value_at(level.value):.4g} from {scale.value_at(best):.4g}"
     for segment in evidence.segments:
         before, now = champion.recorded(segment), evidence.watched(segment)
         expected = _recorded(scale, before, now, champion.was_tested)
@@ -144,11 +149,16 @@ def _falls(evidence: Evidence) -> Iterator[str]:
             )
 
 
-def _slide_allowed(evidence: Evidence, best: float) -> float:
-    gate, scale = evidence.run.job.promote, evidence.scale
-    if gate.max_drop is None or gate.metric not in (None, scale.metric):
-        return scale.tolerance(best)
-    return math.log1p(gate.max_drop) if scale.is_error else gate.max_drop
+def _slide(evidence: Evidence) -> str | None:
+    """A fall by small steps, each too small to hold a run, that no model has made up for."""
+    champion, scale = evidence.champion, evidence.scale
+    best = champion.standing.best if champion and champion.standing and evidence.has_champions_settings else None
+    if best is None or has_learnt(evidence):
+        return None
+    level = level_of(evidence)
+    if not best - level.value > max_drop(evidence, scale, scale.tolerance(best)) + 2 * level.error:
+        return None
+    return f"{scale.metric} on unseen rows has slid to {scale.value_at(level.value):.4g}, from {scale.value_at(best):.4g} at best"
 
 
 def _fell(scale: Scale, earlier: Earlier, today: Figures) -> bool:

@@ -199,8 +199,12 @@ class Evidence:
     def has_champions_settings(self) -> bool:
         assert self.champion
         before, now = self.champion.version.manifest["job"], self.run.job.model_dump(mode="json")
-        same_params = all(now["params"].get(key) == value for key, value in before["params"].items())
-        return before["algorithm"] == now["algorithm"] and same_params
+        return before["algorithm"] == now["algorithm"] and all(
+            now[section].get(key) == value
+            for section in ("params", "evaluate")
+            for key, value in before[section].items()
+            if key not in ("test", "segments")
+        )
 
     def own(self, segment: Segment | None = None) -> Figures:
         """The challenger on its evaluation rows."""

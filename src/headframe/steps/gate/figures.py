@@ -6,7 +6,6 @@ Two models that are measured on the same buckets give a paired difference, from 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -60,10 +59,11 @@ class Figures:
 
     @classmethod
     def of(cls, model: Model, buckets: Sequence[Tally]) -> Self:
-        def running(tallies: Sequence[Tally]) -> list[Tally]:
-            return list(accumulate(tallies, lambda total, tally: add_tallies([total, tally]), initial={}))
-
-        before, after = running(buckets), running(buckets[::-1])[::-1]
+        before: list[Tally] = [{}]
+        after: list[Tally] = [{}]
+        for first, last in zip(buckets, reversed(buckets), strict=True):
+            before.append(add_tallies([before[-1], first]))
+            after.insert(0, add_tallies([last, after[0]]))
         tallies = [before[-1], *(add_tallies(pair) for pair in zip(before, after[1:], strict=False))]
         values: Values = {}
         summary = model.summary()

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 from headframe.steps.gate.evidence import Evidence, Segment
 from headframe.steps.gate.figures import Estimate, Figures, Scale
@@ -45,8 +47,16 @@ def against_baseline(evidence: Evidence) -> tuple[bool, str]:
     )
 
 
-def against_champion(evidence: Evidence, scale: Scale, debt: float) -> tuple[bool, str, float]:
-    """Whether the challenger is close enough, the clause that says so, and the debt that it would carry."""
+class Comparison(NamedTuple):
+    close: bool = True
+    """Whether the challenger is no further behind than is allowed."""
+    clause: str = ""
+    debt: float = 0
+    """What the challenger would carry as champion."""
+    champion_value: float = math.nan
+
+
+def against_champion(evidence: Evidence, scale: Scale, debt: float) -> Comparison:
     mine, theirs = evidence.paired()
     drop, on_record = _drop(evidence, scale)
     assert evidence.champion
@@ -58,25 +68,29 @@ def against_champion(evidence: Evidence, scale: Scale, debt: float) -> tuple[boo
         "training_rows": "each on its own evaluation rows" if on_record else f"on its own {mine.rows:,} training rows",
     }[evidence.basis]
     clause = f"its {scale.metric} is {scale.value(mine):.4g} against the champion's {scale.value(theirs):.4g}, {where}"
+    compared = partial(Comparison, champion_value=scale.value(theirs))
     if math.isnan(drop.value):
-        return False, f"it and the champion do not both have a figure for {scale.metric}", debt
-    if (max_drop := evidence.run.job.promote.max_drop) is None:
-        tolerance = scale.tolerance(scale.merit(theirs).value)
-        allowed = min(max(tolerance, DROP_ERRORS * drop.error), WIDEST * tolerance)
-    else:
-        allowed = math.log1p(max_drop) if scale.is_error else max_drop
+        return compared(False, f"it and the champion do not both have a figure for {scale.metric}")
+    tolerance = scale.tolerance(scale.merit(theirs).value)
+    allowed = max_drop(evidence, scale, min(max(tolerance, DROP_ERRORS * drop.error), WIDEST * tolerance))
     if debt + drop.value <= allowed + 1e-12:
         # On new rows part of each drop is luck, which would otherwise pile up too.
         luck = min(drop.error, allowed) / 2 if evidence.has_new_rows else 0
-        return True, clause, max(debt + drop.value - luck, 0)
+        return compared(True, clause, max(debt + drop.value - luck, 0))
     if not evidence.champion.standing and (evidence.champion.is_flattered or evidence.has_champions_settings):
-        return True, f"{clause}, but the champion may have trained on copies of its test rows", 0
-    earlier = f", after earlier drops of {scale.show(debt)}," if debt and drop.value <= allowed else ""
-    return (
-        False,
-        f"{clause}: that is {scale.show(drop.value)} worse{earlier} where {scale.show(allowed)} is allowed",
-        debt,
+        return compared(True, f"{clause}, but the champion may have trained on copies of those rows")
+    earlier = f"after earlier drops of {scale.show(debt)}, " if drop.value <= allowed else ""
+    return compared(
+        False, f"{clause}: that is {scale.show(drop.value)} worse, {earlier}and {scale.show(allowed)} is allowed"
     )
+
+
+def max_drop(evidence: Evidence, scale: Scale, default: float) -> float:
+    """The job file's `max_drop` in merit, if it sets one for this metric."""
+    gate = evidence.run.job.promote
+    if gate.max_drop is None or (gate.metric or evidence.scale.metric) != scale.metric:
+        return default
+    return math.log1p(gate.max_drop) if scale.is_error else gate.max_drop
 
 
 def has_learnt(evidence: Evidence) -> bool:
@@ -119,7 +133,7 @@ def _drop(evidence: Evidence, scale: Scale, segment: Segment | None = None) -> t
     """
     mine, theirs = evidence.paired(segment)
     paired = scale.gain(theirs, mine)
-    if evidence.basis != "same_rows":
+    if evidence.basis != "same_rows" and paired.value > scale.tolerance(scale.merit(theirs).value) / 2:
         now, before = _records(evidence, segment)
         error = scale.merit(evidence.own(segment)).error * math.sqrt(1 + now.rows / max(before.rows, 1))
         recorded = Estimate(scale.merit(before).value - scale.merit(now).value, error)

@@ -13,7 +13,6 @@ from headframe.registry import Registry, Version
 from headframe.registry.history import Event
 from headframe.registry.runs import Outcome
 from headframe.schemas.errors import HeadframeError, suggest
-from headframe.schemas.promotion import LASTING_RUNS
 from headframe.steps.evaluate import HEADLINE
 from headframe.steps.gate import rules
 from headframe.steps.gate.changes import Changes, find_changes, find_leak, level_of
@@ -99,7 +98,8 @@ def _verdict(evidence: Evidence, latest: Event) -> Verdict:
     )
     debt = before.debt if before and same_metric else 0
     learnt, beside_baseline = rules.against_baseline(evidence)
-    close, compared, debt = rules.against_champion(evidence, scale, debt) if evidence.is_comparable else (True, "", 0)
+    comparison = rules.against_champion(evidence, scale, debt) if evidence.is_comparable else rules.Comparison()
+    compared = comparison.clause
     # Itemsets are worth having without recommendations, so a miner need only do as well as its champion did.
     excused = not run.dataset.target and not (evidence.is_comparable and _had_a_lead(evidence))
 
@@ -118,9 +118,9 @@ def _verdict(evidence: Evidence, latest: Event) -> Verdict:
         outcome = "held"
         words = (
             f"{', and '.join(changes.found.values())}; check the data, run {override} to accept it now, or wait until "
-            f"{LASTING_RUNS} runs on fresh data have shown and learnt the change (so far {changes.streak})"
+            f"{changes.needed} runs on fresh data have shown and learnt the change (so far {changes.streak})"
         )
-    elif objection := compared if not close else _collapse(evidence, scale, accepted):
+    elif objection := compared if not comparison.close else _collapse(evidence, scale, accepted):
         words = f"{objection}; {override} overrides this"
     else:
         outcome, words = "promoted", _passing(evidence, compared or beside_baseline, changes if accepted else None)
@@ -143,7 +143,7 @@ def _verdict(evidence: Evidence, latest: Event) -> Verdict:
         rows=figures.get("rows"),
         champion=latest.champion,
         sequence=latest.sequence,
-        champion_value=_finite(scale.value(evidence.paired()[1])),
+        champion_value=_finite(comparison.champion_value),
         basis=evidence.basis if evidence.is_comparable else None,
         live_value=_finite(scale.value(evidence.live())) if evidence.has_new_rows else None,
         live_rows=evidence.live().rows if evidence.has_new_rows else None,
@@ -154,7 +154,7 @@ def _verdict(evidence: Evidence, latest: Event) -> Verdict:
             *([] if learnt or excused or not _is_noise(evidence) else [NO_SIGNAL]),
         ],
         streak=changes.streak,
-        standing=vars(Standing(evidence.sample.share, (*level,), best, debt, (*changes.start,))),
+        standing=vars(Standing(evidence.sample.share, (*level,), best, comparison.debt, (*changes.start,))),
     )
 
 

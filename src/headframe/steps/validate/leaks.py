@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from headframe.core.arrays import numbers
 from headframe.core.dataset import Column
+from headframe.core.splits import DRAW
 
 MIN_EVIDENCE = 20
 """How many disagreements chance must lead us to expect, or rows a correlation must have, before we give a score."""
@@ -16,6 +17,9 @@ def leak_scores(sample: pa.Table, features: Sequence[Column], target: Column) ->
     """For each feature that can be judged, how much of the target it explains alone, from 0 to 1."""
     # Shuffled, or else the rows of a file sorted by class would agree with their neighbours.
     order = np.random.default_rng(0).permutation(sample.num_rows)
+    if DRAW in sample.column_names:
+        # One row of each entity, and no copies: those would agree in any column.
+        order = order[np.sort(np.unique(sample[DRAW].to_numpy()[order], return_index=True)[1])]
 
     def values(column: Column) -> np.ndarray:
         array = sample.column(column.name).combine_chunks()
