@@ -28,7 +28,7 @@ class Drift(Section):
 
     accept: bool = False
     """The data was changed on purpose: let whatever would stop the run only warn."""
-    rows_lost: Thresholds = Thresholds.model_construct(warn=0.05, stop=0.4)
+    rows_lost: Thresholds = Thresholds.model_construct(warn=0.05, stop=0.25)
     """The fall in the number of rows, as a share of the champion's."""
     rows_gained: Thresholds = Thresholds.model_construct(warn=0.9)
     """The rise in the number of rows, as a share of the champion's; a file delivered twice gives 1."""

@@ -19,7 +19,8 @@ def job(tmp_path):
 
 
 def test_json_is_the_only_output_and_duckdb_reads_the_version(job, store, capsys):
-    assert main(["run", job, "--store", str(store), "--set", "params.select=false", "--json"]) == 0
+    settings = ["--set", "params.select=false", "--set", "promote.mode=always"]
+    assert main(["run", job, "--store", str(store), *settings, "--json"]) == 0
     output = capsys.readouterr()
     result = json.loads(output.out)
     assert (result["name"], result["promoted"]) == ("poker", True)

@@ -205,7 +205,7 @@ def test_retried_steps_change_nothing(names, tmp_path, store):
 def test_the_manifest_tells_how_a_version_was_made(tmp_path, store):
     headframe.run(line_job(tmp_path), store=store)
     manifest = registry_in(store).champion().manifest
-    assert manifest["job"]["params"]["family"] == "linear"
+    assert manifest["job"]["source"]["target"] == "y"
     [file] = manifest["files"]
     assert file["size"] == (tmp_path / "line.parquet").stat().st_size and file["fingerprint"]
     assert (manifest["format"], manifest["rows_read"], manifest["rows_rejected"]) == (3, 200, 0)

@@ -158,7 +158,8 @@ def _slide(evidence: Evidence) -> str | None:
     level = level_of(evidence)
     if not best - level.value > max_drop(evidence, scale, scale.tolerance(best)) + 2 * level.error:
         return None
-    return f"{scale.metric} on unseen rows has slid to {scale.value_at(level.value):.4g}, from {scale.value_at(best):.4g} at best"
+    now, before = scale.value_at(level.value), scale.value_at(best)
+    return f"{scale.metric} on unseen rows has slid to {now:.4g}, from {before:.4g} at best"
 
 
 def _fell(scale: Scale, earlier: Earlier, today: Figures) -> bool:

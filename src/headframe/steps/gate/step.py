@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from headframe.core.run import Run, Saved
+from headframe.dates import is_backfill
 from headframe.mr_tasks import find_algorithm
 from headframe.registry import Registry, Version
 from headframe.registry.history import Event
@@ -166,7 +167,7 @@ def _outright(evidence: Evidence, figures: dict[str, float]) -> str | None:
         value = figures.get(scale.metric, math.nan)
         if not (value <= gate.floor if scale.is_error else value >= gate.floor):
             return f"its {scale.metric} is {value:.6g}, which is worse than the floor of {gate.floor:g}"
-    if evidence.champion and run.load(ARRIVAL).backfill:
+    if evidence.champion and is_backfill(run.data_time, evidence.champion.version.data_time):
         dates = (f"{moment:%Y-%m-%d %H:%M:%S %Z}" for moment in (run.data_time, evidence.champion.version.data_time))
         return "its data, of {}, is older than the champion's, of {}".format(*dates)
     for name in registry.withdrawn():
