@@ -11,7 +11,7 @@ from airflow.sdk import DAG, Asset
 from headframe.operators.assets import champion_asset, scores_asset, timetable_of
 from headframe.operators.champion import ChampionOperator, champion_form
 from headframe.operators.form import form_of
-from headframe.operators.scoring import ScoreOperator
+from headframe.operators.scoring import ScoreOperator, scoring_form
 from headframe.operators.training import Callbacks, StartOperator, add_steps
 from headframe.schemas.job import Job
 from headframe.schemas.schedule import Schedule
@@ -58,6 +58,7 @@ class JobDags:
                 conn_id=self.conn_id,
                 outlets=[scores_asset(name)],
             )
+        dag.params.update(scoring_form())
         return dag
 
     def champion(self, dag_id: str) -> DAG:

@@ -5,12 +5,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import Context
+from airflow.sdk import Context, Param
 
 from headframe.dates import data_time_of, fill_dates
 from headframe.jobs import load_job
 from headframe.operators.base import HeadframeOperator, add_note, data_time_in
 from headframe.schemas.schedule import Scoring
+
+ACCEPT = "drift.accept"
+
+
+def scoring_form() -> dict[str, Param]:
+    return {ACCEPT: Param(False, "The input was changed on purpose: score it, and only warn.", type="boolean")}
 
 
 class ScoreOperator(HeadframeOperator):
@@ -27,6 +33,8 @@ class ScoreOperator(HeadframeOperator):
         data_time = data_time_of(job, data_time_in(context))
         job = fill_dates(job, data_time)
         scoring = job.score or Scoring()
+        accept = job.drift.accept or (context["dag_run"].conf or {}).get(ACCEPT, False)
+        overrides = {"drift": job.drift.model_dump(), ACCEPT: accept}
         # The same on a retry, which then takes over the first try's cluster job and replaces its output.
         task = hashlib.sha256(repr((self.dag_id, context["run_id"], self.task_id)).encode()).hexdigest()[:12]
 
@@ -43,9 +51,20 @@ class ScoreOperator(HeadframeOperator):
             engine = open_engine(self.engine_name, home.parent, job.hadoop)
             self.watch(engine, context)
             data = scoring.path or job.source.path
-            scored = score(job.name, data, output.uri, store=store, engine=engine, overwrite=True, work_name=task)
+            scored = score(
+                job.name,
+                data,
+                output.uri,
+                store=store,
+                engine=engine,
+                overwrite=True,
+                overrides=overrides,
+                work_name=task,
+            )
 
-        add_note(context, f"Scored {scored.rows:,} rows with {scored.version}", scored.path)
+        add_note(
+            context, f"Scored {scored.rows:,} rows with {scored.version}", " ".join([scored.path, *scored.warnings[:3]])
+        )
         for outlet in self.outlets:
             context["outlet_events"][outlet].extra = asdict(scored)
         return asdict(scored)

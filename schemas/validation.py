@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from headframe.schemas.suites import Severity
 
-Suite = Literal["built_in", "expect", "champion"]
+Suite = Literal["built_in", "expect", "champion", "predictions"]
 
 SAMPLES = 5
 

@@ -11,6 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from headframe.mr_tasks import ALGORITHMS, find_algorithm
+from headframe.schemas.checks import Drift
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import DEFAULT_HOLDOUT, EVALUATION_METHODS, Job
 
@@ -60,6 +61,19 @@ def load_job(job: JobLike, overrides: Mapping[str, Any] | None = None) -> Job[An
         raise HeadframeError(f"{origin}: {error}") from None
     except ValidationError as error:
         raise HeadframeError(f"{origin}: {_explain(error)}") from None
+
+
+def load_drift(saved: Mapping[str, Any], overrides: Mapping[str, Any]) -> Drift:
+    """A version's `drift`, for scoring. Its `accept` was meant for the run that trained it."""
+    settings = {"drift": copy.deepcopy(dict(saved)) | {"accept": False}}
+    for key, value in overrides.items():
+        if key.partition(".")[0] != "drift":
+            raise HeadframeError(f"Scoring cannot set {key!r}, only keys of drift, such as drift.accept.")
+        _override(settings, key, copy.deepcopy(value))
+    try:
+        return Drift.model_validate(settings["drift"])
+    except ValidationError as error:
+        raise HeadframeError(f"drift: {_explain(error)}") from None
 
 
 def _read(path: Path) -> dict[str, Any]:

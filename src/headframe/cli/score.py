@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import json
 
-from headframe.cli.options import Commands, add_command, add_engine, add_json, add_store
+from headframe.cli.options import Commands, add_command, add_engine, add_json, add_set, add_store
 
 
 def add_commands(commands: Commands) -> None:
@@ -14,6 +14,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--output", required=True, metavar="DIR", help="a new folder for the Parquet")
     parser.add_argument("--overwrite", action="store_true", help="replace the output of an earlier `score`")
     parser.add_argument("--version", metavar="V", help="default: the champion")
+    add_set(parser, "drift.accept=true, to score input that has drifted")
     add_store(parser)
     add_engine(parser)
     add_json(parser)
@@ -31,6 +32,7 @@ def score(options: argparse.Namespace) -> None:
         engine=options.engine,
         version=options.version,
         overwrite=options.overwrite,
+        overrides=dict(options.set),
     )
     if options.json:
         print(json.dumps(dataclasses.asdict(scored)))

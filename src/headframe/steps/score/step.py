@@ -4,7 +4,7 @@ import itertools
 import logging
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -22,9 +22,12 @@ from headframe.infra.storage import locate
 from headframe.infra.threads import one_blas_thread, parallel_map
 from headframe.ingest.conform import as_table, conform
 from headframe.ingest.values import Spelling
+from headframe.jobs import load_drift
 from headframe.registry import Registry, Version
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
+from headframe.steps.score.guard import guard
+from headframe.steps.score.sample import Sampler, merge_samples
 from headframe.store import job_home
 
 log = logging.getLogger(__name__)
@@ -57,8 +60,10 @@ class PublishedModel:
         with one_blas_thread():
             return pa.Table.from_batches(parallel_map(self.predict_batch, batches))
 
-    def predict_batch(self, rows: pa.RecordBatch) -> pa.RecordBatch:
-        added = self.model.predict(conform(rows, self.model.inputs, self.missing))
+    def predict_batch(self, rows: pa.RecordBatch, sampler: Sampler | None = None) -> pa.RecordBatch:
+        added = self.model.predict(inputs := conform(rows, self.model.inputs, self.missing))
+        if sampler:
+            sampler.add(inputs, added["prediction"])
         added["version"] = pa.repeat(pa.scalar(self.version), rows.num_rows)
         # Hive, Spark and DuckDB match names whatever their case.
         taken = {name.casefold() for name in [*added, *rows.schema.names]}
@@ -78,25 +83,31 @@ class Scored:
     path: str
     rows: int
     unseen_category_rows: int
+    warnings: list[str]
+    """How the input or the predictions have drifted."""
+    findings: str | None
+    """The Parquet file of every check; None if the store could not be written."""
 
 
-class Score(ArrayJob[tuple[PublishedModel, Location]]):
+class Score(ArrayJob[tuple[PublishedModel, Location, int]]):
     def mapper(self, _: None, task: tuple[int, Any]) -> Iterator[Pair]:
-        (published, folder), (index, part) = self.config, task
-        batches = (published.predict_batch(rows) for batch in part.batches() for rows in published.model.slices(batch))
+        (published, folder, tasks), (index, part) = self.config, task
+        sampler = Sampler(index, tasks, len(published.model.inputs))
+        batches = (
+            published.predict_batch(rows, sampler) for batch in part.batches() for rows in published.model.slices(batch)
+        )
         if (first := next(batches, None)) is None:
             return
-        rows = unseen = 0
+        unseen = 0
         with (
             (folder / f"part-{index:06d}.parquet").create() as file,
             parquet.writer_for(file, first) as writer,
         ):
             for batch in itertools.chain([first], batches):
                 writer.write_batch(batch)
-                rows += batch.num_rows
                 if "unseen_category" in batch.schema.names:
                     unseen += batch.column("unseen_category").true_count
-        yield index, (rows, unseen)
+        yield index, (merge_samples(sampler.parts), unseen)
 
 
 def load(name: str, *, store: str | Path | None = None, version: str | None = None) -> PublishedModel:
@@ -113,14 +124,17 @@ def score(
     engine: str | Engine = "local",
     version: str | None = None,
     overwrite: bool = False,
+    overrides: Mapping[str, Any] | None = None,
     work_name: str | None = None,
 ) -> Scored:
     """Score a file, folder or glob into a folder of Parquet, which appears whole. File order is input order.
 
+    Input that has drifted too far stops it. `overrides` changes the version's `drift`, as {"drift.accept": True} does.
     A retry under the same `work_name` takes over the work, and the cluster job, of a try that was killed.
     """
     home, destination = job_home(name, store), locate(output)
     found = Registry(home).resolve(version)
+    limits = load_drift(found.manifest["job"].get("drift", {}), overrides or {})
     _check_destination(destination, overwrite)
     if isinstance(locate(input), LocalLocation) and getattr(engine, "name", engine) == "hadoop":
         log.info("The input is on this machine, where the cluster cannot read it, so it is scored here.")
@@ -135,10 +149,12 @@ def score(
     try:
         (work / "scores").delete()
         parts = _open_input(found, str(input), engine, work / "read").parts
-        config = PublishedModel.of(name, found), work / "scores"
-        counts = [count for _, count in engine.run(Score, config, list(enumerate(parts)), work / "job", 0).pairs]
-        if not counts:
+        config = PublishedModel.of(name, found), work / "scores", len(parts)
+        reports = [report for _, report in engine.run(Score, config, list(enumerate(parts)), work / "job", 0).pairs]
+        if not reports:
             raise HeadframeError(f"{input} holds no rows to score.")
+        sample, unseen = merge_samples([part for part, _ in reports]), sum(count for _, count in reports)
+        warnings, findings = guard(home, found, locate(input).uri, sample, limits)
         if not reachable:
             for entry in (work / "scores").children():
                 with entry.location.open() as source, (draft / "scores" / entry.location.name).create() as copy:
@@ -151,7 +167,7 @@ def score(
     finally:
         work.delete()
         draft.delete()
-    return Scored(name, found.name, destination.uri, *map(sum, zip(*counts, strict=True)))
+    return Scored(name, found.name, destination.uri, sample.rows, unseen, warnings, findings)
 
 
 def _open_input(version: Version, path: str, engine: Engine, scratch: Location) -> Any:

@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from headframe.core.arrays import numbers
 from headframe.core.profiles import Profile
@@ -40,15 +41,25 @@ def profile_rows(staged: Staged, like: list[Row] | None = None) -> list[Row]:
             row := profile_row(column.name, column.role, kind, staged.profiles.get(column.name) if used else None)
         )
         if used and kind == "numeric":
-            values = np.sort(numbers(staged.sample.column(column.name).combine_chunks().drop_null()))
-            if len(values) and (edges := edges_of.get(column.name) or _deciles(values)):
-                row |= {"edges": edges, "counts": histogram(values, np.array(edges)).tolist()}
+            row |= bin_numbers(staged.sample.column(column.name).combine_chunks(), edges_of.get(column.name))
     return rows
+
+
+def bin_numbers(sample: pa.Array, edges: list[float] | None) -> Row:
+    """The `edges` and `counts` of a numeric column. The edges are by default its deciles."""
+    if not len(values := np.sort(numbers(sample.drop_null()))):
+        return {}
+    edges = edges or _deciles(values)
+    return {"edges": edges, "counts": histogram(values, np.array(edges)).tolist()}
 
 
 def histogram(ordered: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """How many sorted values fall up to the first edge, up to each next one, and above the last."""
     return np.diff(np.searchsorted(ordered, edges, side="right"), prepend=0, append=len(ordered))
+
+
+def category_counts(row: Row) -> dict[str, int]:
+    return dict(zip(row["categories"], row["counts"], strict=True)) if row.get("categories") else {}
 
 
 def row_count(profile: list[Row]) -> int:
@@ -58,7 +69,7 @@ def row_count(profile: list[Row]) -> int:
 def digest(profile: list[Row]) -> str:
     """The same for the same rows, whatever their order, file or format."""
     exact = [
-        (row["column"], *map(row.get, ("rows", "missing", "low", "high")), row.get("categories") and row["counts"])
+        (row["column"], *map(row.get, ("rows", "missing", "low", "high")), sorted(category_counts(row).items()))
         for row in sorted(profile, key=lambda row: row["column"])
         if row.get("rows")
     ]

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from headframe.schemas.expectations import Expectation
@@ -24,40 +24,33 @@ class Statistic:
 
 
 def judge_statistics(suite: Suite, rules: Iterable[Rule], statistics: Sequence[Statistic]) -> list[Finding]:
-    """A finding per statistic that has a rule. Of rules that share a name, it tells of the first that fails."""
     import pandas as pd
 
     rows = {column: row for row, column in enumerate(dict.fromkeys(statistic.column for statistic in statistics))}
     figures = {name: [math.nan] * len(rows) for name in {statistic.rule for statistic in statistics}}
     for statistic in statistics:
         figures[statistic.rule][rows[statistic.column]] = statistic.value
-    expectations = {rule: _expectation(rule) for rule in rules if rule.name in figures}
-    if not expectations:
+    if not (rules := [rule for rule in rules if rule.name in figures]):
         return []
-    outcomes = gx.judge(pd.DataFrame(figures, dtype=float), list(expectations.values()), samples=len(rows))
-    offenders = {
-        rule: set(outcome.result["partial_unexpected_index_list"])
-        for rule, outcome in zip(expectations, outcomes, strict=True)
-    }
+    outcomes = gx.judge(pd.DataFrame(figures, dtype=float), list(map(_expectation, rules)), samples=len(rows))
+    broken = {rule: set(got.result["partial_unexpected_index_list"]) for rule, got in zip(rules, outcomes, strict=True)}
+    return findings_of(suite, rules, statistics, lambda rule, statistic: rows[statistic.column] in broken[rule])
 
+
+def findings_of(
+    suite: Suite, rules: Sequence[Rule], statistics: Iterable[Statistic], breaks: Callable[[Rule, Statistic], bool]
+) -> list[Finding]:
+    """A finding per statistic that has a rule. Of rules that share a name, it reports the first that is broken."""
     findings = []
     for statistic in statistics:
-        applied = [rule for rule in expectations if rule.name == statistic.rule]
-        broken = [rule for rule in applied if rows[statistic.column] in offenders[rule]]
+        applied = [rule for rule in rules if rule.name == statistic.rule]
+        broken = [rule for rule in applied if breaks(rule, statistic)]
         for rule in (broken or applied)[:1]:
+            message = f"{statistic.words} {rule.advice}" if broken else statistic.words
+            judged = _expectation(rule)
+            verdict = rule.severity, not broken, message, judged.type, json.dumps(judged.kwargs)
             findings.append(
-                Finding(
-                    suite,
-                    rule.name,
-                    statistic.column,
-                    rule.severity,
-                    success=not broken,
-                    message=f"{statistic.words} {rule.advice}" if broken else statistic.words,
-                    expectation=expectations[rule].type,
-                    kwargs=json.dumps(expectations[rule].kwargs),
-                    observed=statistic.value,
-                    sample_values=statistic.samples,
-                )
+                Finding(suite, rule.name, statistic.column, *verdict, statistic.value, sample_values=statistic.samples)
             )
     return findings
 

@@ -1,0 +1,139 @@
+"""Comparing scoring input with the model's training data, and its predictions with those of earlier scoring runs."""
+
+import logging
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headframe.core.profiles import profile_of
+from headframe.infra.location import Location
+from headframe.registry import Version
+from headframe.schemas.checks import Drift
+from headframe.schemas.errors import HeadframeError
+from headframe.schemas.promotion import LASTING_RUNS
+from headframe.schemas.suites import drift_rules
+from headframe.schemas.validation import Finding, Suite
+from headframe.steps.score.partitions import nearest_subset, partition_of
+from headframe.steps.score.runs import ScoringLog
+from headframe.steps.score.sample import PREDICTION, Sample
+from headframe.steps.validate import drift
+from headframe.steps.validate.profile import Row, bin_numbers, digest, profile_row
+from headframe.steps.validate.statistics import Statistic, count, findings_of
+
+log = logging.getLogger(__name__)
+
+TELLING_ROWS = 100
+"""A scoring run of fewer rows says too little about what is usual."""
+COMPARED_RUNS = 7
+SHOWN = 10
+_LASTED = f"it has lasted for {LASTING_RUNS} scoring runs on fresh data"
+
+
+def guard(home: Location, version: Version, path: str, sample: Sample, limits: Drift) -> tuple[list[str], str | None]:
+    """Record the findings, and raise if the scores must not be written. Return the warnings, and the findings' file."""
+    try:
+        training = version.table("profile").to_pylist()
+    except HeadframeError as error:
+        log.warning("The input was not compared with the training data. %s", error)
+        training = []
+    partition, share = partition_of(path, training)
+    pairs = [(row, _profile(sample, row)) for row in training if row["column"] in sample.table.column_names]
+    changes = [found for before, now in pairs for found in _compare(nearest_subset(before, now, share), now)]
+    findings = _judge("champion", changes, limits)
+
+    target = version.target
+    predictions = _profile(sample, {"column": PREDICTION, "kind": target.kind if target else "categorical"})
+    data, runs = digest([*(now for _, now in pairs)] or [predictions]), ScoringLog(home, partition)
+    earlier = list(_on_other_data(runs.recent(), data))
+    findings += _judge("predictions", _compare_predictions(sample, predictions["kind"], earlier), limits)
+
+    stops = [f"{found.rule}:{found.column}" for found in findings if found.stops]
+    lasted = drift.lasting(stops, (run["changes"] for run in earlier))
+    outcome = "scored" if not stops else "accepted" if limits.accept or lasted else "stopped"
+    if outcome == "accepted":
+        log.warning("Drift does not stop scoring, since %s.", _LASTED if lasted else "drift.accept is set")
+        findings = [replace(found, severity="warn") for found in findings]
+    record = {"version": version.name, "input": path, "partition": partition, "outcome": outcome, "data": data}
+    counted = {"created": datetime.now(UTC), "rows": sample.rows, "changes": stops}
+    file = runs.add(record | counted | {"predictions": predictions | {"column": "prediction"}}, findings)
+
+    failed = [found for found in findings if (found.stops if outcome == "stopped" else not found.success)]
+    lines = [f"{found.rule}: {found.message}" for found in failed[:SHOWN]]
+    lines += [f"... and {len(failed) - SHOWN} more."] * (len(failed) > SHOWN)
+    if outcome == "stopped":
+        raise HeadframeError(
+            "\n  ".join([f"The input failed {count(len(failed), 'check')}, so no scores were written.", *lines])
+            + f"\nCheck that it was delivered whole. The change is accepted once {_LASTED}. To accept it now, score "
+            "with `--set drift.accept=true`, or tick drift.accept in Airflow's trigger form."
+            + (f"\nEvery result is kept as Parquet in {file}." if file else "")
+        )
+    for line in lines:
+        log.warning("%s", line)
+    return lines, file
+
+
+def _profile(sample: Sample, like: Row) -> Row:
+    """A row of `profile` for the same column as `like`, with numbers binned by its edges if it has any."""
+    name, kind = like["column"], like["kind"]
+    values = sample.table[name].combine_chunks()
+    if pa.types.is_list(values.type):
+        # A basket counts by its items, and a list of recommendations by its first.
+        values = values.flatten() if kind == "items" else pc.binary_join(pc.list_slice(values, 0, 1), "")
+    values = values.cast(pa.float64()) if kind == "numeric" else values.cast(pa.string()).dictionary_encode()
+    missing = int(sample.missing[sample.table.column_names.index(name)])
+    row = profile_row(name, "feature", kind, profile_of(values)) | {"rows": sample.rows, "missing": missing}
+    return row | bin_numbers(values, like.get("edges")) if kind == "numeric" else row
+
+
+def _compare(before: Row, now: Row) -> Iterator[tuple[Statistic, float]]:
+    """Each figure of drift, with how far chance alone may take it in so few rows. Their number is no drift here."""
+    values = max(min(np.sum(row.get("counts") or 0) for row in (before, now)), 1)
+    chance = {
+        "missing_gained": max(9 / now["rows"], 1.5 / math.sqrt(now["rows"])),
+        "new_categories": 9 / max(np.sum(now.get("counts", 0)), 1),
+        "shift": 30 / values,
+    }
+    return ((found, chance[found.rule]) for found in drift.compare([before], [now])[1] if found.rule in chance)
+
+
+def _compare_predictions(sample: Sample, kind: str, earlier: list[Row]) -> list[tuple[Statistic, float]]:
+    """Each figure against the nearest of the last few runs, since weekdays and weekends may well differ."""
+    usual = (run for run in earlier if run["outcome"] != "stopped" and run["rows"] >= TELLING_ROWS)
+    profiles = [run["predictions"] | {"column": PREDICTION} for run in islice(usual, COMPARED_RUNS)]
+    found = [each for row in profiles if row["kind"] == kind for each in _compare(row, _profile(sample, row))]
+    wording = {
+        "missing_gained": "The share of rows without a prediction has risen by {:.1%} since recent scoring runs.",
+        "shift": "The predictions have moved by {:.2f} (population stability index) since recent scoring runs.",
+    }
+    nearest = {each.rule: (each, chance) for each, chance in sorted(found, key=lambda pair: -pair[0].value)}
+    return [
+        (Statistic(rule, "prediction", each.value, wording[rule].format(max(each.value, 0))), chance)
+        for rule, (each, chance) in nearest.items()
+        if rule in wording
+    ]
+
+
+def _judge(suite: Suite, changes: list[tuple[Statistic, float]], limits: Drift) -> list[Finding]:
+    """By a plain comparison, since importing Great Expectations would take longer than most scoring runs."""
+    chance = {(found.rule, found.column): allowed for found, allowed in changes}
+    return findings_of(
+        suite,
+        drift_rules(limits),
+        [found for found, _ in changes],
+        lambda rule, found: found.value > max(rule.max_value or 0, chance[found.rule, found.column]),
+    )
+
+
+def _on_other_data(runs: Iterator[Row], data: str) -> Iterator[Row]:
+    """Scoring a file again proves nothing, and nor does a handful of rows that pass."""
+    seen = {data}
+    for run in runs:
+        if run["data"] not in seen and (run["changes"] or run["rows"] >= TELLING_ROWS):
+            seen.add(run["data"])
+            yield run
