@@ -94,7 +94,7 @@ def test_the_final_set_has_every_fault_and_change_and_none_of_the_tuning_tables(
     final, tuning = (list(itertools.islice(histories(name), len(SETS[name].jobs))) for name in ("final", "tuning"))
     days = [day for each in final for day in each.days]
     assert {len(each.days) for each in final} == {DAYS + 1}
-    assert {day.fault for day in days} >= {name for known in faults.FAULTS.values() for name in known}
+    assert {day.fault for day in days} == {"", *faults.OF_RUNS, *itertools.chain(*faults.FAULTS.values())}
     assert {day.change for day in days} >= {name for known in faults.CHANGES.values() for name in known}
     assert not {day.world.table for day in days} & {day.world.table for each in tuning for day in each.days}
 

@@ -14,7 +14,9 @@ SLIDE_STEP = 0.06
 """The share of targets, or of items, that each day of a slide shuffles beyond the last day's."""
 
 # Faults of the run, not of its rows. `replay` applies them.
-TWICE, STALE, WRONG_DATE, ROLLBACK, SLIDE = "file twice", "yesterday's file", "mistyped date", "rollback", "slide"
+TWICE, STALE, ROLLBACK, SLIDE = "file twice", "yesterday's file", "rollback", "slide"
+WRONG_YEARS = {"mistyped date": 2072, "date set back": 2020}
+OF_RUNS = (TWICE, STALE, ROLLBACK, SLIDE, *WRONG_YEARS)
 
 
 def shuffle(frame: pd.DataFrame, random: Random, share: float = 1.0, column: str = "") -> pd.DataFrame:

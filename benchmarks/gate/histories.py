@@ -77,7 +77,8 @@ _LARGE = (
     Job("curve", 200_000),
     Job("apriori", 50_000),
     Job("chi", 2_000, RARE, cumulative=True),
-    Job("ebat", 20_000, RARE),
+    Job("cpbpnn", 20_000, BALANCED),
+    Job("ebat", 200_000, RARE),
 )
 SETS = {
     "tuning": Set(1, ("linear", "bent"), ("bundles",), (*_SMALL, Job("curve", 100_000), Job("cpbpnn", 30_000, RARE))),
@@ -89,8 +90,7 @@ def histories(name: str) -> Iterator[History]:
     """Without end. Faults and changes are dealt from shuffled decks, so that all occur about equally often."""
     chosen = SETS[name]
     random = np.random.default_rng(chosen.seed)
-    of_runs = [faults.TWICE, faults.STALE, faults.WRONG_DATE, faults.ROLLBACK, faults.SLIDE]
-    fault_decks = {kind: _deck([*known, *of_runs], random) for kind, known in faults.FAULTS.items()}
+    fault_decks = {kind: _deck([*known, *faults.OF_RUNS], random) for kind, known in faults.FAULTS.items()}
     change_decks = {kind: _deck(list(known), random) for kind, known in faults.CHANGES.items()}
     tables, baskets = _deck(chosen.tables, random), _deck(chosen.baskets, random)
     twists = _deck(["", "", "", "", "weekends", "long fault", "first shuffled", "first leaks"], random)

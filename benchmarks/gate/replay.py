@@ -69,8 +69,7 @@ class Replay:
         ours = None
         for number, (source, held_out) in enumerate(deliveries(self.history)):
             day, date = self.history.days[number], FIRST_DATE + timedelta(number)
-            if day.fault == faults.WRONG_DATE:
-                date = date.replace(year=2072)
+            date = date.replace(year=faults.WRONG_YEARS.get(day.fault, date.year))
             if day.fault == faults.ROLLBACK:
                 self._roll_back(number - 1, ours)
             rows = self._write(source)
@@ -123,7 +122,7 @@ class Replay:
             reason, store = f"{ended}: {error}", self.folder / f"spare-{number}"
             try:
                 result = headframe.run(job, store=store, overrides={"drift.accept": True})
-            except headframe.HeadframeError:
+            except Exception:
                 return reason
         self.models[number] = headframe.load(NAME, store=store, version=result.version)
         return reason
