@@ -50,7 +50,7 @@ def stage_and_validate(path: str, store: str) -> dict[str, Any]:
     from headframe.jobs import load_job
     from headframe.pipeline import open_run
     from headframe.steps.stage import stage
-    from headframe.steps.validate import validate
+    from headframe.steps.validate.step import validate
 
     expect = [{"type": rule, **arguments} for rule, arguments in RULES]
     job = load_job({"name": "bench", "algorithm": "chi", "source": {"path": path, "target": -1}, "expect": expect})

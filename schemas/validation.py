@@ -69,6 +69,7 @@ PROFILE = pa.schema(
         ("categories", pa.list_(pa.string())),
         ("edges", pa.list_(pa.float64())),
         ("counts", pa.list_(pa.int64())),
+        ("missing_by", pa.list_(pa.struct([("column", pa.string()), ("shares", pa.list_(pa.float64()))]))),
     ]
 )
 """A row per source column. `counts` are exact for `categories`, and of the sample for the bins around `edges`."""

@@ -36,7 +36,7 @@ def loans(rows, seed, region=None, income=1.0):
 
 
 def emptied(table, name, share=1.0):
-    values = pa.array(table[name].to_numpy(), mask=np.arange(len(table)) < share * len(table))
+    values = pa.array(table[name].to_numpy(), table[name].type, mask=np.arange(len(table)) < share * len(table))
     return table.set_column(table.column_names.index(name), name, values)
 
 
@@ -147,11 +147,59 @@ def test_small_files_raise_no_false_alarm(score):
 def test_a_partition_may_differ_from_the_whole_but_only_as_a_part_of_it_could(score):
     for seed, region in enumerate(["north", "south"] * 2):
         assert score(loans(1000, seed, region), f"region={region}").warnings == []
-    with pytest.raises(HeadframeError, match="'rating' is missing"):
-        score(loans(1000, 5, "north"))
     with pytest.raises(HeadframeError, match="'debt' is missing"):
         score(emptied(loans(1000, 6, "north"), "debt"), "region=north")
     assert "'income' has moved" in score(loans(1000, 7, "north", income=100), "region=north").warnings[0]
+
+
+def test_a_segment_needs_no_folder_but_cannot_hide_an_empty_column(score):
+    [warning] = score(loans(1000, 1, "north")).warnings
+    assert "'region' has moved" in warning
+    for region in ("south", None):
+        with pytest.raises(HeadframeError, match="'rating' is missing"):
+            score(emptied(loans(1000, 2, region), "rating"))
+    with pytest.raises(HeadframeError, match=r"(?s)'region' is missing.*'rating' is missing"):
+        score(emptied(emptied(loans(1000, 3), "rating"), "region"))
+
+
+def test_only_a_segment_that_lacked_a_column_in_training_excuses_it(tmp_path, store):
+    rng, rows = np.random.default_rng(0), 4000
+    age, day, pay, tip = rng.integers(20, 80, rows), rng.choice(list("mtwhfsu"), rows), *rng.normal(size=(2, rows))
+    gaps = {"pay": pa.array(pay, mask=age >= 65), "tip": pa.array(tip, mask=rng.random(rows) < 0.2)}
+    table = pa.table({"age": age, "day": day, **gaps, "spend": age / 10 + pay + tip + (day == "s")})
+    train(tmp_path, "curve", table, source={"target": "spend"})
+
+    def score(rows, folder):
+        (tmp_path / folder).mkdir()
+        pq.write_table(rows, tmp_path / folder / "new.parquet")
+        return headframe.score("job", tmp_path / folder, tmp_path / "scores", store=store, overwrite=True)
+
+    assert "missing_gained.stop" not in str(score(table.filter(age >= 65), "retired").warnings)
+    with pytest.raises(HeadframeError, match="'tip' is missing"):
+        score(emptied(table.filter(day == "m"), "tip"), "day=m")
+
+
+def test_a_version_that_does_not_know_its_segments_allows_what_one_could_explain(score, store):
+    [file] = store.glob("job/versions/*/profile/*")
+    pq.write_table(pq.read_table(file).drop_columns("missing_by"), file)
+    assert score(loans(1000, 1, "north")).rows == 1000
+    with pytest.raises(HeadframeError, match="'rating' is missing"):
+        score(emptied(loans(1000, 2), "rating"))
+
+
+def test_a_new_champion_that_predicts_differently_only_warns(score, tmp_path):
+    score(loans(1000, 1))
+    table = loans(3000, 7)
+    table = table.set_column(4, "loss", [table["loss"].to_numpy() + 500])
+    train(tmp_path, "curve", table, source={"target": "loss"}, promote={"mode": "always"})
+    [warning] = score(loans(1000, 2), shift={"stop": 1}).warnings
+    assert "The predictions have moved" in warning
+
+
+def test_an_unseen_category_and_a_folder_for_each_day_stop_nothing(score):
+    table = loans(1000, 1, "south").set_column(0, "region", [["east"] * 1000])
+    assert "such as 'east'" in score(table, "region=east/day=1").warnings[0]
+    assert "The predictions have moved" in score(loans(1000, 2, income=100), "day=2").warnings[-1]
 
 
 def test_a_record_that_is_damaged_or_cannot_be_written_neither_blocks_nor_blinds(score, store, monkeypatch):

@@ -48,7 +48,7 @@ def _stage(run: "Run[Any]") -> None:
 
 
 def _validate(run: "Run[Any]") -> None:
-    from headframe.steps.validate import validate
+    from headframe.steps.validate.step import validate
 
     validate(run)
 

@@ -11,7 +11,7 @@ from headframe.registry import Version
 from headframe.schemas.errors import HeadframeError
 from headframe.steps import new_version
 from headframe.steps.stage import stage
-from headframe.steps.validate import validate
+from headframe.steps.validate.step import validate
 
 
 def staged_run(folder, data, algorithm="chi", *, source=None, store=None, engine="local", when=None, **settings):

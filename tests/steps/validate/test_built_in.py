@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from headframe.schemas.errors import HeadframeError
-from headframe.steps.validate import validate
+from headframe.steps.validate.step import validate
 from tests.steps.validate.judging import failures_of, findings_of, staged_run
 from tests.support import public
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from headframe.registry import Version
 from headframe.schemas.errors import HeadframeError
-from headframe.steps.validate import validate
 from headframe.steps.validate.drift import stability_index
+from headframe.steps.validate.step import validate
 from tests.steps.validate.judging import failures_of, staged_run
 from tests.support import published, train
 

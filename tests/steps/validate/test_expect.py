@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.expectations import SCOPES, Expectation
-from headframe.steps.validate import expect, gx, jobs, summaries, validate, views
+from headframe.steps.validate import expect, gx, jobs, summaries, views
+from headframe.steps.validate.step import validate
 from tests.steps.validate.judging import findings_of, staged_run
 from tests.support import published, train
 

@@ -2,7 +2,7 @@ import pyarrow as pa
 import pytest
 
 from headframe.schemas.errors import HeadframeError
-from headframe.steps.validate import validate
+from headframe.steps.validate.step import validate
 from tests.steps.validate.judging import findings_of, staged_run
 
 

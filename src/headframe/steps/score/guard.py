@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +18,7 @@ from headframe.schemas.errors import HeadframeError
 from headframe.schemas.promotion import LASTING_RUNS
 from headframe.schemas.suites import drift_rules
 from headframe.schemas.validation import Finding, Suite
-from headframe.steps.score.partitions import nearest_subset, partition_of
+from headframe.steps.score.partitions import baselines, partition_of
 from headframe.steps.score.runs import ScoringLog
 from headframe.steps.score.sample import PREDICTION, Sample
 from headframe.steps.validate import drift
@@ -38,20 +37,24 @@ _LASTED = f"it has lasted for {LASTING_RUNS} scoring runs on fresh data"
 def guard(home: Location, version: Version, path: str, sample: Sample, limits: Drift) -> tuple[list[str], str | None]:
     """Record the findings, and raise if the scores must not be written. Return the warnings, and the findings' file."""
     try:
-        training = version.table("profile").to_pylist()
+        training = {row["column"]: row for row in version.table("profile").to_pylist() if row["rows"]}
     except HeadframeError as error:
         log.warning("The input was not compared with the training data. %s", error)
-        training = []
-    partition, share = partition_of(path, training)
-    pairs = [(row, _profile(sample, row)) for row in training if row["column"] in sample.table.column_names]
-    changes = [found for before, now in pairs for found in _compare(nearest_subset(before, now, share), now)]
+        training = {}
+    fixed = partition_of(path, training)
+    now = {name: _profile(sample, training[name]) for name in sample.table.column_names if name in training}
+    changes = [found for pair in baselines(training, now, fixed) for found in _compare(*pair)]
     findings = _judge("champion", changes, limits)
 
-    target = version.target
+    target, partition = version.target, "/".join(map("=".join, fixed.items()))
     predictions = _profile(sample, {"column": PREDICTION, "kind": target.kind if target else "categorical"})
-    data, runs = digest([*(now for _, now in pairs)] or [predictions]), ScoringLog(home, partition)
+    data, runs = digest(list(now.values()) or [predictions]), ScoringLog(home, partition)
     earlier = list(_on_other_data(runs.recent(), data))
-    findings += _judge("predictions", _compare_predictions(sample, predictions["kind"], earlier), limits)
+    usual = [run for run in earlier if run["outcome"] != "stopped" and run["rows"] >= TELLING_ROWS][:COMPARED_RUNS]
+    # A new champion may rightly predict differently.
+    is_new = all(run["version"] != version.name for run in usual)
+    for found in _judge("predictions", _compare_predictions(sample, predictions["kind"], usual), limits):
+        findings.append(replace(found, severity="warn") if is_new and found.rule == "shift" else found)
 
     stops = [f"{found.rule}:{found.column}" for found in findings if found.stops]
     lasted = drift.lasting(stops, (run["changes"] for run in earlier))
@@ -86,7 +89,7 @@ def _profile(sample: Sample, like: Row) -> Row:
         # A basket counts by its items, and a list of recommendations by its first.
         values = values.flatten() if kind == "items" else pc.binary_join(pc.list_slice(values, 0, 1), "")
     values = values.cast(pa.float64()) if kind == "numeric" else values.cast(pa.string()).dictionary_encode()
-    missing = int(sample.missing[sample.table.column_names.index(name)])
+    missing = int(sample.missing[sample.table.schema.get_field_index(name)])
     row = profile_row(name, "feature", kind, profile_of(values)) | {"rows": sample.rows, "missing": missing}
     return row | bin_numbers(values, like.get("edges")) if kind == "numeric" else row
 
@@ -102,10 +105,9 @@ def _compare(before: Row, now: Row) -> Iterator[tuple[Statistic, float]]:
     return ((found, chance[found.rule]) for found in drift.compare([before], [now])[1] if found.rule in chance)
 
 
-def _compare_predictions(sample: Sample, kind: str, earlier: list[Row]) -> list[tuple[Statistic, float]]:
+def _compare_predictions(sample: Sample, kind: str, runs: list[Row]) -> list[tuple[Statistic, float]]:
     """Each figure against the nearest of the last few runs, since weekdays and weekends may well differ."""
-    usual = (run for run in earlier if run["outcome"] != "stopped" and run["rows"] >= TELLING_ROWS)
-    profiles = [run["predictions"] | {"column": PREDICTION} for run in islice(usual, COMPARED_RUNS)]
+    profiles = [run["predictions"] | {"column": PREDICTION} for run in runs]
     found = [each for row in profiles if row["kind"] == kind for each in _compare(row, _profile(sample, row))]
     wording = {
         "missing_gained": "The share of rows without a prediction has risen by {:.1%} since recent scoring runs.",

@@ -1,5 +1,1 @@
 """Stopping bad data before it trains: built-in rules, the job file's expectations, and drift from the champion."""
-
-from headframe.steps.validate.step import validate
-
-__all__ = ["validate"]

@@ -2,14 +2,17 @@
 
 import hashlib
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from headframe.core.arrays import numbers
 from headframe.core.profiles import Profile
-from headframe.steps.stage.records import Staged
+from headframe.steps.validate.missing_by import missing_by
+
+if TYPE_CHECKING:  # Scoring needs this module, and none of staging.
+    from headframe.steps.stage.records import Staged
 
 Row = dict[str, Any]
 """Of the `profile` or the `drift` table."""
@@ -29,7 +32,7 @@ def profile_row(name: str, role: str, kind: str | None, profile: Profile | None)
     return row
 
 
-def profile_rows(staged: Staged, like: list[Row] | None = None) -> list[Row]:
+def profile_rows(staged: "Staged", like: list[Row] | None = None) -> list[Row]:
     """A row for each column. Numbers are binned by their deciles, or else by the edges that they have in `like`."""
     edges_of = {row["column"]: row["edges"] for row in like or []}
     rows = []
@@ -42,6 +45,9 @@ def profile_rows(staged: Staged, like: list[Row] | None = None) -> list[Row]:
         )
         if used and kind == "numeric":
             row |= bin_numbers(staged.sample.column(column.name).combine_chunks(), edges_of.get(column.name))
+    if like is None:
+        found = missing_by(staged.sample, [row for row in rows if row["role"] == "feature" and "rows" in row])
+        rows = [row | {"missing_by": found.get(row["column"], [])} for row in rows]
     return rows
 
 

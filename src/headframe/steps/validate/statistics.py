@@ -41,13 +41,13 @@ def findings_of(
     suite: Suite, rules: Sequence[Rule], statistics: Iterable[Statistic], breaks: Callable[[Rule, Statistic], bool]
 ) -> list[Finding]:
     """A finding per statistic that has a rule. Of rules that share a name, it reports the first that is broken."""
-    findings = []
+    findings, expectations = [], {rule: _expectation(rule) for rule in rules}
     for statistic in statistics:
         applied = [rule for rule in rules if rule.name == statistic.rule]
         broken = [rule for rule in applied if breaks(rule, statistic)]
         for rule in (broken or applied)[:1]:
             message = f"{statistic.words} {rule.advice}" if broken else statistic.words
-            judged = _expectation(rule)
+            judged = expectations[rule]
             verdict = rule.severity, not broken, message, judged.type, json.dumps(judged.kwargs)
             findings.append(
                 Finding(suite, rule.name, statistic.column, *verdict, statistic.value, sample_values=statistic.samples)
