@@ -38,48 +38,28 @@ def write(file: Location, rows: pa.RecordBatch, cuts: Sequence[int]) -> int:
 
 
 def read(file: Location, start: int, rows: int, columns: Sequence[str] | None) -> pa.Table:
-    source = _Source(file)
-    count = int.from_bytes(source.bytes(0, 8), "little")
-    index = np.frombuffer(source.bytes(8, _index_bytes(count)), "<i8").tolist()
+    if isinstance(file, LocalLocation):
+        with pa.memory_map(file.uri) as mapped:
+            head = mapped.read_buffer()
+    else:
+        head = pa.py_buffer(file.read_bytes(0, HEAD_BYTES))
+
+    def between(low: int, high: int) -> pa.Buffer:
+        return head[low:high] if high <= len(head) else pa.py_buffer(file.read_bytes(low, high - low))
+
+    count = int.from_bytes(between(0, 8), "little")
+    index = np.frombuffer(between(8, _index_bytes(count)), "<i8").tolist()
     cuts, offsets = index[:count], index[count:]
     first, last = bisect_right(cuts, start) - 1, bisect_left(cuts, start + rows)
-    head = source.bytes(_index_bytes(count), offsets[0])
-    schema = pa.ipc.read_schema(pa.py_buffer(head))
+    if first:
+        stream = b"".join([between(_index_bytes(count), offsets[0]), between(offsets[first], offsets[last])])
+    else:  # In one piece, so that a mapped file is not copied.
+        stream = between(_index_bytes(count), offsets[last])
+    schema = pa.ipc.read_schema(pa.py_buffer(stream))
     wanted = sorted(map(schema.get_field_index, columns or schema.names))
-    stream = _Joined(head, source.bytes(offsets[first], offsets[last]))
     _, *batches = pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted))
     return pa.Table.from_batches(batches).select(columns or schema.names).slice(start - cuts[first], rows)
 
 
 def _index_bytes(cuts: int) -> int:
     return 8 * (1 + 2 * cuts)
-
-
-class _Source:
-    def __init__(self, file: Location) -> None:
-        self._file = file
-        if isinstance(file, LocalLocation):
-            with pa.memory_map(file.uri) as mapped:
-                self._head = memoryview(mapped.read_buffer())
-        else:
-            self._head = memoryview(file.read_bytes(0, HEAD_BYTES))
-
-    def bytes(self, start: int, stop: int) -> memoryview:
-        if stop <= len(self._head):
-            return self._head[start:stop]
-        return memoryview(self._file.read_bytes(start, stop - start))
-
-
-class _Joined:
-    """Parts of a stream as one file, without copying them. Each holds whole messages, so no read spans two."""
-
-    closed = False
-
-    def __init__(self, *parts: memoryview) -> None:
-        self._parts = list(parts)
-
-    def read(self, size: int) -> memoryview:
-        if size and not len(self._parts[0]) and len(self._parts) > 1:
-            del self._parts[0]
-        taken, self._parts[0] = self._parts[0][:size], self._parts[0][size:]
-        return taken

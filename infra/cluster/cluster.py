@@ -7,21 +7,17 @@ import os
 import random
 import re
 import shutil
-import socket
-import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import requests
-
 from headframe.infra.cluster.daemon import Daemon
 from headframe.infra.cluster.jvm import Jvm, find_jvm
-from headframe.infra.cluster.layout import HOST, PORTS, install
+from headframe.infra.cluster.layout import PORTS, install
 from headframe.infra.folders import cluster_link, state_folder
+from headframe.infra.processes import HOST, Process, attempts, get_json, is_free
 from headframe.schemas.errors import HeadframeError
 
 log = logging.getLogger(__name__)
@@ -104,7 +100,7 @@ class Cluster:
 
     def _prepare(self, jvm: Jvm, nodes: int) -> None:
         ports = self._saved.get("ports") or dict(zip(PORTS, _free_ports(len(PORTS)), strict=True))
-        if taken := [port for port in ports.values() if not _is_free(port)]:
+        if taken := [port for port in ports.values() if not is_free(port)]:
             raise HeadframeError(f"Another program is using the cluster's port {taken[0]}. Stop it, and start again.")
         install(self.folder, jvm, ports, nodes)
         (self.folder / "cluster.json").write_text(json.dumps({"nodes": nodes, "ports": ports}))
@@ -117,28 +113,24 @@ class Cluster:
         if not any(namenode.data.glob("dfs/name/current/*")) and namenode.start("-format", "-nonInteractive").wait():
             raise _failure(namenode)
 
-    def _wait(self, started: dict[Daemon, subprocess.Popen[bytes]]) -> None:
-        deadline = time.monotonic() + START_SECONDS
-        while not self._ready():
+    def _wait(self, started: dict[Daemon, Process]) -> None:
+        for _ in attempts(START_SECONDS, 0.25):
+            if self._ready():
+                return
             for daemon, process in started.items():
                 if process.poll() is not None:
                     raise _failure(daemon)
-            if time.monotonic() > deadline:
-                raise HeadframeError(f"The cluster was not ready in {START_SECONDS} s. See {self.folder / 'logs'}.")
-            time.sleep(0.25)
+        raise HeadframeError(f"The cluster was not ready in {START_SECONDS} s. See {self.folder / 'logs'}.")
 
     def _ready(self) -> bool:
         """Whether HDFS takes writes, and every worker that is running has reported in."""
-        with requests.Session() as session:
-            session.trust_env = False
-            try:
-                bean = "/jmx?qry=Hadoop:service=NameNode,name=NameNodeInfo"
-                namenode = session.get(self.url("webhdfs") + bean, timeout=10).json()["beans"][0]
-                managers = session.get(self.url("yarn") + "/ws/v1/cluster/nodes?states=RUNNING", timeout=10).json()
-                reported = {node["xferaddr"] for node in json.loads(namenode["LiveNodes"]).values()}
-                reported |= {node["id"] for node in managers["nodes"]["node"]}
-            except (requests.RequestException, LookupError, TypeError):
-                return False
+        try:
+            namenode = get_json(f"{self.url('webhdfs')}/jmx?qry=Hadoop:service=NameNode,name=NameNodeInfo")["beans"][0]
+            managers = get_json(f"{self.url('yarn')}/ws/v1/cluster/nodes?states=RUNNING")
+            reported = {node["xferaddr"] for node in json.loads(namenode["LiveNodes"]).values()}
+            reported |= {node["id"] for node in managers["nodes"]["node"]}
+        except (OSError, LookupError, TypeError):
+            return False
         ports = {int(address.rpartition(":")[2]) for address in reported}
         return not namenode["Safemode"] and all(daemon.ports() & ports for daemon in self.daemons()[2:])
 
@@ -175,12 +167,4 @@ def _failure(daemon: Daemon) -> HeadframeError:
 
 def _free_ports(count: int) -> list[int]:
     shuffled = random.SystemRandom().sample(PORT_RANGE, len(PORT_RANGE))
-    return list(islice((port for port in shuffled if _is_free(port) and not cluster_link(port).exists()), count))
-
-
-def _is_free(port: int) -> bool:
-    try:
-        socket.create_server((HOST, port)).close()
-    except OSError:
-        return False
-    return True
+    return list(islice((port for port in shuffled if is_free(port) and not cluster_link(port).exists()), count))

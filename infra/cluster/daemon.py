@@ -1,12 +1,13 @@
 """One of Hadoop's servers, as a process that outlives the command that started it."""
 
 import os
-import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+
+from headframe.infra.processes import Process, spawn
 
 _MAIN = {
     "namenode": "org.apache.hadoop.hdfs.server.namenode.NameNode",
@@ -47,23 +48,15 @@ class Daemon:
                 return {link.laddr.port for link in process.net_connections() if link.status == psutil.CONN_LISTEN}
         return set()
 
-    def start(self, *arguments: str) -> subprocess.Popen[bytes]:
+    def start(self, *arguments: str) -> Process:
         self.log.parent.mkdir(exist_ok=True)
         self.data.mkdir(parents=True, exist_ok=True)
         own_folders = [f"-Dhadoop.tmp.dir={self.data}", f"-Dyarn.nodemanager.log-dirs={self.log.with_suffix('')}"]
         # Containers inherit from a NodeManager, so it is given none of the user's secrets.
         environment = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
         environment |= {"LANG": "C.UTF-8", "HADOOP_OPTS": "-Xms64m -Xmx1g", "HEADFRAME_DAEMON": str(self.data)}
-        with self.log.open("ab") as log:
-            process = subprocess.Popen(
-                [self.folder / "bin" / "hadoop", _MAIN[self.name.partition("-")[0]], *own_folders, *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                cwd=self.folder,
-                env=environment,
-                start_new_session=True,
-            )
+        command = [str(self.folder / "bin" / "hadoop"), _MAIN[self.name.partition("-")[0]], *own_folders, *arguments]
+        process = spawn(command, self.log, "ab", cwd=self.folder, env=environment)
         self._pid_file.write_text(str(process.pid))
         return process
 

@@ -7,9 +7,9 @@ import psutil
 
 from headframe.infra.cluster.jvm import Jvm
 from headframe.infra.cluster.properties import write_conf
+from headframe.infra.processes import HOST
 from headframe.infra.threads import cores
 
-HOST = "127.0.0.1"
 PORTS = {
     "namenode": "dfs.namenode.rpc-address",
     "webhdfs": "dfs.namenode.http-address",

@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from headframe.infra.hadoop import task
 from headframe.infra.hadoop.settings import ClusterSettings
 from headframe.infra.hadoop.watchdog import watchdog
 from headframe.infra.imports import lean_imports
+from headframe.infra.processes import Process, signal_group, spawn
 
 # mrjob would load Spark where it is installed, which takes a second.
 with lean_imports(["pyspark"]):
@@ -49,7 +49,7 @@ class StreamingRunner(HadoopJobRunner):
         self._settings, self._watch = settings, watch
         self.tag = tag
         """The YARN tag that this launch alone has."""
-        self._client: subprocess.Popen[bytes] | None = None
+        self._client: Process | None = None
         self.log = ""
         """All that the client has written."""
 
@@ -72,8 +72,7 @@ class StreamingRunner(HadoopJobRunner):
     def stop(self) -> None:
         """End the client, so that it submits nothing more."""
         if self._client and self._client.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self._client.pid, signal.SIGKILL)
+            signal_group(self._client)
 
     def get_hadoop_version(self) -> str:
         return "3"
@@ -88,25 +87,17 @@ class StreamingRunner(HadoopJobRunner):
     def _run(self) -> None:
         with tempfile.TemporaryDirectory(prefix="headframe-") as folder:
             file = Path(folder) / "client.log"
-            with file.open("wb") as sink, file.open(errors="replace") as source:
-                self._client = subprocess.Popen(
-                    self._args_for_step(0),
-                    stdin=subprocess.DEVNULL,
-                    stdout=sink,
-                    stderr=sink,
-                    env=self._client_environment(folder),
-                    start_new_session=True,
-                )
-                try:
-                    with watchdog(self._client.pid, self._settings.resource_managers(), self.tag):
-                        while self._client.returncode is None:
-                            with suppress(subprocess.TimeoutExpired):
-                                self._client.wait(POLL_SECONDS)
-                            self.log += source.read()
-                            self._watch(self)
-                finally:
-                    self.stop()
-                    self._client.wait()
+            self._client = spawn(self._args_for_step(0), file, env=self._client_environment(folder))
+            try:
+                with watchdog(self._client.pid, self._settings.resource_managers(), self.tag):
+                    while self._client.returncode is None:
+                        with suppress(subprocess.TimeoutExpired):
+                            self._client.wait(POLL_SECONDS)
+                        self.log = file.read_text(errors="replace")
+                        self._watch(self)
+            finally:
+                self.stop()
+                self._client.wait()
 
     def _client_environment(self, scratch: str) -> dict[str, str]:
         given = {"HADOOP_CONF_DIR": self._settings.conf_dir, "HADOOP_USER_NAME": self._settings.user}

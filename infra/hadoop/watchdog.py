@@ -1,13 +1,16 @@
 """Stops a job whose driver was killed outright, and so could not stop it itself."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.hadoop.yarn import Yarn
+from headframe.infra.processes import spawn
 
 # A shell waits at no cost. Its input ends without a line only if the driver has died.
 _WAIT = 'read line || { kill -9 "-$0"; exec "$@"; }'
@@ -17,13 +20,7 @@ _WAIT = 'read line || { kill -9 "-$0"; exec "$@"; }'
 def watchdog(client_group: int, yarn: Endpoint, tag: str) -> Iterator[None]:
     """Should this process die, kill Hadoop's client and then the application with this tag."""
     kill = [sys.executable, "-m", __name__, json.dumps(yarn), tag]
-    shell = subprocess.Popen(
-        ["/bin/sh", "-c", _WAIT, str(client_group), *kill],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    shell = spawn(["/bin/sh", "-c", _WAIT, str(client_group), *kill], Path(os.devnull), stdin=subprocess.PIPE)
     try:
         yield
     finally:

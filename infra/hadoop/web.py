@@ -1,7 +1,5 @@
 """What calls to the NameNode and to the ResourceManager share."""
 
-import time
-from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 import requests
@@ -29,16 +27,6 @@ def open_session(endpoint: Endpoint, token: str | None = None) -> requests.Sessi
     else:
         session.params = {"user.name": endpoint.user}
     return session
-
-
-def attempts(seconds: float) -> Iterator[int]:
-    """Count from 0, with growing pauses, until the time is up."""
-    deadline, attempt = time.monotonic() + seconds, 0
-    yield attempt
-    while time.monotonic() < deadline:
-        time.sleep(min(0.05 * 1.5**attempt, 2))
-        attempt += 1
-        yield attempt
 
 
 def refused_login(service: str) -> HeadframeError:

@@ -13,7 +13,8 @@ import requests
 import urllib3
 
 from headframe.infra.hadoop.settings import Endpoint, settings_for
-from headframe.infra.hadoop.web import ClusterError, attempts, open_session, refused_login
+from headframe.infra.hadoop.web import ClusterError, open_session, refused_login
+from headframe.infra.processes import attempts
 from headframe.schemas.errors import HeadframeError
 
 Result = TypeVar("Result")

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import requests
 
 from headframe.infra.hadoop.settings import Endpoint
-from headframe.infra.hadoop.web import ClusterError, attempts, open_session, refused_login
+from headframe.infra.hadoop.web import ClusterError, open_session, refused_login
+from headframe.infra.processes import attempts
 from headframe.schemas.errors import HeadframeError
 
 _UNFINISHED = "NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING"

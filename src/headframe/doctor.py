@@ -25,21 +25,15 @@ def examine(store: Location, resources: Resources) -> Iterator[Finding]:
     """A store on HDFS has its cluster checked too, by a real job if all else is well."""
     checks: dict[str, Callable[[Location], str]] = {"store": _check_store}
     if isinstance(store, HdfsLocation):
-        checks |= {"yarn": _check_yarn, "client": _check_client}
+        checks |= {"yarn": _check_yarn, "client": _check_client, "tasks": lambda store: _check_tasks(store, resources)}
     healthy = True
     for name, check in checks.items():
-        finding = _try(name, check, store)
-        healthy &= finding.passed
-        yield finding
-    if healthy and isinstance(store, HdfsLocation):
-        yield _try("tasks", lambda store: _check_tasks(store, resources), store)
-
-
-def _try(name: str, check: Callable[[Location], str], store: Location) -> Finding:
-    try:
-        return Finding(name, True, check(store))
-    except (HeadframeError, OSError) as error:
-        return Finding(name, False, str(error))
+        try:
+            if healthy or name != "tasks":
+                yield Finding(name, True, check(store))
+        except (HeadframeError, OSError) as error:
+            healthy = False
+            yield Finding(name, False, str(error))
 
 
 def _check_store(store: Location) -> str:

@@ -6,19 +6,16 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import sys
-import time
-import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from headframe.infra.processes import HOST, Process, attempts, get_json, is_free, signal_group, spawn
 from headframe.schemas.errors import HeadframeError
 
-HOST = "127.0.0.1"
 USER = "admin"
 START_SECONDS = 300
 STOP_SECONDS = 30
@@ -39,7 +36,7 @@ class LocalAirflow:
     def __init__(self, home: Path, port: int, variables: Mapping[str, str]) -> None:
         self.home, self.port = home.absolute(), port
         self.url = f"http://{HOST}:{port}"
-        self._servers: dict[str, subprocess.Popen[bytes]] = {}
+        self._servers: dict[str, Process] = {}
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(_NOT_INHERITED)}
         self._environment = {**inherited, **variables, **self._settings(), "AIRFLOW_HOME": str(self.home)}
 
@@ -94,12 +91,7 @@ class LocalAirflow:
             # They stop in reverse, so tasks can still tell the API server that they were stopped.
             for name, command in _SERVERS.items():
                 self._servers[name] = running.enter_context(self._process(name, command))
-            deadline = time.monotonic() + START_SECONDS
-            while not self._is_healthy():
-                self.check()
-                if time.monotonic() > deadline:
-                    raise HeadframeError(f"Airflow did not start in {START_SECONDS} s. See {self.home / 'logs'}.")
-                time.sleep(0.5)
+            self._wait_until_healthy()
             yield
 
     def check(self) -> None:
@@ -115,52 +107,37 @@ class LocalAirflow:
             fcntl.flock(running.enter_context((self.home / "lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise HeadframeError(f"Another `headframe up` uses {self.home}. Stop it, or pass --home.") from None
-        try:
-            socket.create_server((HOST, self.port)).close()
-        except (OSError, OverflowError):
-            raise HeadframeError(f"Port {self.port} is taken or not allowed. Choose another with --port.") from None
+        if not is_free(self.port):
+            raise HeadframeError(f"Port {self.port} is taken or not allowed. Choose another with --port.")
 
-    def _is_healthy(self) -> bool:
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        try:
-            with without_proxy.open(f"{self.url}/api/v2/monitor/health", timeout=5) as response:
-                health = json.load(response)
-        except OSError:
-            return False
-        return all(health[part]["status"] == "healthy" for part in ("scheduler", "dag_processor"))
+    def _wait_until_healthy(self) -> None:
+        for _ in attempts(START_SECONDS, 0.5):
+            self.check()
+            with suppress(OSError, KeyError):
+                health = get_json(f"{self.url}/api/v2/monitor/health")
+                if all(health[part]["status"] == "healthy" for part in ("scheduler", "dag_processor")):
+                    return
+        raise HeadframeError(f"Airflow did not start in {START_SECONDS} s. See {self.home / 'logs'}.")
 
     @contextmanager
-    def _process(
-        self, name: str, command: list[str], stderr: int | None = subprocess.STDOUT
-    ) -> Iterator[subprocess.Popen[bytes]]:
-        with self.log(name).open("wb") as log:
-            # In its own group, which Ctrl-C does not reach: we stop the processes in order.
-            process = subprocess.Popen(
-                [sys.executable, "-m", *command],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=stderr,
-                cwd=self.home,
-                env=self._environment,
-                start_new_session=True,
-            )
+    def _process(self, name: str, command: list[str], stderr: int | None = subprocess.STDOUT) -> Iterator[Process]:
+        process = spawn(
+            [sys.executable, "-m", *command], self.log(name), stderr=stderr, cwd=self.home, env=self._environment
+        )
         try:
             yield process
         finally:
-            _stop(process)
+            if process.poll() is None:
+                _stop(process)
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    if process.poll() is not None:
-        return
+def _stop(process: Process) -> None:
     try:
-        os.killpg(process.pid, signal.SIGTERM)
-        process.wait(STOP_SECONDS)
-    except subprocess.TimeoutExpired:
-        pass
+        signal_group(process, signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(STOP_SECONDS)
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+        signal_group(process)
         process.wait()
 
 

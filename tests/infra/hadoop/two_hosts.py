@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from headframe.core.splits import Piece, Split
+from headframe.infra import processes
 from headframe.infra.cluster import Cluster, cluster, layout
 from headframe.infra.hadoop.settings import ClusterSettings
 from headframe.infra.hadoop.yarn import Yarn
@@ -70,6 +71,7 @@ def two_hosts(folder):
             patch.multiple(layout, HOST=FIRST, _LAUNCHER=layout._LAUNCHER.replace("case $1", move)),
             patch.object(layout, "_properties", lambda *arguments: usual(*arguments) | changes),
             patch.object(cluster, "HOST", FIRST),
+            patch.object(processes, "HOST", FIRST),
         ):
             hosts = TwoHosts(folder)
             try:
