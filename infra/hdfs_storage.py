@@ -113,7 +113,7 @@ class HdfsLocation(Location):
         self._call(lambda: self.client._delete(self.path, recursive=True))
 
     def make_folder(self) -> None:
-        """Folders that HDFS makes on its own, on the way to a file, would be as open as their parent."""
+        """Folders that HDFS makes on its own, on the way to a file, would get their parent's permissions."""
         self._call(lambda: self.client._mkdirs(self.path, permission=FOLDER_MODE))
 
     def _move(self, target: Self, option: str) -> None:

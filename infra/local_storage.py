@@ -108,12 +108,12 @@ class LocalLocation(Location):
 
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
-    """Make the path's folders, and give the remedy if its disk is full or closed to us."""
+    """Make the path's folders, and give the remedy if its disk is full or not writable."""
     try:
         _make_folder(path.parent)
         yield
     except OSError as error:
-        # The block may also read, and a fault in some other file is not this one's.
+        # The block may also read, so an error about another file is raised as it is.
         elsewhere = error.filename and not any(
             path.is_relative_to(Path(name).parent) for name in (error.filename, error.filename2) if name
         )

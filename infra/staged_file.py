@@ -1,6 +1,6 @@
 """Files of rows that only Headframe reads: an index, then an Arrow stream.
 
-A local task maps the file and decodes nothing. On HDFS, where each request is dear, any run of rows takes two.
+A local task maps the file and decodes nothing. On HDFS, where each request is slow, any run of rows takes two.
 The index is int64s: the number of cuts, the row at each, and its byte.
 """
 
@@ -27,7 +27,7 @@ def write(file: Location, rows: pa.RecordBatch, cuts: Sequence[int]) -> int:
         sink.seek(_index_bytes(len(cuts)))
         offsets = []
         with pa.ipc.new_stream(sink, rows.schema, options=options) as writer:
-            # The empty first batch brings out the schema and the dictionaries.
+            # The empty first batch makes Arrow write the schema and the dictionaries.
             for start, stop in pairwise([0, *cuts]):
                 writer.write_batch(rows[start:stop])
                 offsets.append(sink.tell())

@@ -57,7 +57,7 @@ _BY_SCOPE: dict[Scope, str] = {
 }
 SCOPES = {f"expect_{name}": scope for scope, names in _BY_SCOPE.items() for name in names.split()}
 
-_UNSAID = ("column", "column_A", "column_B", "column_list", "id", "meta", "notes", "result_format", "severity")
+_NOT_SHOWN = ("column", "column_A", "column_B", "column_list", "id", "meta", "notes", "result_format", "severity")
 _NEEDS_SQL = re.compile("like_pattern|query_results|other_table|unexpected_rows")
 _WORD_OR_QUOTED = re.compile(r"""`([^`]+)`|"([^"]+)"|'([^']+)'|(\w+)""")
 
@@ -107,7 +107,7 @@ class Expectation(Section):
     @property
     def subject(self) -> str:
         """What it judges and with which arguments, for messages."""
-        arguments = ", ".join(f"{key}={value}" for key, value in self.kwargs.items() if key not in _UNSAID)
+        arguments = ", ".join(f"{key}={value}" for key, value in self.kwargs.items() if key not in _NOT_SHOWN)
         judged = " and ".join(map(repr, self.columns)) or "the table"
         return f"{judged} ({textwrap.shorten(arguments, 160)})" if arguments else judged
 

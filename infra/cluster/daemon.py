@@ -34,7 +34,7 @@ class Daemon:
         return self.folder / "data" / self.name
 
     def process(self) -> psutil.Process | None:
-        """None unless it is running. The mark tells it from a stranger that was later given its id."""
+        """None unless it is running. The variable tells it from another process that reuses its id."""
         with suppress(FileNotFoundError, ValueError, psutil.Error):
             process = psutil.Process(int(self._pid_file.read_text()))
             if process.environ().get("HEADFRAME_DAEMON") == str(self.data):
@@ -64,11 +64,11 @@ class Daemon:
         if process := self.process():
             with suppress(psutil.NoSuchProcess):
                 # A NodeManager keeps nothing worth a slow shutdown, but its containers must go with it.
-                doomed = [process, *process.children(recursive=True)]
+                family = [process, *process.children(recursive=True)]
                 if not self.name.startswith("nodemanager"):
                     process.terminate()
                     psutil.wait_procs([process], STOP_SECONDS)
-                for member in doomed:
+                for member in family:
                     with suppress(psutil.NoSuchProcess):
                         member.kill()
         self._pid_file.unlink(missing_ok=True)

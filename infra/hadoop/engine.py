@@ -78,9 +78,9 @@ class HadoopEngine:
             self._check_cancelled()
             folder.check_input(runner.log)
             if runner.application:
-                monitor.look(runner.application, runner.progress)
+                monitor.poll(runner.application, runner.progress)
 
-        with folder.lend_tokens() as files:
+        with folder.delegation_tokens() as files:
             runner = StreamingRunner(
                 self._settings,
                 tags[-1],

@@ -37,7 +37,7 @@ class JobFolder:
 
     @property
     def input_glob(self) -> str:
-        """Streaming takes its input as a list of globs, where `?` is the one safe spelling of an odd character."""
+        """Streaming takes its input as a list of globs, so each special character is replaced by `?`."""
         return self.location.root + re.sub(r"[^\w/.-]", "?", self._input.path, flags=re.ASCII)
 
     def write_work(self, config: Any, tasks: Iterable[Any]) -> tuple[int, list[bytes]]:
@@ -97,9 +97,9 @@ class JobFolder:
         return [Fault(*json.loads(file.read_bytes())) for file in finished[-5:]]
 
     @contextmanager
-    def lend_tokens(self) -> Iterator[list[str]]:
+    def delegation_tokens(self) -> Iterator[list[str]]:
         """Tasks have no Kerberos ticket, so they get delegation tokens, in a file that only the user can read."""
-        tokens = {root: client.borrow_token() for root, client in self.clients.items() if client.endpoint.kerberos}
+        tokens = {root: client.get_token() for root, client in self.clients.items() if client.endpoint.kerberos}
         try:
             if tokens:
                 with (self.location / TOKENS_FILE).create(mode="600") as file:
@@ -108,7 +108,7 @@ class JobFolder:
         finally:
             for root, token in tokens.items():
                 with suppress(HeadframeError, OSError):
-                    self.clients[root].return_token(token)
+                    self.clients[root].cancel_token(token)
 
 
 def cache_entry(file: HdfsLocation, name: str) -> str:

@@ -23,7 +23,7 @@ class Monitor:
         self._announced = False
         self._last_report = self._last_healthy = time.monotonic()
 
-    def look(self, application: str, progress: str | None) -> None:
+    def poll(self, application: str, progress: str | None) -> None:
         if not self._announced:
             self._announced = True
             log.info("  %s: %s", self._name, self._yarn.page(application))

@@ -12,7 +12,7 @@ from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.hadoop.yarn import Yarn
 from headframe.infra.processes import spawn
 
-# A shell waits at no cost. Its input ends without a line only if the driver has died.
+# A shell, since it uses little memory. Its `read` fails only if the driver has died.
 _WAIT = 'read line || { kill -9 "-$0"; exec "$@"; }'
 
 

@@ -14,7 +14,7 @@ class ClusterError(HeadframeError):
 
 def open_session(endpoint: Endpoint, token: str | None = None) -> requests.Session:
     session = requests.Session()
-    # A proxy's 127.0.0.1 is not ours.
+    # Through a proxy, 127.0.0.1 would mean the proxy's machine.
     session.trust_env = urlsplit(endpoint.urls[0]).hostname not in LOOPBACK
     if token:
         session.params = {"delegation": token}

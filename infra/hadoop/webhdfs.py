@@ -1,4 +1,4 @@
-"""The `hdfs` package's client, with patience for a restart or failover, and faults that say what to do."""
+"""The `hdfs` package's client, with retries across a restart or failover, and errors that give the remedy."""
 
 import errno
 import os
@@ -61,7 +61,7 @@ class WebHdfs(hdfs.Client):
                 self._known_good = True
                 fault = self._explain(error, uri)
             except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-                fault = self._explain_silence(error, uri)
+                fault = self._explain_no_response(error, uri)
             else:
                 self._known_good = True
                 return result
@@ -89,10 +89,10 @@ class WebHdfs(hdfs.Client):
             return True
         return False
 
-    def borrow_token(self) -> str:
+    def get_token(self) -> str:
         return self.call(self.url, lambda: self._get_delegation_token("/").json())["Token"]["urlString"]
 
-    def return_token(self, token: str) -> None:
+    def cancel_token(self, token: str) -> None:
         self.call(self.url, lambda: self._cancel_delegation_token("/", token=token))
 
     def _explain(self, error: hdfs.HdfsError, uri: str) -> Exception:
@@ -122,7 +122,7 @@ class WebHdfs(hdfs.Client):
             return HeadframeError(f"HDFS does not accept the path {uri}: {message}. Choose a plainer name.")
         return ClusterError(f"HDFS failed on {uri}: {message} ({kind}). Check the cluster with `headframe doctor`.")
 
-    def _explain_silence(self, error: Exception, uri: str) -> ClusterError:
+    def _explain_no_response(self, error: Exception, uri: str) -> ClusterError:
         address = urlsplit(getattr(getattr(error, "request", None), "url", "")).netloc
         if address and address not in self.url:
             return ClusterError(

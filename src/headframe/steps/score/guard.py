@@ -27,7 +27,7 @@ from headframe.steps.validate.statistics import Statistic, count, findings_of
 
 log = logging.getLogger(__name__)
 
-TELLING_ROWS = 100
+MIN_ROWS = 100
 """A scoring run of fewer rows says too little about what is usual."""
 COMPARED_RUNS = 7
 SHOWN = 10
@@ -50,7 +50,7 @@ def guard(home: Location, version: Version, path: str, sample: Sample, limits: D
     predictions = _profile(sample, {"column": PREDICTION, "kind": target.kind if target else "categorical"})
     data, runs = digest(list(now.values()) or [predictions]), ScoringLog(home, partition)
     earlier = list(_on_other_data(runs.recent(), data))
-    usual = [run for run in earlier if run["outcome"] != "stopped" and run["rows"] >= TELLING_ROWS][:COMPARED_RUNS]
+    usual = [run for run in earlier if run["outcome"] != "stopped" and run["rows"] >= MIN_ROWS][:COMPARED_RUNS]
     # A new champion may rightly predict differently.
     is_new = all(run["version"] != version.name for run in usual)
     for found in _judge("predictions", _compare_predictions(sample, predictions["kind"], usual), limits):
@@ -95,8 +95,9 @@ def _profile(sample: Sample, like: Row) -> Row:
 
 
 def _compare(before: Row, now: Row) -> Iterator[tuple[Statistic, float]]:
-    """Each figure of drift, with how far chance alone may take it in so few rows. Their number is no drift here."""
+    """Each figure of drift, with the largest value that chance may give so few rows. Row counts are left out."""
     values = max(min(np.sum(row.get("counts") or 0) for row in (before, now)), 1)
+    # Each is about three standard errors or more, since a wide table has many figures.
     chance = {
         "missing_gained": max(9 / now["rows"], 1.5 / math.sqrt(now["rows"])),
         "new_categories": 9 / max(np.sum(now.get("counts", 0)), 1),
@@ -133,9 +134,9 @@ def _judge(suite: Suite, changes: list[tuple[Statistic, float]], limits: Drift) 
 
 
 def _on_other_data(runs: Iterator[Row], data: str) -> Iterator[Row]:
-    """Scoring a file again proves nothing, and nor does a handful of rows that pass."""
+    """Leave out runs that repeat the data of another, and small ones that passed."""
     seen = {data}
     for run in runs:
-        if run["data"] not in seen and (run["changes"] or run["rows"] >= TELLING_ROWS):
+        if run["data"] not in seen and (run["changes"] or run["rows"] >= MIN_ROWS):
             seen.add(run["data"])
             yield run

@@ -45,7 +45,7 @@ class ScoringLog:
                 yield from table.to_pylist()
 
     def add(self, record: Row, findings: list[Finding]) -> str | None:
-        """Return the file of findings, or None if the store is closed to us, which must not prevent scoring."""
+        """Return the file of findings, or None if the store is not writable, which must not prevent scoring."""
         run = f"{int(self._names[-1][:8]) + 1 if self._names else 1:08d}{self._tag}{uuid.uuid4().hex[:8]}"
         table = pa.Table.from_pylist([vars(finding) for finding in findings], VALIDATION)
         for name, value in {"run": run, "version": record["version"]}.items():

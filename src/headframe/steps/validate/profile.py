@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # Scoring needs this module, and none of staging.
 Row = dict[str, Any]
 """Of the `profile` or the `drift` table."""
 
-TELLING_COUNTS = 5
+MIN_DISTINCT_COUNTS = 5
 """Fewer distinct counts than this may well have a common factor by chance."""
 
 
@@ -91,7 +91,7 @@ def copies(profile: list[Row]) -> int:
         for count in row["counts"]
         if count
     ]
-    return math.gcd(*counts) if len(set(counts)) >= TELLING_COUNTS else 1
+    return math.gcd(*counts) if len(set(counts)) >= MIN_DISTINCT_COUNTS else 1
 
 
 def _deciles(ordered: np.ndarray) -> list[float]:

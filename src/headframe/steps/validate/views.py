@@ -126,24 +126,24 @@ def _restore(name: str, values: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
 
 
 def _dates(name: str, texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """In UTC. The spelling is that of the first value, read day first or month first: whichever fits every value."""
+    """In UTC. The format is that of the first value, read day first or month first: whichever fits every value."""
     import pandas as pd
     from pandas.tseries.api import guess_datetime_format
 
     distinct = texts.unique().drop_null()
     example = distinct[0].as_py() if len(distinct) else "2000-01-01"
     with warnings.catch_warnings(action="ignore"):
-        spellings = {guess_datetime_format(example, dayfirst) for dayfirst in (False, True)} - {None}
+        formats = {guess_datetime_format(example, dayfirst) for dayfirst in (False, True)} - {None}
     if re.match(r"\d{4}\D", example):
-        spellings = (
-            {"ISO8601"} if example[4] == "-" else {each for each in spellings if each.startswith(("%Y/%m", "%Y.%m"))}
+        formats = (
+            {"ISO8601"} if example[4] == "-" else {each for each in formats if each.startswith(("%Y/%m", "%Y.%m"))}
         )
     parsed = []
-    for spelling in spellings:
+    for pattern in formats:
         with suppress(ValueError):
-            parsed.append(pd.to_datetime(distinct.to_pandas(), format=spelling, utc=True).dt.tz_localize(None))
+            parsed.append(pd.to_datetime(distinct.to_pandas(), format=pattern, utc=True).dt.tz_localize(None))
     if not parsed or not parsed[0].equals(parsed[-1]):
-        fault = "could be day or month first" if parsed else "are not all dates of one spelling"
+        fault = "could be day or month first" if parsed else "are not all dates of one format"
         raise HeadframeError(
             f"An expectation compares the dates in {name!r}, such as {example!r}, but they {fault}. Export them "
             "as 2027-01-31, or check their text with expect_column_values_to_match_strftime_format."
