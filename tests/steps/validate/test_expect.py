@@ -197,9 +197,8 @@ def test_a_failure_stops_the_run_names_the_rows_and_is_kept(tmp_path):
 
 
 def test_a_warning_is_noted_and_published(tmp_path):
-    result = train(
-        tmp_path, "curve", customers(), source={"target": "spend"}, expect=[SUITE[0] | {"severity": "warning"}]
-    )
+    settings = {"expect": [SUITE[0] | {"severity": "warning"}], "promote": {"mode": "always"}}
+    result = train(tmp_path, "curve", customers(), source={"target": "spend"}, **settings)
     [warning] = [row for row in published(result, "validation").to_pylist() if not row["success"]]
     assert (warning["severity"], warning["unexpected_count"], result.promoted) == ("warn", 2, True)
 
