@@ -146,18 +146,21 @@ def _public_table(bench: Bench, name: str) -> Any:
     import pyarrow.compute as pc
     import pyarrow.csv
 
-    from headframe.ingest import open_table
+    from headframe.core.arrays import decoded
+    from headframe.ingest.columns import decide
+    from headframe.ingest.files import find_files
+    from headframe.ingest.parts import Account
+    from headframe.ingest.table import open_table
     from headframe.schemas.source import Source
-    from headframe.steps.stage.columns import treat_columns
 
     if name == "Poker 0 v 1":
         return pyarrow.csv.read_csv(poker_pairs(bench))
     keys, kept = public_source(bench, name), TWO_CLASSES.get(name)
     source = Source(**keys | {"path": str(keys["path"])})
-    text = open_table(source.path, source)
-    used = [column for column in treat_columns(text, source, "classes") if column.role != "ignored"]
-    types = {column.name: pa.float64() if column.kind == "numeric" else pa.string() for column in used}
-    table = pa.Table.from_batches(batch for part in text.parts for batch in part.batches(types))
+    text = open_table(find_files(source.path), source)
+    spec = decide(text.spec, text.head_account(), "classes")
+    table = pa.Table.from_batches(batch.values for part in text.parts(spec) for batch in part.batches(Account()))
+    table = pa.table({name: decoded(table[name].combine_chunks()) for name in table.column_names})
     return table.filter(pc.is_in(table.columns[-1], pa.array(kept))) if kept else table
 
 

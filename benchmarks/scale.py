@@ -65,10 +65,10 @@ def list_tasks(which: str) -> dict[str, Any]:
     from headframe.core.splits import Piece
     from headframe.infra.codec import pack
     from headframe.infra.storage import locate
-    from headframe.steps.stage.chunks import chunk_rows
+    from headframe.steps.stage.chunks import MAX_CELLS
     from headframe.steps.stage.split_count import LARGE_SPLIT_VALUES
 
-    folder, rows = locate("/headframe/job/_staged/0123456789abcdef01234567"), chunk_rows(11)
+    folder, rows = locate("/headframe/job/_staged/0123456789abcdef01234567"), MAX_CELLS // 11
     files = [Piece(folder / f"source-{first}.arrow", first, 0, rows) for first in range(0, TERABYTE_ROWS, rows)]
     dataset = Dataset([files], TERABYTE_ROWS * 11 // LARGE_SPLIT_VALUES, True, [], None, {})
     started = time.perf_counter()

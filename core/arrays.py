@@ -14,6 +14,12 @@ def decoded(values: pa.Array) -> pa.Array:
     return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
 
+def text_bytes(texts: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each text starts and the last ends, and the bytes that those offsets are into."""
+    _, offsets, data = texts.buffers()
+    return np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset), np.frombuffer(data or b"", np.uint8)
+
+
 def numbers(values: pa.Array) -> np.ndarray:
     """A numeric column as float64, NaN where missing. It may be a read-only view."""
     return values.to_numpy(zero_copy_only=False)

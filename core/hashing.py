@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.arrays import text_bytes
 from headframe.core.lists import offsets_of
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -52,8 +53,8 @@ def _keys(values: pa.Array) -> np.ndarray:
 
 def _text_keys(texts: pa.StringArray) -> np.ndarray:
     """Mix in eight bytes of every text at a time. The empty text gives 0."""
-    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
-    data = b"".join([memoryview(texts.buffers()[2] or b"")[offsets[0] : offsets[-1]], bytes(8)])
+    offsets, letters = text_bytes(texts)
+    data = b"".join([letters[offsets[0] : offsets[-1]].data, bytes(8)])
     word_at: np.ndarray = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
     starts, left = offsets[:-1] - offsets[0], np.diff(offsets)
     keys, rows = left.astype(np.uint64) * GOLDEN, np.arange(len(texts))

@@ -47,7 +47,7 @@ class Saved(Generic[Value]):
 
 DATASET = Saved[Dataset]("dataset")
 SAMPLE = Saved[pa.Table]("sample")
-"""A seeded, uniform sample of a table's rows, in their staged types and with `FOLD`."""
+"""A seeded, uniform sample of a table's rows, in their staged types and with `FOLD` and `DRAW`."""
 MODELS = Saved[list[Model]]("models")
 STEPS = Saved[list[StepRecord]]("steps")
 

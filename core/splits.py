@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.hashing import mix
 from headframe.infra import staged_file
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import Place
@@ -19,8 +20,8 @@ WITHHELD = -2
 """A row that would give the test rows away. Only a model of all the rows learns from it."""
 ROW = "__row__"
 """An int64 column that a split gives on request: the row's number, from 0, in the order of the source."""
-DRAW = ROW
-"""The column to request for `validation_draws`."""
+DRAW = "__draw__"
+"""An int64 hash that copies of a row, and the rows of one group, share. Request it for `validation_draws`."""
 
 BATCH_ROWS = 65_536
 BATCH_CELLS = 1 << 20
@@ -42,7 +43,8 @@ def validation_draws(rows: pa.RecordBatch) -> np.ndarray:
 
     Rows with equal draws belong on one side, and may be many.
     """
-    return rows.column(DRAW).to_numpy() * _GOLDEN % 1
+    # Mixed again, since the same hash has chosen the test rows.
+    return (mix(rows.column(DRAW).to_numpy().astype(np.uint64)) >> np.uint64(11)) * 2.0**-53
 
 
 class Piece(NamedTuple):

@@ -38,6 +38,12 @@ class Source(Section):
     """Whether the first row names the columns; needed only where the file leaves it ambiguous."""
     delimiter: str | None = Field(None, pattern=r"^[\x01\t -!#-~]$")
     """The character between fields; found by default."""
+    quote: Literal['"', "'", "none"] | None = None
+    """What encloses a field that holds the delimiter; none if quotes are ordinary characters."""
+    escape: Literal["\\", "none"] | None = None
+    """What makes the next character ordinary, as in Hive's ESCAPED BY; found by default."""
+    date_format: str | None = None
+    """How `evaluate.time` is written, as %d/%m/%Y; needed only where the dates leave it ambiguous."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark; needed only where the numbers leave it ambiguous."""
     encoding: str | None = None

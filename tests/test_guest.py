@@ -35,7 +35,6 @@ headframe.score("job", folder / "data.parquet", folder / "scores", store=folder 
 with ThreadPoolExecutor(4) as pool:
     list(pool.map(headframe.load("job", store=folder / "store").predict, [pumps.readings(140_000)] * 8))
 changes = process_state.changes(before)
-changes.pop("csv", None)
 assert not changes, changes
 
 import great_expectations as gx

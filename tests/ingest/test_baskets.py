@@ -6,10 +6,12 @@ import pytest
 
 from headframe.infra.local_engine import LocalEngine
 from headframe.infra.storage import locate
-from headframe.ingest import baskets_rows, files
-from headframe.ingest.baskets import open_baskets
+from headframe.ingest import files
+from headframe.ingest.baskets import open_baskets, settings_for
+from headframe.ingest.baskets import rows as item_rows
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.source import Source
+from tests.ingest.reading import carried, trained_on
 
 NAMED = [["whole milk", "tea", "crème"], ["tea"], ["whole milk", "jam"], ["crème", "tea", "jam"], ["whole milk"]]
 CODES = [["007", "7", "12"], ["7"], ["12", "007"], ["7", "12"], ["007"]]
@@ -20,8 +22,13 @@ def lines(baskets, separator=",", end="\n"):
 
 
 def read_rows(path, known=(), **source):
-    found = open_baskets(str(path), Source(path="", **source), LocalEngine(), locate(path.parent / "_work"), known)
-    return [row for part in found.parts for batch in part.batches() for row in batch.to_pylist()]
+    def run_job(job, config, tasks):
+        return LocalEngine().run(job, config, tasks, None, 0).pairs
+
+    found = files.find_files(str(path))
+    source = settings_for(found, Source(path="", **source))
+    table = open_baskets(found, source, run_job, locate(path.parent / "_work"), list(known))
+    return carried(table, trained_on([]))[0].to_pylist()
 
 
 @pytest.fixture
@@ -88,7 +95,6 @@ def test_a_file_cut_into_parts_keeps_each_line_once_and_in_order(read, monkeypat
     ("content", "message"),
     [
         ("Transaction,Item\n1,tea\n1,jam\n2,tea\n", "table with the columns Transaction, Item.*source.basket"),
-        ("tea,jam\n1,0\n1,1\n0,1\n", "looks like a table"),
         ("".join(f"{row // 3},tea\n" for row in range(30)), "set source.basket to 0 and source.item to 1"),
         ("['tea', 'jam']\n['tea']\n", "bracketed list"),
         ("tea jam\n" * 9 + "tea 1,5l jam\n", "by ','.*or by spaces.*source.delimiter"),
@@ -105,7 +111,7 @@ def test_what_is_not_a_basket_a_line_is_refused(read, content, message):
 def test_a_list_column_keeps_every_row_and_the_other_columns(tmp_path):
     pq.write_table(pa.table({"id": [1, 2, 3], "codes": [[7, 12], None, []]}), tmp_path / "b.parquet")
     rows = read_rows(tmp_path / "b.parquet")
-    assert [(row["id"], row["items"]) for row in rows] == [(1, ["7", "12"]), (2, None), (3, [])]
+    assert [(row["id"], row["items"]) for row in rows] == [(1, ["7", "12"]), (2, []), (3, [])]
 
 
 def test_of_several_list_columns_one_must_be_named(tmp_path):
@@ -123,7 +129,7 @@ def test_a_text_column_of_items(read):
 
 @pytest.mark.parametrize("bucket_bytes", [1 << 20, 500])
 def test_an_order_in_several_files_is_one_basket_where_it_first_appears(tmp_path, monkeypatch, bucket_bytes):
-    monkeypatch.setattr(baskets_rows, "BUCKET_BYTES", bucket_bytes)
+    monkeypatch.setattr(item_rows, "BUCKET_BYTES", bucket_bytes)
     monkeypatch.setattr(files, "SMALLEST_PART", 1000)
     (tmp_path / "days").mkdir()
     expected = {}

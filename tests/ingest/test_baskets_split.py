@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headframe.ingest.baskets_split import clean, split_lines
-from headframe.ingest.values import Spelling
+from headframe.ingest.baskets.split import clean, split_lines
+from headframe.ingest.values import ValueFormat
 
 
 @pytest.mark.parametrize(
@@ -15,15 +15,15 @@ from headframe.ingest.values import Spelling
     [
         ("", ",", []),
         ("tea,tea,jam", ",", [["tea", "jam"]]),
-        ("007 7  7.0 \r\n\r\n 1\r2", " ", [["007", "7", "7.0"], ["1"], ["2"]]),
+        ("007 7  7.0 7.5 \r\n\r\n 1\r2", " ", [["007", "7", "7.5"], ["1"], ["2"]]),
         ("whole milk , tea,,\n,,,\ntea ,tea", ",", [["whole milk", "tea"], ["tea"]]),
         ('"a, b", "c,d","say ""hi""",12" pizza,"tea",tea', ",", [["a, b", "c,d", 'say "hi"', '12" pizza', "tea"]]),
         ('"whole milk" tea', " ", [["whole milk", "tea"]]),
-        ("NA\tnull\tcafé", "\t", [["NA", "null", "café"]]),
+        ("NA\tnull\tcafé", "\t", [["NA", "café"]]),
     ],
 )
 def test_lines(text, separator, baskets):
-    assert split_lines(text.encode(), separator, Spelling()).to_pylist() == baskets
+    assert split_lines(text.encode(), separator, ValueFormat()).to_pylist() == baskets
 
 
 @given(st.lists(st.lists(st.text('ab é,;"\t', max_size=20))), st.sampled_from(",;\t "))
@@ -31,14 +31,16 @@ def test_whatever_the_csv_module_writes_is_read_back(rows, separator):
     file = io.StringIO()
     csv.writer(file, delimiter=separator).writerows([item.strip() for item in row] for row in rows)
     expected = [list(dict.fromkeys(filter(None, map(str.strip, row)))) for row in rows]
-    assert split_lines(file.getvalue().encode(), separator, Spelling()).to_pylist() == [row for row in expected if row]
+    assert split_lines(file.getvalue().encode(), separator, ValueFormat()).to_pylist() == [
+        row for row in expected if row
+    ]
 
 
 def test_more_spellings_than_the_first_hash_table_holds():
     items = [f"product-{number}" for number in range(20_000)]
-    assert split_lines(" ".join(items * 2).encode(), " ", Spelling()).to_pylist() == [items]
+    assert split_lines(" ".join(items * 2).encode(), " ", ValueFormat()).to_pylist() == [items]
 
 
 def test_clean_keeps_a_row_for_every_list():
     lists = pa.array([[9], [1, None, 1, 2], None, []]).slice(1)
-    assert clean(lists, Spelling()).to_pylist() == [["1", "2"], [], []]
+    assert clean(lists, ValueFormat()).to_pylist() == [["1", "2"], [], []]

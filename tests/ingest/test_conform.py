@@ -4,7 +4,7 @@ import pytest
 
 from headframe import HeadframeError
 from headframe.core.dataset import Column
-from headframe.ingest.conform import as_table, conform
+from tests.ingest.reading import conform
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_categories_have_one_spelling(source_type, values, expected):
     ],
 )
 def test_any_table_in_memory_conforms(data):
-    assert conform(as_table(data), [Column("x", "numeric")], ["-999"]).to_pydict() == {"x": [None, 2.0]}
+    assert conform(data, [Column("x", "numeric")], missing=["-999"]).to_pydict() == {"x": [None, 2.0]}
 
 
 @pytest.mark.parametrize(
@@ -50,4 +50,4 @@ def test_any_table_in_memory_conforms(data):
 )
 def test_what_does_not_conform_is_explained(data, column, message):
     with pytest.raises(HeadframeError, match=message):
-        conform(as_table(data), [column])
+        conform(data, [column])

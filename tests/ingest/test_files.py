@@ -3,8 +3,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from headframe import HeadframeError
-from headframe.ingest import open_table
 from headframe.ingest.files import find_files
+from headframe.ingest.table import open_table
+from headframe.schemas.source import Source
 from tests.steps.stage.staged import staged
 
 
@@ -55,12 +56,13 @@ def test_hive_folders_are_columns(tmp_path):
     pq.write_to_dataset(table, tmp_path / "in", partition_cols=["year", "shop"])
     rows = staged(tmp_path, tmp_path / "in", source={"target": "y"}).rows.sort_by("x")
     assert rows.select(table.column_names).to_pydict() == table.to_pydict()
-    assert open_table(str(tmp_path / "in" / "year=2027")).names == ["x", "y", "shop"]
+    assert open_table(find_files(str(tmp_path / "in" / "year=2027")), Source(path="")).spec.names == ["x", "y", "shop"]
 
 
 def test_a_thousand_small_files_make_a_few_tasks_and_one_split(tmp_path):
     folder = write(tmp_path / "in", {f"{index}.csv": f"x,y\n{index},{index % 2}\n" for index in range(1_000)})
     outcome = staged(tmp_path, folder)
     assert outcome.values["x"] == list(range(1_000))
-    assert len(open_table(str(folder)).parts) <= 5
+    table = open_table(find_files(str(folder)), Source(path=""))
+    assert len(table.parts(table.spec)) <= 5
     assert len(outcome.splits) == 1

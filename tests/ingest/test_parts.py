@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,20 +10,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headframe import HeadframeError
 from headframe.infra.codec import pack, unpack
-from headframe.ingest import files, open_table, text
+from headframe.ingest import files
+from headframe.ingest.formats import text
+from headframe.ingest.parts import Account
+from headframe.ingest.spec import ColumnSpec
+from headframe.ingest.table import open_table
+from headframe.schemas.source import Source
 
 WORDS = st.sampled_from(["a", "é", "b,c", 'say "hi"', "two\nlines", "x\n\ny", "1,2\n3", "'tis"])
 
 
-def read_in_parts(path, part_bytes, block_bytes=1 << 20, types=None):
+def read_in_parts(path, part_bytes, block_bytes=1 << 20, account=None, **extras):
     with pytest.MonkeyPatch.context() as patch:
-        table = open_table(str(path))
+        table = open_table(files.find_files(str(path)), Source(path=""))
         patch.setattr(files, "SMALLEST_PART", part_bytes)
         patch.setattr(text, "BLOCK_BYTES", block_bytes)
-        parts = unpack(pack(table.parts))
-        return len(parts), [row for part in parts for batch in part.batches(types) for row in batch.to_pylist()]
+        parts = unpack(pack(table.parts(replace(table.spec, extras=extras), carried=table.spec.names)))
+        batches = (batch for part in parts for batch in part.batches(account or Account()))
+        return len(parts), [row for batch in batches for row in batch.came.to_pylist()]
 
 
 @given(st.lists(WORDS, min_size=20, max_size=40), st.integers(30, 150), st.integers(40, 99), st.booleans())
@@ -44,12 +50,12 @@ def test_json_lines_and_parquet_are_cut_too(tmp_path):
     (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
     pq.write_table(pa.Table.from_pylist(rows), tmp_path / "a.parquet", row_group_size=30)
     for name in ["a.jsonl", "a.parquet"]:
-        count, found = read_in_parts(tmp_path / name, 500, types={"x": pa.int64(), "tags": pa.list_(pa.string())})
+        count, found = read_in_parts(tmp_path / name, 500)
         assert count > 3
         assert found == rows
 
 
 def test_a_fault_in_a_late_part_has_its_line_in_the_file(tmp_path):
     (tmp_path / "a.csv").write_text("Title\nx,note\n" + '1,"two\nlines"\n\n' * 100 + "oops,z\n")
-    with pytest.raises(HeadframeError, match=r"a\.csv, line 303, column 'x': 'oops' is not a number"):
-        read_in_parts(tmp_path / "a.csv", 200, 64, {"x": pa.float64()})
+    read_in_parts(tmp_path / "a.csv", 200, 64, account := Account(), x=ColumnSpec("x", "feature", "numeric"))
+    assert account.rejected_rows().select(["line", "value"]).to_pylist() == [{"line": 303, "value": "oops"}]

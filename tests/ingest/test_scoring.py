@@ -1,23 +1,23 @@
-import pyarrow as pa
 import pytest
 
 from headframe import HeadframeError
-from headframe.infra.local_engine import LocalEngine
-from headframe.infra.storage import locate
-from headframe.ingest import open_for_scoring
-from headframe.schemas.source import Source
+from headframe.ingest.files import find_files
+from headframe.ingest.rejections import describe
+from headframe.ingest.scoring import open_like
+from headframe.ingest.spec import ColumnSpec
+from tests.ingest.reading import carried, trained_on
 
-TRAINED = [
-    {"name": "y", "role": "target", "kind": "categorical", "source_type": "text"},
-    {"name": "size", "role": "feature", "kind": "numeric", "source_type": "integer"},
-    {"name": "grade", "role": "feature", "kind": "categorical", "source_type": "text"},
-]
+FEATURES = [ColumnSpec("size", "feature", "numeric", "integer"), ColumnSpec("grade", "feature", "categorical")]
+TRAINED = trained_on([ColumnSpec("y", "target", "categorical"), *FEATURES])
 
 
 def read(folder, text):
     (folder / "new.csv").write_text(text)
-    table = open_for_scoring(str(folder / "new.csv"), TRAINED, Source(path="old"), LocalEngine(), locate(folder))
-    return pa.Table.from_batches([batch for part in table.parts for batch in part.batches()], table.schema)
+    table = open_like(find_files(str(folder / "new.csv")), TRAINED, {each.name: each for each in FEATURES}, "The model")
+    rows, account = carried(table, TRAINED)
+    if account.rejected:
+        raise HeadframeError(describe(account.rejected_rows(), len(rows)))
+    return rows
 
 
 @pytest.mark.parametrize("text", ["a,1,1.10\nb,2,x\n", "1,1.10\n2,x\n", "grade,extra,size\n1.10,,1\nx,,2\n"])
@@ -36,7 +36,7 @@ def test_types_fit_the_whole_file_and_lose_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("size,grade\n1,a\n2,a\nbig,b\n", "line 4, column 'size': 'big' is not a number"),
+        ("size,grade\n1,a\n2,a\nbig,b\n", "line 4, column 'size': 'big' is not a finite number"),
         ("size,grade\n1,a\n2,a\n3\n", "line 4: '3' has 1 field"),
         ("1,2,3,4\n", "no header and 4 columns, but the training data had 3"),
     ],

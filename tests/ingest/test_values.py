@@ -3,15 +3,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headframe.ingest.values import Spelling
+from headframe.ingest.convert import convert
+from headframe.ingest.formats.reader import Layout
+from headframe.ingest.spec import ColumnSpec, ReadSpec
+from headframe.ingest.values import ValueFormat
+from headframe.schemas.source import Source
 
 
 @given(st.lists(st.floats(-1e12, 1e12), min_size=1), st.sampled_from([",.", ".,", " ,", "'.", "\u00a0,"]))
 def test_numbers_read_back_in_any_convention(numbers, marks):
     words = [f"{number:,.2f}".translate(str.maketrans(",.", marks)) for number in numbers]
-    found, stray = Spelling(marks[1]).numbers(pa.array(words))
+    found = ValueFormat(marks[1]).numbers(pa.array(words))
     assert found.to_pylist() == [float(f"{number:.2f}") for number in numbers]
-    assert not len(stray)
 
 
 @pytest.mark.parametrize(
@@ -19,11 +22,12 @@ def test_numbers_read_back_in_any_convention(numbers, marks):
     [(".", "1,5"), (".", "12,34.5"), (",", "1.5"), (None, "1,234"), (".", "10²"), (".", "1e999"), (".", "3 apples")],
 )
 def test_a_doubtful_number_is_a_stray_and_never_another_number(decimal, word):
-    numbers, stray = Spelling(decimal).numbers(pa.array(["1", word, "NA", " ? "]))
-    assert numbers.to_pylist() == [1, None, None, None]
-    assert stray.tolist() == [1]
+    spec = ReadSpec(Source(path=""), Layout(""), ValueFormat(decimal), [ColumnSpec("x", "feature", "numeric")])
+    converted = convert(pa.record_batch({"x": ["1", word, "NA", " ? "]}), spec)
+    assert converted.values["x"].to_pylist() == [1, None, None, None]
+    assert list(converted.faults) == [1]
 
 
 def test_long_codes_keep_every_digit():
     codes = ["9007199254740993", "9007199254740992.0"]
-    assert Spelling().categories(pa.array(codes), "integer").to_pylist() == ["9007199254740993", "9007199254740992"]
+    assert ValueFormat().categories(pa.array(codes), "integer").to_pylist() == ["9007199254740993", "9007199254740992"]

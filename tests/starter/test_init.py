@@ -48,7 +48,9 @@ def test_a_numeric_target_gets_a_curve_and_may_have_gaps():
 
 
 def test_the_options_overrule_the_guesses():
-    job = init_and_run(write_table(a=X, b=X**2, c=X > 0), "--target", "1", "--algorithm", "curve", "--name", "mine")
+    job = init_and_run(
+        write_table(a=X, b=3 * X + X**2, c=X > 0), "--target", "1", "--algorithm", "curve", "--name", "mine"
+    )
     assert (job["name"], job["algorithm"], job["source"]["target"]) == ("mine", "curve", "b")
 
 

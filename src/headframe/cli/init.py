@@ -11,7 +11,7 @@ from headframe.cli.options import Commands, add_command, add_set
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.names import safe_name
 
-READING_KEYS = ("source.header", "source.delimiter", "source.decimal", "source.encoding", "source.sheet")
+READING_KEYS = [f"source.{key}" for key in ("header", "delimiter", "quote", "escape", "decimal", "encoding", "sheet")]
 
 
 def add_commands(commands: Commands) -> None:

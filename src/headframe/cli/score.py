@@ -40,4 +40,8 @@ def score(options: argparse.Namespace) -> None:
     print(f"{scored.name} {scored.version}: scored {scored.rows:,} rows.")
     if scored.unseen_category_rows:
         print(f"  {scored.unseen_category_rows:,} of them hold a category that training never met.")
+    if scored.rejected_rows:
+        print(f"  Rejected {scored.rejected_rows:,} more, which are listed in _rejected/.")
+    if scored.empty_rows:
+        print(f"  Skipped {scored.empty_rows:,} line(s) that hold no row.")
     print(scored.path)

@@ -1,6 +1,5 @@
-"""Any input as a stream of Arrow batches, in parts that map tasks read side by side."""
+"""From files to typed Arrow batches.
 
-from headframe.ingest.scoring import open_for_scoring
-from headframe.ingest.table import Table, open_table
-
-__all__ = ["Table", "open_for_scoring", "open_table"]
+`table.open_table` looks at a source and gives a `ReadSpec`. `parts.Part.batches` applies one to a share of the files,
+and `convert.convert` is the one place where a value gets its meaning: for staging, `init`, `score` and `predict`.
+"""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import takewhile
-from typing import Any, Literal
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Entry, Location
 from headframe.infra.storage import locate
 from headframe.ingest.limits import MAX_GLOB_ALTERNATIVES
+from headframe.ingest.names import natural_order
 from headframe.schemas.errors import HeadframeError
 
 SMALLEST_PART = 4 << 20
@@ -28,7 +29,15 @@ _NOT_DATA = re.compile(r"^([._]|~\$)|\._COPYING_$")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
-def find_files(path: str) -> list[Entry]:
+class SourceFile(NamedTuple):
+    location: Location
+    size: int
+    fingerprint: str
+    partition: dict[str, str | None]
+    """The values that all its rows have, and that it does not hold itself."""
+
+
+def find_files(path: str) -> list[SourceFile]:
     """The non-empty files of a file, folder or glob, in the order of their names."""
     named = locate(path).stat()
     matches = [named] if named else [entry for pattern in _alternatives(path) for entry in _glob(pattern)]
@@ -37,16 +46,14 @@ def find_files(path: str) -> list[Entry]:
     found = {file.location.uri: file for match in matches for file in _data_files(match) if file.size}
     if not found:
         raise no_rows(path)
-    return [found[uri] for uri in sorted(found, key=natural_order)]
+    files = (found[uri] for uri in sorted(found, key=natural_order))
+    return [
+        SourceFile(file.location, file.size, fingerprint(file), partition_of(file.location, path)) for file in files
+    ]
 
 
 def no_rows(path: str) -> HeadframeError:
     return HeadframeError(f"{path} is empty: it holds no rows. Check the export that writes it.")
-
-
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts `part-2` before `part-10`."""
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def fingerprint(file: Entry) -> str:
@@ -58,29 +65,23 @@ def fingerprint(file: Entry) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
-def format_of(file: Entry) -> Literal["parquet", "xlsx", "text"]:
-    """By content, since Hive's files have no extension and Excel's often have the wrong one."""
-    with file.location.open() as source:
-        magic = source.read(4)
-    return "parquet" if magic == b"PAR1" else "xlsx" if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0") else "text"
-
-
-def held_if_small(file: Entry) -> Entry:
+def held_if_small(file: SourceFile) -> SourceFile:
     """Reading a file opens it several times, and on HDFS each is a download."""
     if isinstance(file.location, LocalLocation) or file.size > 2 * SMALLEST_PART:
         return file
     return in_memory(file, file.location.read_bytes())
 
 
-def in_memory(file: Entry, content: bytes) -> Entry:
+def in_memory(file: SourceFile, content: bytes) -> SourceFile:
     """The file under its own name, but read from `content`."""
     location: Any = copy.copy(file.location)
     location.open = partial(pa.BufferReader, content)
+    location.read_bytes = partial(Location.read_bytes, location)
     return file._replace(location=location, size=len(content))
 
 
-def partition_values(file: Location, path: str) -> dict[str, str | None]:
-    """The columns that Hive keeps in folder names, such as `year=2027`, below the `path` that the user gave."""
+def partition_of(file: Location, path: str = "") -> dict[str, str | None]:
+    """The columns that Hive keeps in folder names, such as `year=2027`: all, or those below the user's `path`."""
     given = path.split("/")
     folders = takewhile(lambda name: "=" in name and name not in given, reversed(file.uri.split("/")[:-1]))
     pairs = [name.split("=", 1) for name in folders]

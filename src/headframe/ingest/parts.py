@@ -1,29 +1,42 @@
-"""One task's share of a table."""
+"""One task's share of a table, and the reading of it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import NamedTuple, Protocol, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headframe.infra.location import Entry
 from headframe.infra.mapreduce import Place
-from headframe.ingest.conform import find_name
-from headframe.ingest.files import part_bytes, partition_values
-from headframe.ingest.formats import Hints, open_reader
-from headframe.ingest.reader import Block, Fault, Reader, Types
-from headframe.ingest.values import CATEGORY, Spelling, as_text, is_number
+from headframe.ingest.convert import TIME, convert, new_counts, with_common_mark
+from headframe.ingest.counts import ValueCounts
+from headframe.ingest.files import SourceFile, part_bytes, partition_of
+from headframe.ingest.formats import open_reader
+from headframe.ingest.formats.reader import Block, Fault, Layout, Reader
+from headframe.ingest.limits import MAX_REJECTED_ROWS
+from headframe.ingest.names import find_name
+from headframe.ingest.spec import ReadSpec
+from headframe.ingest.types import Types
+from headframe.ingest.values import as_text, positions
 from headframe.schemas.errors import HeadframeError
 
 FILE_COST = 16 << 10
 """Opening a file takes about as long as reading this many bytes."""
+MAX_SHOWN_CHARACTERS = 200
+
+REJECTED = pa.schema(
+    [("file", pa.string()), ("line", pa.int64()), *((name, pa.string()) for name in ("column", "value", "reason"))]
+)
+"""A row per rejected row. In a file without lines, `line` counts rows from 1."""
 
 
-class Segment(NamedTuple):
+class FileRange(NamedTuple):
     """A file, or the rows that start in a range of its bytes."""
 
-    file: Entry
+    file: SourceFile
     start: int = 0
     stop: int | None = None
 
@@ -33,9 +46,9 @@ class Segment(NamedTuple):
         return Place(self.file.location, min((self.start + (self.stop or self.file.size)) // 2, self.file.size - 1))
 
 
-def cut_into_parts(files: list[Entry], starts_of: Callable[[Entry, int], list[int]]) -> list[list[Segment]]:
+def cut_into_parts(files: list[SourceFile], starts_of: Callable[[SourceFile, int], list[int]]) -> list[list[FileRange]]:
     """Cut large files, at `starts_of(file, offset in the input)`, and gather small ones. The order is kept."""
-    parts: list[list[Segment]] = []
+    parts: list[list[FileRange]] = []
     offset = room = 0
     for file in files:
         starts = [0] if file.size <= part_bytes(offset) else starts_of(file, offset)
@@ -43,105 +56,200 @@ def cut_into_parts(files: list[Entry], starts_of: Callable[[Entry, int], list[in
             if len(starts) > 1 or room < file.size:
                 parts.append([])
                 room = part_bytes(offset)
-            parts[-1].append(Segment(file, start, stop))
+            parts[-1].append(FileRange(file, start, stop))
             room -= file.size + FILE_COST
         offset += file.size + FILE_COST
     return parts
 
 
-@dataclass(frozen=True)
-class Form:
-    """What all the files of a table share."""
+@dataclass
+class RangeRows:
+    """What became of the lines of one range."""
 
-    hints: Hints
-    spelling: Spelling
-    columns: pa.Table
-    """No rows: only the names and the types."""
-    positions: list[str]
-    """The names for a file that has no header."""
+    part: int
+    file: str
+    lines: int = 0
+    rows: int = 0
+    skipped: int = 0
+    faults: list[Fault] = field(default_factory=list)
+    """Their lines count from the start of the range."""
 
-    def blocks(self, reader: Reader, segment: Segment, types: Types) -> Iterator[Block]:
-        """A segment's blocks with the table's names for their columns, in the order of `types`."""
-        if not reader.names:
-            return
-        folders = partition_values(segment.file.location, self.hints.source.path)
-        own = {name: self._name_in(reader, name) for name in types}
-        if lacking := [name for name, found in own.items() if found is None and name not in folders]:
-            raise HeadframeError(
-                f"{segment.file.location} has no column {lacking[0]!r}, which the rest of the data has. "
-                "Give every file the same columns, or narrow the path so that it leaves this file out."
-            )
-        asked = {found: types[name] for name, found in own.items() if found} or {reader.names[0]: pa.string()}
-        for block in reader.blocks(asked, self.spelling, segment.start, segment.stop):
-            columns = {
-                name: block.rows.column(found) if found else _constant(folders[name], len(block.rows))
-                for name, found in own.items()
-            }
-            yield replace(block, rows=pa.record_batch(columns))
 
-    def _name_in(self, reader: Reader, name: str) -> str | None:
-        if reader.has_header or not self.positions:
-            return find_name(name, reader.names)
-        if len(reader.names) != len(self.positions):
-            raise HeadframeError(
-                f"{reader.file.location} has no header and {len(reader.names)} columns, where the rest of the data "
-                f"has {len(self.positions)}. Give it the same columns, or narrow the path so that it is left out."
-            )
-        return reader.names[self.positions.index(name)] if name in self.positions else None
+@dataclass
+class Account:
+    """What reading has met. Those of parts merge into that of the whole."""
+
+    ranges: list[RangeRows] = field(default_factory=list)
+    rejected: int = 0
+    """It goes on counting past the limit, while `faults` stop."""
+    pending: int = 0
+    oldest_pending: float = math.inf
+    counts: dict[str, ValueCounts] = field(default_factory=dict)
+    declared: Types = field(default_factory=Types)
+    """Every column of the files, with the widest type that they state."""
+    needed: Types = field(default_factory=Types)
+    """In scoring, the types that keep every value as it came."""
+
+    @property
+    def skipped(self) -> int:
+        return sum(span.skipped for span in self.ranges)
+
+    def merge(self, other: Self) -> None:
+        self.ranges += other.ranges
+        self.rejected, self.pending = self.rejected + other.rejected, self.pending + other.pending
+        self.oldest_pending = min(self.oldest_pending, other.oldest_pending)
+        self.needed.widen(other.needed.by_name)
+        self.declared.widen(other.declared.by_name)
+        for name, counts in other.counts.items():
+            self.counts.setdefault(name, new_counts(name)).merge(counts)
+
+    def rejected_rows(self) -> pa.Table:
+        lines: dict[str, int] = {}
+        rows = []
+        for span in sorted(self.ranges, key=lambda span: span.part):
+            before = lines.get(span.file, 0)
+            rows += [{**fault._asdict(), "file": span.file, "line": before + fault.line} for fault in span.faults]
+            lines[span.file] = before + span.lines
+        return pa.Table.from_pylist(rows, REJECTED)
+
+
+class Batch(NamedTuple):
+    """The rows of a block that are not rejected."""
+
+    values: pa.RecordBatch
+    """The `outputs` of the `ReadSpec`."""
+    came: pa.RecordBatch
+    """The columns that were read, as they came."""
+    untyped: frozenset[str] = frozenset()
+    """Those that came as text only because their file, or folder name, has no types."""
+    plain: dict[str, pa.Array | None] = {}
+    """As in `Converted`."""
+
+
+class Readable(Protocol):
+    """One task's share of any input."""
+
+    def batches(self, account: Account) -> Iterator[Batch]: ...
 
 
 @dataclass(frozen=True)
 class Part:
     index: int
-    segments: list[Segment]
-    form: Form
+    ranges: list[FileRange]
+    spec: ReadSpec
+    counted: list[str] = field(default_factory=list)
+    """The columns whose values to count."""
+    carried: list[str] = field(default_factory=list)
+    """More columns to read, for `Batch.came`."""
 
     @property
     def place(self) -> Place:
-        return self.segments[0].place
+        return self.ranges[0].place
 
-    def readers(self) -> Iterator[tuple[Reader, Segment]]:
-        for segment in self.segments:
-            yield open_reader(segment.file, self.form.hints), segment
+    def batches(self, account: Account) -> Iterator[Batch]:
+        """Every row is in a batch, or in the account as rejected, pending or skipped."""
+        spec = self.spec
+        counts = {name: account.counts.setdefault(name, new_counts(name)) for name in self.counted}
+        for span in self.ranges:
+            reader = open_reader(span.file, spec.source, spec.layout, spec.values.decimal)
+            account.ranges.append(met := RangeRows(self.index, span.file.location.uri))
+            for block, came, untyped in self._blocks(reader, span):
+                rows = with_common_mark(came, spec, reader.layout) if self._is_apart(reader.layout) else came
+                values, unfit, plain, pending = convert(rows, spec, counts)
+                empty = _empty_rows(block.rows) if block.rows.num_columns == len(reader.layout.names) > 1 else []
+                unfit = {row: unfit[row] for row in unfit.keys() - set(empty)}
+                if account.rejected <= MAX_REJECTED_ROWS:
+                    met.faults += _faults(block, came, unfit, met.lines)
+                if len(pending):
+                    account.pending += len(pending)
+                    account.oldest_pending = min(account.oldest_pending, pc.min(values[TIME].take(pending)).as_py())
+                if unfit or empty or len(pending):
+                    kept = np.ones(len(came), bool)
+                    kept[[*unfit, *empty]] = kept[pending] = False
+                    values, came = values.filter(kept), came.filter(kept)
+                    plain = {name: numbers and numbers.filter(kept) for name, numbers in plain.items()}
+                account.rejected += len(block.faults) + len(unfit)
+                met.lines, met.rows = met.lines + block.length, met.rows + len(came)
+                met.skipped += block.skipped + len(empty)
+                if len(came):
+                    yield Batch(values, came, untyped, plain)
+            names = [*(reader.layout.names if reader.layout.has_header else []), *span.file.partition]
+            account.declared.widen(
+                {find_name(name, spec.names) or name: reader.declared.get(name, pa.null()) for name in names}
+            )
 
-    def batches(self, types: Types | None = None) -> Iterator[pa.RecordBatch]:
-        """Every row in exactly the given types, by default the table's; or an error naming the file and line."""
-        types = types or {column.name: column.type for column in self.form.columns.schema}
-        for reader, segment in self.readers():
-            lines_read = 0
-            for block in self.form.blocks(reader, segment, types):
-                faults = list(block.faults)
-                columns = {
-                    name: self._cast(block, name, kind, faults, not reader.delimiter) for name, kind in types.items()
-                }
-                if faults:
-                    fault = min(faults, key=lambda fault: fault.line)
-                    fault = fault._replace(line=reader.lines_before(segment.start) + lines_read + fault.line)
-                    raise HeadframeError(f"{segment.file.location}, {fault}. Correct or remove that row.")
-                lines_read += block.length
-                if len(block.rows):
-                    yield pa.record_batch(columns)
+    def _is_apart(self, layout: Layout) -> bool:
+        """Whether a text file was saved in another way than the first, and the job file names no decimal mark."""
+        own, first = layout.dialect, self.spec.layout.dialect
+        is_other = layout.format == "text" and own and own.delimiter != (first and first.delimiter)
+        return bool(is_other and self.counted and not self.spec.source.decimal)
 
-    def _cast(self, block: Block, name: str, kind: pa.DataType, faults: list[Fault], typed: bool) -> pa.Array:
-        values, spelling = block.rows.column(name), self.form.spelling
-        if kind == CATEGORY:
-            return spelling.categories(values)
-        if kind == pa.string():
-            return as_text(values) if typed else pc.if_else(pc.not_equal(values, ""), values, None)
-        if kind == pa.float64() and not is_number(values.type):
-            numbers, stray = spelling.numbers(values)
-            if len(stray):
-                faults.append(Fault(block.lines()[stray[0]], name, str(values[int(stray[0])]), "is not a number"))
-            return numbers
-        if values.type == pa.string() and kind in (pa.int64(), pa.bool_()):
-            values = spelling.text(values)
-            values = spelling.plain(values) if kind == pa.int64() else values
-        try:
-            return values.cast(kind, safe=kind != pa.float64())
-        except pa.ArrowException as error:
-            faults.append(Fault(1, name, None, f"or a later row does not fit the type {kind} ({error})"))
-            return values
+    def _blocks(self, reader: Reader, span: FileRange) -> Iterable[tuple[Block, pa.RecordBatch, frozenset[str]]]:
+        """Each block with the table's names for its columns, the partition's among them."""
+        if not reader.layout.names:
+            return
+        spec, folders = self.spec, partition_of(span.file.location) | span.file.partition
+        needed = {column.name for column in spec.outputs.values()}
+        names = [name for name in spec.names if name in needed or name in self.counted or name in self.carried]
+        own = {name: found for name in names if (found := self._name_in(reader, name))}
+        constants = {name: find_name(name, list(folders)) for name in names if name not in own}
+        first = spec.names[: len({*spec.layout.names, *spec.partition})]
+        if lacking := [name for name, key in constants.items() if key is None and name in needed and name in first]:
+            raise HeadframeError(
+                f"{span.file.location} has no column {lacking[0]!r}, which the rest of the data has. "
+                "Give it that column, or narrow the path so that it leaves this file out."
+            )
+        kinds = {column.name: column.kind for column in [*spec.extras.values(), *spec.columns]}
+        wanted = {found: kinds[name] == "categorical" for name, found in own.items()} or {reader.layout.names[0]: False}
+        untyped = frozenset(names if reader.layout.dialect else constants)
+        for block in reader.blocks(wanted, span.start, span.stop):
+            columns = {name: block.rows.column(found) for name, found in own.items()}
+            for name, key in constants.items():
+                columns[name] = pa.repeat(pa.scalar(folders.get(key or ""), pa.string()), len(block.rows))
+            yield block, pa.record_batch([columns[name] for name in names], names) if names else block.rows, untyped
+
+    def _name_in(self, reader: Reader, name: str) -> str | None:
+        own, first = reader.layout.names, self.spec.layout.names
+        if reader.layout.has_header:
+            is_in_folder = reader.is_sparse and find_name(name, list(partition_of(reader.file.location)))
+            return find_name(name, own) or (name if reader.is_sparse and not is_in_folder else None)
+        if len(own) != len(first):
+            raise HeadframeError(
+                f"{reader.file.location} has no header and {len(own)} columns, where the rest of the data "
+                f"has {len(first)}. Give it the same columns, or narrow the path so that it is left out."
+            )
+        return own[first.index(found)] if (found := find_name(name, first)) else None
 
 
-def _constant(value: str | None, rows: int) -> pa.Array:
-    return pa.repeat(pa.scalar(value, pa.string()), rows)
+def gathered(
+    batches: Iterable[pa.RecordBatch], size: int, size_of: Callable[[pa.RecordBatch], int]
+) -> Iterator[pa.RecordBatch]:
+    """Joined into batches that reach `size`, but for the last."""
+    held: list[pa.RecordBatch] = []
+    room = size
+    for rows in filter(len, batches):
+        held.append(rows)
+        if (room := room - size_of(rows)) <= 0:
+            rows, held, room = held[0] if len(held) == 1 else pa.concat_batches(held), [], size
+            yield rows
+    if held:
+        yield pa.concat_batches(held)
+
+
+def _empty_rows(rows: pa.RecordBatch) -> list[int]:
+    """What an empty row of a spreadsheet becomes in a format that has types."""
+    if not all(column.null_count for column in rows.columns):
+        return []
+    return positions(reduce(pc.and_, (column.is_null() for column in rows.columns))).tolist()
+
+
+def _faults(block: Block, came: pa.RecordBatch, unfit: dict[int, tuple[str, str]], lines_before: int) -> list[Fault]:
+    faults, lines = list(block.faults), block.lines() if unfit else np.empty(0)
+    texts = {name: as_text(came.column(name)) for name, _ in set(unfit.values())}
+    faults += [
+        Fault(int(lines[row]), name, texts[name][row].as_py() or None, why) for row, (name, why) in unfit.items()
+    ]
+    return [
+        fault._replace(line=lines_before + fault.line, value=fault.value and fault.value[:MAX_SHOWN_CHARACTERS])
+        for fault in sorted(faults, key=lambda fault: fault.line)
+    ]

@@ -1,106 +1,132 @@
-"""From values as files spell them to numbers and categories."""
+"""From values as files write them to numbers and categories."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from headframe.core.arrays import decoded
+from headframe.core.arrays import decoded, text_bytes
 from headframe.core.dataset import SourceType
-from headframe.schemas.source import Source
-
-CATEGORY = pa.dictionary(pa.int32(), pa.string())
 
 MISSING = ["", "?", "\\N"]
 """The last is how Hive and MySQL write null."""
-MISSING_NUMBERS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"]
+NULL_WORDS = ["NULL", "null", "(null)", "NaN", "nan", "<NA>", "NaT", "#N/A"]
+"""What databases, pandas and spreadsheets write for no value."""
+MISSING_NUMBERS = [*NULL_WORDS, "NA", "N/A", "n/a", "None", ".", "#DIV/0!", "#VALUE!", "#NUM!", "#NULL!"]
 """Missing among numbers only: among words, `NA` may be Namibia."""
+TRUE, FALSE = ["true", "t", "yes", "y", "1", "1.0"], ["false", "f", "no", "n", "0", "0.0"]
+PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+HIVE_ITEMS = "\x02"
+"""What Hive's text puts between the items of an array."""
 
-_PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
-_SPACES = " '\u2019"
+_BLANKS = " \t\r\n\0\u00a0"
+_LONG_NUMBER = r"[1-9]([ .,']?\d){17}|^\W?[1-9]\d{15,}([.,]|$)"
+_GROUP_MARKS = " '\u2019"
+_TENS = np.array([float(10**power) for power in range(23)])
 
 
 @dataclass(frozen=True)
-class Spelling:
+class ValueFormat:
     """How an input writes its values."""
 
     decimal: str | None = None
     """None while no number has shown it: then it is a point, and thousands cannot be grouped."""
     missing: list[str] = field(default_factory=list)
     """The user's own words for a missing value."""
-
-    @classmethod
-    def of(cls, source: Source) -> Self:
-        return cls(source.decimal, [str(word) for word in source.missing])
-
-    @property
-    def missing_numbers(self) -> list[str]:
-        return [*MISSING, *MISSING_NUMBERS, *self.missing]
+    literal: bool = False
+    """Keep what exports leave, as in `7.0` and `="007"`. A version stored without a `ReadSpec` learnt from those."""
 
     def text(self, values: pa.Array) -> pa.Array:
         """Any scalars as trimmed strings, null where missing."""
-        words = pc.utf8_trim(as_text(values), " \t\r\n\0\u00a0")
-        return _without(words, [*MISSING, *self.missing])
+        words = pc.utf8_trim(as_text(values, self.literal), _BLANKS)
+        if not self.literal and contains(words, "='"):
+            words = pc.replace_substring_regex(words, r"""^(?:="(.*)"|'(\d+))$""", r"\1\2")
+        return without(words, [*MISSING, *self.missing])
 
-    def numbers(self, values: pa.Array, source_type: SourceType = "float") -> tuple[pa.Array, np.ndarray]:
-        """Finite float64 or null, and the positions of the values that are neither a number nor missing."""
-        values, stray = decoded(values), np.empty(0, np.int64)
-        if is_number(values.type) or pa.types.is_boolean(values.type):
-            numbers = values.cast(pa.float64(), safe=False)
-        else:
-            words = _without(self.text(values), MISSING_NUMBERS)
-            if source_type == "boolean":
-                words = pc.replace_substring_regex(words, "(?i)^true$", "1")
-                words = pc.replace_substring_regex(words, "(?i)^false$", "0")
-            numbers = self.plain(words).cast(pa.float64())
-            stray = positions(pc.and_(words.is_valid(), numbers.is_null()))
-        if codes := [float(word) for word in self.missing if re.match(_PLAIN_NUMBER, word)]:
-            numbers = _without(numbers, codes)
-        if not _surely_finite(numbers):
-            stray = np.union1d(stray, positions(pc.is_inf(numbers)))
-            numbers = pc.if_else(pc.is_finite(numbers), numbers, None)
-        return numbers, stray
-
-    def categories(self, values: pa.Array, source_type: SourceType = "text") -> pa.DictionaryArray:
+    def categories(self, values: pa.Array, source_type: SourceType = "text", absent: Iterable[str] = ()) -> pa.Array:
         """A dictionary of strings with one spelling for each value: 1, 1.0 and " 1" are "1"; TRUE is "true"."""
         if not pa.types.is_dictionary(values.type):
-            encodable = pa.types.is_integer(values.type) or values.type == pa.float64()
-            values = (values if encodable else as_text(values)).dictionary_encode()
-        words = self.text(values.dictionary)
+            values = (values if is_number(values.type) else as_text(values)).dictionary_encode()
+        words = without(self.text(values.dictionary), absent if source_type == "text" else MISSING_NUMBERS)
         if source_type == "boolean":
-            words = pc.utf8_lower(_without(words, MISSING_NUMBERS))
+            words = _as_flags(words, "true", "false")
         elif source_type != "text":
-            words = self._number_words(_without(words, MISSING_NUMBERS))
+            words = self._number_words(_as_flags(words, "1", "0", spellings=1))
         elif not pc.all(pc.ascii_is_printable(words)).as_py():
             words = pc.replace_substring_regex(pc.utf8_normalize(words, "NFC"), "[\r\n\u00a0]+", " ")
-        merged = words.dictionary_encode()
-        if values.type == CATEGORY and merged.dictionary.equals(values.dictionary):
-            return values
-        return pa.DictionaryArray.from_arrays(merged.indices.take(values.indices), merged.dictionary, safe=False)
+        if not self.literal:
+            # pandas writes whole numbers so, in a column that has gaps.
+            words = pc.replace_substring_regex(words, r"^(-?\d+)\.0$", r"\1") if contains(words, ".") else words
+            words = without(words, [word.removesuffix(".0") for word in self.missing])
+        return recoded(values, words)
+
+    def numbers(self, values: pa.Array, source_type: SourceType = "float") -> pa.Array:
+        """As float64, with null for what is missing or no number."""
+        if is_number(values.type) or pa.types.is_boolean(values.type):
+            return _as_float64(values, self.literal)
+        encoded = as_text(values).dictionary_encode()
+        words = _as_flags(self.text(encoded.dictionary), "1", "0", None if source_type == "boolean" else 1)
+        return self.plain(words).cast(pa.float64()).take(encoded.indices)
+
+    def plain_numbers(self, texts: pa.Array) -> pa.Array | None:
+        """As float64, if each is an undecorated number or missing."""
+        texts = pc.ascii_trim_whitespace(texts) if contains(texts, " ") else texts
+        # A number ends in a digit, which is far quicker to check than each value against each word.
+        _, last, lengths = edges(texts)
+        if (unusual := (last - ord("0") > 9) & (lengths > 0)).any():
+            absent = pc.is_in(texts.filter(unusual), pa.array([*MISSING, *MISSING_NUMBERS, *self.missing]))
+            unusual[unusual] = absent.to_numpy(zero_copy_only=False)
+        if (gaps := unusual | (lengths == 0)).sum() > texts.null_count:
+            texts = pc.if_else(gaps, None, texts)
+        if self.decimal == ",":
+            texts = pc.replace_substring(pc.replace_substring(texts, ".", "!"), ",", ".")
+        try:
+            # Arrow goes on after a value fails, slowly, so a few go first.
+            texts[:16].cast(pa.float64())
+            return texts.cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+
+    def digits(self, values: pa.Array, only_long: bool) -> pa.Array:
+        """Numbers as a dictionary of text, with every digit. `only_long` gives null for those that float64 holds."""
+        texts = as_text(pa.nulls(len(values)) if only_long and pa.types.is_floating(values.type) else values)
+        if only_long:
+            texts = pc.if_else(pc.match_substring_regex(texts, _LONG_NUMBER), texts, None)
+        encoded = texts.dictionary_encode()
+        words = without(self.text(encoded.dictionary), MISSING_NUMBERS)
+        return recoded(encoded, pc.coalesce(self.plain(words), words))
+
+    def finite(self, numbers: pa.Array) -> pa.Array:
+        """With null for the user's missing codes, NaN and infinity."""
+        if codes := [float(word) for word in self.missing if re.match(PLAIN_NUMBER, word)]:
+            numbers = without(numbers, codes)
+        # A sum is the quickest look for NaN and infinity. One that overflows only costs a closer look.
+        is_finite = np.isfinite(pc.sum(numbers, min_count=0).as_py())
+        return numbers if is_finite else pc.if_else(pc.is_finite(numbers), numbers, None)
 
     def plain(self, words: pa.Array) -> pa.Array:
         """Numbers as a program would write them, such as `-1234.5` for `(1.234,5 €)`; null for other words."""
-        if self.decimal != "," and pc.all(pc.match_substring_regex(words, _PLAIN_NUMBER)).as_py():
+        if self.decimal != "," and pc.all(pc.match_substring_regex(words, PLAIN_NUMBER), min_count=0).as_py():
             return words
         mark, group = (",", ".") if self.decimal == "," else (".", "," if self.decimal else "")
         if not pc.all(pc.match_substring_regex(words, "^[-+.,0-9]*$")).as_py():
             words = _undecorated(words)
-        gap = f"[{group}{_SPACES}]"
+        gap = f"[{group}{_GROUP_MARKS}]"
         grouped = pc.match_substring_regex(words, rf"^[-+]?[1-9]\d{{0,2}}({gap}\d{{3}})+([{mark}]\d*)?$")
         words = pc.if_else(grouped, pc.replace_substring_regex(words, gap, ""), words)
         if mark == ",":
             words = pc.replace_substring(pc.replace_substring(words, ".", "!"), ",", ".")
-        return pc.if_else(pc.match_substring_regex(words, _PLAIN_NUMBER), words, None)
+        return pc.if_else(pc.match_substring_regex(words, PLAIN_NUMBER), words, None)
 
     def _number_words(self, words: pa.Array) -> pa.Array:
         plain = self.plain(words)
         # Whole numbers stay digits throughout, since a float would round a long code.
-        whole = pc.struct_field(pc.extract_regex(plain, r"^\+?(?P<digits>-?\d+)(?:\.0*)?$"), "digits")
-        return pc.coalesce(whole, as_text(plain.cast(pa.float64())), words)
+        zeros = "" if self.literal else "0*"
+        whole = pc.struct_field(pc.extract_regex(plain, rf"^\+?{zeros}(?P<digits>-?\d+)(?:\.0*)?$"), "digits")
+        return pc.coalesce(whole, as_text(plain.cast(pa.float64()), self.literal), words)
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -108,17 +134,46 @@ def is_number(kind: pa.DataType) -> bool:
 
 
 def is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    """Of plain values."""
+    is_any = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return is_any and not pa.types.is_nested(kind.value_type)
 
 
-def as_text(values: pa.Array) -> pa.Array:
+def as_text(values: pa.Array, literal: bool = False) -> pa.Array:
+    """Unless `literal`, a number has the same digits in every type: no exponent if whole, and no padding zeros."""
     values = decoded(values)
-    if pa.types.is_floating(values.type):
-        return pc.if_else(pc.is_nan(values), None, values.cast(pa.string()))
     try:
-        return values.cast(pa.string())
+        words = values.cast(pa.string())
     except pa.ArrowException:
         return pa.array([None if value is None else str(value) for value in values.to_pylist()], pa.string())
+    if pa.types.is_decimal(values.type) and not literal:
+        return pc.replace_substring_regex(words, r"\.0*$|(\.\d*[1-9])0+$|^(0)E.*", r"\1\2")
+    if not pa.types.is_floating(values.type):
+        return words
+    if not literal and contains(words, "+"):
+        is_long = pc.match_substring_regex(words, r"e\+1[0-7]$")
+        whole = pc.if_else(is_long, values, None).cast(pa.int64(), safe=False)
+        words = pc.if_else(
+            pc.equal(whole.cast(values.type, safe=False), values).fill_null(False), as_text(whole), words
+        )
+    return without(words, ["nan"])
+
+
+def recoded(values: pa.DictionaryArray, words: pa.Array) -> pa.DictionaryArray:
+    """With a new word, or null, for each entry of the dictionary. Equal words become one entry."""
+    merged = words.dictionary_encode()
+    if values.type == merged.type and merged.dictionary.equals(values.dictionary):
+        return values
+    return pa.DictionaryArray.from_arrays(merged.indices.take(values.indices), merged.dictionary, safe=False)
+
+
+def without(values: pa.Array, unwanted: Iterable[str | float]) -> pa.Array:
+    found = pc.is_in(values, pa.array(unwanted, values.type))
+    return pc.if_else(found, None, values) if found.true_count else values
+
+
+def positions(mask: pa.Array) -> np.ndarray:
+    return pc.indices_nonzero(mask).to_numpy().astype(np.int64)
 
 
 def in_one_piece(values: pa.ChunkedArray) -> pa.Array:
@@ -126,8 +181,39 @@ def in_one_piece(values: pa.ChunkedArray) -> pa.Array:
     return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
 
-def positions(mask: pa.Array) -> np.ndarray:
-    return pc.indices_nonzero(mask).to_numpy().astype(np.int64)
+def contains(texts: pa.StringArray, characters: str) -> bool:
+    """Whether any text holds one of these ASCII characters. It looks at all their bytes at once."""
+    offsets, data = text_bytes(texts)
+    return any((data[offsets[0] : offsets[-1]] == byte).any() for byte in characters.encode())
+
+
+def edges(texts: pa.StringArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each text's first byte, last byte and length. The bytes of an empty one mean nothing."""
+    offsets, data = text_bytes(texts)
+    data = data if len(data) else np.zeros(1, np.uint8)
+    return data.take(offsets[:-1], mode="clip"), data.take(offsets[1:] - 1, mode="clip"), np.diff(offsets)
+
+
+def _as_float64(values: pa.Array, literal: bool) -> pa.Array:
+    """The number that a text file would have held: 0.1, where a plain cast of a float32 gives 0.10000000149."""
+    if pa.types.is_decimal(values.type) and not literal:
+        values = values.cast(pa.string())
+    numbers = values.cast(pa.float64(), safe=False)
+    if values.type != pa.float32() or literal:
+        return numbers
+    exact = numbers.to_numpy(zero_copy_only=False)
+    with np.errstate(all="ignore"):
+        scale = _TENS.take(6 - np.floor(np.log10(np.abs(exact.astype(np.float32)))).astype(np.int32), mode="clip")
+        short = np.rint(exact * scale) / scale
+        return pa.array(np.where(short.astype(np.float32) == exact, short, exact))
+
+
+def _as_flags(words: pa.Array, true: str, false: str, spellings: int | None = None) -> pa.Array:
+    """Respell the first few `spellings` of true and false, in any letter case."""
+    lower = pc.ascii_lower(words)
+    for flag, known in ((true, TRUE), (false, FALSE)):
+        words = pc.if_else(pc.is_in(lower, pa.array(known[:spellings])), flag, words)
+    return words
 
 
 def _undecorated(words: pa.Array) -> pa.Array:
@@ -138,15 +224,3 @@ def _undecorated(words: pa.Array) -> pa.Array:
     words = pc.replace_substring_regex(words, " ?[$€£¥₹] ?", "")
     words = pc.replace_substring_regex(words, r"^\((.+)\)$", r"-\1")
     return pc.replace_substring_regex(words, " ?%$", "e-2")
-
-
-def _without(values: pa.Array, unwanted: Iterable[str | float]) -> pa.Array:
-    return pc.if_else(pc.is_in(values, pa.array(unwanted, values.type)), None, values)
-
-
-def _surely_finite(numbers: pa.Array) -> bool:
-    """A sum is the quickest look for NaN and infinity. One that overflows only costs a closer look."""
-    if numbers.null_count:
-        return bool(np.isfinite(pc.sum(numbers, min_count=0).as_py()))
-    with np.errstate(all="ignore"):
-        return bool(np.isfinite(numbers.to_numpy().sum()))

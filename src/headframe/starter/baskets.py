@@ -5,13 +5,14 @@ import re
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
-from headframe.infra.location import Entry
-from headframe.ingest import Table
-from headframe.ingest.baskets_lines import open_lines
-from headframe.ingest.dialect import Dialect
-from headframe.ingest.files import format_of
+from headframe.core.dataset import ITEMS
+from headframe.ingest.baskets import open_unnamed, text_head
+from headframe.ingest.baskets.lines import Lines, open_lines
+from headframe.ingest.files import SourceFile
+from headframe.ingest.formats.dialect import Dialect
+from headframe.ingest.parts import Account
+from headframe.ingest.table import Table
+from headframe.ingest.values import HIVE_ITEMS, is_list
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.source import Source
 
@@ -31,18 +32,23 @@ class Found(NamedTuple):
     sample: list[set[str]]
 
 
-def baskets_in_lines(file: Entry, source: Source, insist: bool) -> Found | None:
-    """A basket a line. To `insist` is to take for baskets whatever can be read as such."""
-    if format_of(file) == "parquet":
-        return None
+def baskets_in_lines(files: list[SourceFile], source: Source, insist: bool) -> Found | None:
+    """A basket a line. To `insist` is to take for baskets whatever can be read as such, a matrix of flags included."""
     try:
-        text, layout = open_lines(file, source, set())
+        table = open_unnamed(files[:1], source, []) if insist or text_head(files[0], source) is not None else None
     except HeadframeError:
         return None
-    head = next(text.blocks(), b"")
+    if insist and table and not isinstance(table, Lines):
+        batch = next(table.parts(table.spec)[0].batches(Account()), None)
+        named = {"item": table.spec.extras[ITEMS].name} if table.spec.extras and table.spec.layout.has_header else {}
+        return batch and Found(named, [set(items) for items in batch.values[ITEMS][:SAMPLE_BASKETS].to_pylist()])
+    if not isinstance(table, Lines):
+        return None
+    text, layout = open_lines(files[0], source, set())
+    head = text.head()
     rows = [row.cells for row in Dialect(layout.separator).rows(head, SAMPLE_BASKETS) if row.line > layout.skip]
     baskets = [items for cells in rows if (items := [cell.strip() for cell in cells if cell.strip()])]
-    if not baskets or head.lstrip().startswith(b"{") or not (insist or _look_like_baskets(baskets)):
+    if not baskets or not (insist or _look_like_baskets(baskets)):
         return None
     return Found({}, [set(items) for items in baskets])
 
@@ -50,14 +56,17 @@ def baskets_in_lines(file: Entry, source: Source, insist: bool) -> Found | None:
 def baskets_in_table(table: Table) -> Found | None:
     """An item a row, or a column that lists each basket's items."""
     basket, item, listing = (
-        next((name for name in table.names if pattern.fullmatch(name)), None)
+        next((name for name in table.spec.names if pattern.fullmatch(name)), None)
         for pattern in (_BASKET_NAME, _ITEM_NAME, _LIST_NAME)
     )
-    lists = table.lists()
-    if lists and (listing in lists or len(table.names) <= 3):
+    lists = table.lists
+    if lists and (listing in lists or len(table.spec.names) <= 3):
         column = listing if listing and listing in lists else lists[0]
-        rows = next(table.parts[0].batches({column: pa.list_(pa.string())}))
-        return Found({"item": column}, [set(items or ()) for items in rows[column][:SAMPLE_BASKETS].to_pylist()])
+        batch = table.first_batch(table.spec)
+        cells = batch.came[column][:SAMPLE_BASKETS].drop_null().to_pylist() if batch else []
+        is_typed = is_list(table.declared.by_name[column])
+        named = {"item": column} if table.spec.layout.has_header else {}
+        return Found(named, [set(items if is_typed else items.split(HIVE_ITEMS)) for items in cells])
     if basket and item:
         grouped = defaultdict(set)
         for row in table.head.select([basket, item]).drop_null().to_pylist():

@@ -7,19 +7,28 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from headframe.ingest import Table, open_table
+from headframe.ingest.columns import decide
+from headframe.ingest.convert import refuse_unclear_numbers
 from headframe.ingest.files import find_files
-from headframe.ingest.spec import ColumnSpec
+from headframe.ingest.parts import Account
+from headframe.ingest.spec import ColumnSpec, ReadSpec
+from headframe.ingest.table import Table, open_table
+from headframe.ingest.times import date_formats, seconds
+from headframe.ingest.values import MISSING_NUMBERS
 from headframe.mr_tasks import find_algorithm
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.source import ColumnRef, Source
 from headframe.starter.baskets import baskets_in_lines, baskets_in_table, mining_params
-from headframe.steps.stage.columns import treat_columns
+from headframe.steps.stage.holdout import likely_group
 
 FEW_VALUES = 20
 """Up to this many distinct whole numbers are taken for classes."""
 
 _TARGET_NAME = re.compile(r"(?i)y|(.*[\W_])?(target|label|class|outcome|response|churn(ed)?|survived|diagnosis)")
+_TIME_NAME = re.compile(
+    r"(?i)(.*[\W_])?(date|day|dt|week|month|period|time|timestamp|ts|at|on)|date[\W_].*|.*[a-z]Date"
+)
+_NOT_WHEN = re.compile(r"(?i)birth|born|dob|expir|sign_?up|join|since|regist|hire|due|last|first|_of_|open|start|end")
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,7 @@ class Guess:
     params: dict[str, Any] = field(default_factory=dict)
     columns: list[ColumnSpec] = field(default_factory=list)
     """Empty for baskets."""
+    evaluate: dict[str, Any] = field(default_factory=dict)
 
 
 def guess_job(given: Source, algorithm: str | None = None, target: str | None = None) -> Guess:
@@ -40,12 +50,12 @@ def guess_job(given: Source, algorithm: str | None = None, target: str | None = 
     path, settings = given.path, given.model_dump(exclude_unset=True, exclude={"path"})
     files, insist = find_files(path), learns == "baskets"
     may_be_baskets = insist or (learns is None and target is None)
-    found = baskets_in_lines(files[0], given, insist) if may_be_baskets else None
+    found = baskets_in_lines(files, given, insist) if may_be_baskets else None
     if found is None:
         table = open_table(files, given.model_copy(update={"target": target}))
         found = baskets_in_table(table) if may_be_baskets else None
         if found is None and not insist:
-            guess = _guess_table(table, path, algorithm, learns, target)
+            guess = _guess_table(table, algorithm, learns, target)
             return replace(guess, source=guess.source | settings)
     if found is None:
         raise HeadframeError(
@@ -55,22 +65,49 @@ def guess_job(given: Source, algorithm: str | None = None, target: str | None = 
     return Guess(algorithm or "apriori", found.source | settings, mining_params(found.sample))
 
 
-def _guess_table(table: Table, path: str, algorithm: str | None, learns: str | None, target: str | None) -> Guess:
-    columns = treat_columns(table, Source(path=path))
+def _guess_table(table: Table, algorithm: str | None, learns: str | None, target: str | None) -> Guess:
+    account = table.head_account()
+
+    def treated(target: ColumnRef | None, learns: str | None, set_aside: list[str]) -> ReadSpec:
+        source = table.spec.source.model_copy(update={"target": target})
+        return decide(replace(table.spec, source=source), account, learns, set_aside)
+
+    def reference(name: str) -> ColumnRef:
+        return name if spec.layout.has_header else spec.names.index(name)
+
+    refuse_unclear_numbers(spec := treated(None, None, []), account.counts)
     if target is None:
-        chosen = _likely_target(table, columns, learns)
+        chosen = _likely_target(table, spec.columns, learns)
     else:
-        is_position = target not in table.names and re.fullmatch(r"-?\d+", target)
-        chosen = columns[table.names.index(table.resolve(int(target) if is_position else target, "--target"))]
+        is_position = target not in spec.names and re.fullmatch(r"-?\d+", target)
+        chosen = spec.column(spec.resolve(int(target) if is_position else target, "--target"))
     algorithm = algorithm or ("chi" if _holds_classes(table, chosen) else "curve")
-    reference: ColumnRef = chosen.name if table.has_header else table.names.index(chosen.name)
-    source: dict[str, Any] = {"target": reference} | ({} if table.has_header else {"header": False})
-    census = table.census(chosen.name)
-    if blank := len(table.head) - census.present + (census.absent_numbers if chosen.kind == "numeric" else 0):
+    source: dict[str, Any] = {"target": reference(chosen.name)} | ({} if spec.layout.has_header else {"header": False})
+    absent = MISSING_NUMBERS if chosen.kind == "numeric" else []
+    if blank := spec.values.categories(table.head[chosen.name], absent=absent).null_count:
         # Rows without a target are rejected. Leave room for a later part of the file to have more of them.
         source["max_rejected"] = min(math.ceil(200 * blank / len(table.head)), 99) / 100
-    columns = treat_columns(table, Source(path=path, target=reference), find_algorithm(algorithm).learns)
-    return Guess(algorithm, source, columns=columns)
+    spec = treated(source["target"], find_algorithm(algorithm).learns, [])
+    group, time = likely_group(spec, account), _likely_time(spec, account)
+    repeats = group and table.head[group].drop_null()
+    found = {"group": group if repeats and len(repeats.unique()) < len(repeats) else None, "time": time}
+    columns = treated(source["target"], find_algorithm(algorithm).learns, spec.find([time])).columns
+    return Guess(algorithm, source, {}, columns, {key: reference(name) for key, name in found.items() if name})
+
+
+def _likely_time(spec: ReadSpec, account: Account) -> str | None:
+    """A column that tells when each row arose, in a spelling that leaves no doubt."""
+    has_others = sum(column.role == "feature" for column in spec.columns) > 1
+    for column in sorted(spec.columns, key=lambda column: not _TIME_NAME.fullmatch(column.name)):
+        is_counter = (
+            has_others and column.source_type == "integer" and column.name.lower() in ("day", "week", "timestamp", "ts")
+        )
+        if column.role != "target" and (column.kind == "date" or is_counter) and not _NOT_WHEN.search(column.name):
+            words = account.counts[column.name].texts(spec.values)[0]
+            formats = date_formats(words, spec.values)
+            if len(formats) < 2 and not seconds(words, spec.values, next(iter(formats), None)).null_count:
+                return column.name
+    return None
 
 
 def _likely_target(table: Table, columns: list[ColumnSpec], learns: str | None) -> ColumnSpec:
@@ -85,7 +122,7 @@ def _likely_target(table: Table, columns: list[ColumnSpec], learns: str | None) 
         return named[-1]
     first, last = usable[0], usable[-1]
     # Data sets without a header often lead with their class.
-    if not table.has_header and last.kind == "numeric" and _holds_classes(table, first):
+    if not table.spec.layout.has_header and last.kind == "numeric" and _holds_classes(table, first):
         stands_out = [column for column in usable if column.kind == "categorical"] == [first]
         if stands_out or not _holds_classes(table, last):
             return first

@@ -21,6 +21,10 @@ _SOURCE_COMMENTS = {
     "basket": "the column that names each row's basket",
     "item": "the column that holds the items",
 }
+_EVALUATE_COMMENTS = {
+    "group": "rows that share a value stay on one side of the test",
+    "time": "the newest rows are the test rows: check that it tells when a row arose",
+}
 
 
 def job_text(name: str, path: str, guess: Guess) -> str:
@@ -35,7 +39,7 @@ def job_text(name: str, path: str, guess: Guess) -> str:
         "",
         *_params(guess),
         "",
-        _line("# evaluate", {"holdout": 0.2}, "or {folds: 10}, or {test: PATH}"),
+        *_evaluate(guess),
         "",
         *_checks(guess),
         "",
@@ -70,6 +74,15 @@ def _params(guess: Guess) -> Iterator[str]:
             yield _line(f"  {key}", guess.params[key], about)
         elif position < SHOWN_PARAMS and isinstance(field.default, str | int | float):
             yield _line(f"  # {key}", field.default, about)
+
+
+def _evaluate(guess: Guess) -> Iterator[str]:
+    if not guess.evaluate:
+        yield _line("# evaluate", {"holdout": 0.2}, "or {folds: 10}, or {test: PATH}")
+        return
+    yield "evaluate:"
+    yield _line("  # holdout", 0.2, "the share of rows to test on")
+    yield from (_line(f"  {key}", column, _EVALUATE_COMMENTS[key]) for key, column in guess.evaluate.items())
 
 
 def _checks(guess: Guess) -> Iterator[str]:

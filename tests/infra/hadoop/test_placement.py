@@ -10,7 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headframe.infra.hadoop.placement import group_tasks, place_of
-from headframe.ingest import files, open_table
+from headframe.ingest import files
+from headframe.ingest.table import open_table
+from headframe.schemas.source import Source
 from tests.hadoop_fixtures import require_hadoop
 from tests.infra.hadoop.two_hosts import FIRST, SECOND
 from tests.support import ROOT, require
@@ -29,7 +31,8 @@ def test_the_place_of_a_parquet_part_is_in_its_own_row_group(tmp_path, monkeypat
     path = tmp_path / "squeezed.parquet"
     pq.write_table(pa.table({"x": range(40_000)}), path, row_group_size=10_000, use_dictionary=False)
     groups = [pq.read_metadata(path).row_group(index).column(0) for index in range(4)]
-    for part, group in zip(open_table(str(path)).parts, groups, strict=True):
+    table = open_table(files.find_files(str(path)), Source(path=""))
+    for part, group in zip(table.parts(table.spec), groups, strict=True):
         assert 0 < place_of((0, part)).offset - group.data_page_offset < group.total_compressed_size
 
 

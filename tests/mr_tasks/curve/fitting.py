@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 
 from headframe import pipeline
 from headframe.core.run import MODELS, STEPS
-from headframe.ingest.conform import conform
 from headframe.jobs import load_job
 from headframe.mr_tasks.curve import ALGORITHM
 from headframe.steps import steps_of
+from tests.ingest.reading import conform
 
 
 @dataclass

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headframe.core.run import Run
-from headframe.core.splits import ROW
+from headframe.core.splits import DRAW, ROW
 from headframe.jobs import load_job
 from headframe.pipeline import open_run
 from headframe.steps import new_version
@@ -29,7 +29,7 @@ class Outcome:
 
     @property
     def values(self):
-        return self.rows.select(list(self.staged.profiles)).to_pydict()
+        return self.rows.select([each.name for each in self.staged.columns if each.role != "ignored"]).to_pydict()
 
     @property
     def kinds(self):
@@ -53,5 +53,5 @@ def staged(folder, data, **settings):
     run = new_run(folder, data, **settings)
     stage(run)
     record = run.load(STAGED)
-    splits = [pa.Table.from_batches(split.batches([*record.profiles, ROW])) for split in run.dataset.splits]
+    splits = [pa.Table.from_batches(split.batches([*record.profiles, ROW, DRAW])) for split in run.dataset.splits]
     return Outcome(run, record, splits)

@@ -87,7 +87,7 @@ def test_a_wrong_choice_of_columns_is_explained(tmp_path, settings, message):
 def test_too_many_categories_or_classes_are_refused(tmp_path):
     late_ids = ["a"] * 5_000 + [f"id{row}" for row in range(10_001)]
     with pytest.raises(HeadframeError, match="'x' has over 10,000 categories"):
-        staged(tmp_path, pa.table({"x": late_ids, "y": [0] * len(late_ids)}))
+        staged(tmp_path, pa.table({"x": late_ids, "y": [0] * len(late_ids)}), source={"categorical": "x"})
     with pytest.raises(HeadframeError, match="'y' has over 1,000 classes"):
         staged(tmp_path, pa.table({"x": range(1_001), "y": range(1_001)}))
 

@@ -8,7 +8,7 @@ from headframe.core.dataset import Fit
 from headframe.core.profiles import Profile
 from headframe.core.splits import FOLD, Piece, Splits
 from headframe.ingest import files
-from headframe.steps.stage import gathering
+from headframe.steps.stage import chunks, scan
 from headframe.steps.stage.split_count import default_splits
 from tests.steps.stage.staged import staged
 
@@ -87,12 +87,13 @@ def test_a_stretch_has_a_place_and_a_slice_of_every_file_has_none():
 @pytest.mark.parametrize("evaluate", [{"holdout": 0.3}, {"folds": 3}])
 def test_a_fit_is_profiled_on_its_training_rows_alone(tmp_path, monkeypatch, evaluate, reducers):
     monkeypatch.setattr(files, "SMALLEST_PART", 4000)
-    monkeypatch.setattr(gathering, "MAX_REDUCERS", 2 if reducers else 1000)
+    for job in (scan, chunks):
+        monkeypatch.setattr(job, "MAX_REDUCERS", 2 if reducers else 1000)
     x = np.random.default_rng(0).normal(size=3000)
     text = "x,y\n" + "".join(f"{value},{'ab'[int(value > 1)]}\n" for value in x)
     outcome = staged(tmp_path, text, evaluate=evaluate)
     assert outcome.values["x"] == x.tolist()
-    assert bool(outcome.run.step.jobs[0]["shuffle_bytes"]) == reducers
+    assert {bool(job["shuffle_bytes"]) for job in outcome.run.step.jobs} == {reducers}
     known = x[outcome.rows[FOLD].to_numpy() != 0]
     found = outcome.run.dataset.profiles(Fit(0))
     assert (found["x"].rows, found["x"].ends) == (len(known), [known.min(), known.max()])

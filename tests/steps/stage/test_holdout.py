@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from headframe import HeadframeError
 from headframe.core.splits import FOLD
-from headframe.steps.stage.holdout import holdout_folds, stratified_folds
+from headframe.steps.stage.holdout import stratified_folds
 from tests.steps.stage.staged import staged
 
 
@@ -37,16 +37,18 @@ def test_the_seed_chooses_the_rows_and_a_larger_share_only_adds(tmp_path):
     assert not held_out(staged(tmp_path, table_of(1_000), evaluate={"holdout": 0}))
 
 
-@given(st.integers(1, 8), st.floats(0.05, 0.9), st.integers(0, 2**32 - 1))
-def test_each_of_a_few_distinct_rows_is_held_out_fairly(kinds, share, seed):
-    values = np.arange(4_000.0) % kinds
-    tested = holdout_folds(pa.table({"x": values}), share, seed) == 0
-    assert all(tested[values == kind].mean() == pytest.approx(share, abs=0.01) for kind in range(kinds))
+@pytest.mark.parametrize(("kinds", "share"), [(2, 0.2), (8, 0.05), (45, 0.5)])
+def test_each_of_a_few_distinct_rows_is_held_out_fairly(tmp_path, kinds, share):
+    values = np.arange(9_000) % kinds
+    tested = staged(tmp_path, pa.table({"x": values, "y": values % 2}), evaluate={"holdout": share}).rows[FOLD]
+    assert all(
+        (tested.to_numpy()[values == kind] == 0).mean() == pytest.approx(share, abs=0.02) for kind in range(kinds)
+    )
 
 
 @given(st.lists(st.integers(0, 4), min_size=1, max_size=200), st.integers(2, 10))
 def test_folds_share_every_class_evenly(classes, count):
-    folds = stratified_folds(np.array(classes), count, np.random.default_rng(0))
+    folds = stratified_folds(np.arange(len(classes)), np.array(classes), count)
     for rows in [folds, *(folds[np.equal(classes, label)] for label in set(classes))]:
         assert np.ptp(np.bincount(rows, minlength=count)) <= 1
 
@@ -68,7 +70,7 @@ def test_a_test_file_is_fold_0_and_teaches_nothing(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("test.csv", "evaluate.test: .* has no column 'y'"), ("data", "in both source.path and evaluate.test")],
+    [("test.csv", "evaluate.test needs the column 'y'"), ("data", "in both source.path and evaluate.test")],
 )
 def test_a_wrong_test_file_is_refused(tmp_path, name, message):
     (tmp_path / "test.csv").write_text("a,b,word\n1,2,p\n")

@@ -59,6 +59,6 @@ def test_rows_in_are_rows_staged_plus_rows_rejected(tmp_path):
     ]
 
 
-def test_a_column_that_turns_to_text_is_refused_early(tmp_path):
+def test_rejections_have_a_limit(tmp_path):
     with pytest.raises(HeadframeError, match=r"Over 100,000 rows are rejected.*line 5,002, column 'x': 'a'"):
-        staged(tmp_path, "x,y\n" + "1,0\n" * 5_000 + "a,0\n" * 100_001)
+        staged(tmp_path, "x,y\n" + "1,0\n" * 5_000 + "a,0\n" * 100_001, source={"numeric": "x"})

@@ -72,7 +72,6 @@ SUITE = [
 ]
 
 
-@pytest.mark.xfail(reason="staging does not yet keep the digits")
 @pytest.mark.parametrize("form", ["csv", "parquet"])
 def test_a_ledger_is_judged_to_the_last_digit(tmp_path, monkeypatch, form):
     monkeypatch.setattr(expect, "BUCKET_ROWS", 100)

@@ -4,14 +4,14 @@ import itertools
 import logging
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 
-from headframe import ingest
 from headframe.core.model import Model
 from headframe.infra import parquet
 from headframe.infra.engines import open_engine
@@ -20,14 +20,18 @@ from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Engine, Pair
 from headframe.infra.storage import locate
 from headframe.infra.threads import one_blas_thread, parallel_map
-from headframe.ingest.conform import as_table, conform
-from headframe.ingest.values import Spelling
+from headframe.ingest.carried import read_carrying
+from headframe.ingest.files import find_files
+from headframe.ingest.parts import Account, Readable
+from headframe.ingest.rejections import describe, is_tolerated, refuse_past_limit
+from headframe.ingest.scoring import as_table, conform, open_like
+from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.jobs import load_drift
 from headframe.registry import Registry, Version
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
 from headframe.steps.score.guard import guard
-from headframe.steps.score.sample import Sampler, merge_samples
+from headframe.steps.score.sample import Sample, Sampler, merge_samples
 from headframe.store import job_home
 
 log = logging.getLogger(__name__)
@@ -41,12 +45,17 @@ class PublishedModel:
     name: str
     version: str
     model: Model
-    missing: list[str]
-    """What the training data wrote for a missing value."""
+    spec: ReadSpec
+    """How the training data was read."""
 
     @classmethod
     def of(cls, name: str, version: Version) -> Self:
-        return cls(name, version.name, version.model, Spelling.of(version.source).missing)
+        return cls(name, version.name, version.model, ReadSpec.from_manifest(version.manifest))
+
+    @cached_property
+    def inputs(self) -> dict[str, ColumnSpec]:
+        trained = self.spec.outputs
+        return {column.name: trained[column.name] for column in self.model.inputs}
 
     def predict(self, table: Any) -> pa.Table:
         """Score an Arrow table, a pandas or Polars frame, a dict of columns or a list of row dicts.
@@ -55,13 +64,19 @@ class PublishedModel:
         """
         rows = as_table(table)
         batches = rows.to_batches(self.model.batch_rows) or [pa.RecordBatch.from_pylist([], rows.schema)]
-        if len(batches) == 1:
-            return pa.Table.from_batches([self.predict_batch(batches[0])])
-        with one_blas_thread():
-            return pa.Table.from_batches(parallel_map(self.predict_batch, batches))
+        starts = itertools.accumulate(map(len, batches), initial=0)
 
-    def predict_batch(self, rows: pa.RecordBatch, sampler: Sampler | None = None) -> pa.RecordBatch:
-        added = self.model.predict(inputs := conform(rows, self.model.inputs, self.missing))
+        def scored(task: tuple[pa.RecordBatch, int]) -> pa.RecordBatch:
+            return self.scored(conform(task[0], self.spec, self.inputs, task[1]), task[0])
+
+        if len(tasks := list(zip(batches, starts, strict=False))) == 1:
+            return pa.Table.from_batches([scored(tasks[0])])
+        with one_blas_thread():
+            return pa.Table.from_batches(parallel_map(scored, tasks))
+
+    def scored(self, inputs: pa.RecordBatch, rows: pa.RecordBatch, sampler: Sampler | None = None) -> pa.RecordBatch:
+        """`rows`, with what the model makes of their `inputs`."""
+        added = self.model.predict(inputs)
         if sampler:
             sampler.add(inputs, added["prediction"])
         added["version"] = pa.repeat(pa.scalar(self.version), rows.num_rows)
@@ -83,6 +98,10 @@ class Scored:
     path: str
     rows: int
     unseen_category_rows: int
+    rejected_rows: int
+    """Those that the job's `source.max_rejected` allows. They are listed in `_rejected/`, within the output."""
+    empty_rows: int
+    """Lines that hold no row, such as blank ones and repeats of the header."""
     warnings: list[str]
     """How the input or the predictions have drifted."""
     findings: str | None
@@ -90,24 +109,23 @@ class Scored:
 
 
 class Score(ArrayJob[tuple[PublishedModel, Location, int]]):
-    def mapper(self, _: None, task: tuple[int, Any]) -> Iterator[Pair]:
+    def mapper(self, _: None, task: tuple[int, Readable]) -> Iterator[Pair]:
         (published, folder, tasks), (index, part) = self.config, task
-        sampler = Sampler(index, tasks, len(published.model.inputs))
+        sampler, account, unseen = Sampler(index, tasks, len(published.model.inputs)), Account(), 0
+        size = published.model.batch_rows
         batches = (
-            published.predict_batch(rows, sampler) for batch in part.batches() for rows in published.model.slices(batch)
+            published.scored(batch.values.slice(start, size), batch.came.slice(start, size), sampler)
+            for batch in part.batches(account)
+            for start in range(0, len(batch.came), size)
         )
-        if (first := next(batches, None)) is None:
-            return
-        unseen = 0
-        with (
-            (folder / f"part-{index:06d}.parquet").create() as file,
-            parquet.writer_for(file, first) as writer,
-        ):
-            for batch in itertools.chain([first], batches):
-                writer.write_batch(batch)
-                if "unseen_category" in batch.schema.names:
-                    unseen += batch.column("unseen_category").true_count
-        yield index, (merge_samples(sampler.parts), unseen)
+        if (first := next(batches, None)) is not None:
+            with (folder / f"part-{index:06d}.parquet").create() as file, parquet.writer_for(file, first) as writer:
+                for batch in itertools.chain([first], batches):
+                    writer.write_batch(batch)
+                    if "unseen_category" in batch.schema.names:
+                        unseen += batch.column("unseen_category").true_count
+            yield "sample", (merge_samples(sampler.parts), unseen)
+        yield "account", account
 
 
 def load(name: str, *, store: str | Path | None = None, version: str | None = None) -> PublishedModel:
@@ -147,18 +165,14 @@ def score(
     reachable = engine.name == "local" or not isinstance(draft, LocalLocation)
     work = draft if reachable else home / "_work" / f"score-{work_name}"
     try:
-        (work / "scores").delete()
-        parts = _open_input(found, str(input), engine, work / "read").parts
-        config = PublishedModel.of(name, found), work / "scores", len(parts)
-        reports = [report for _, report in engine.run(Score, config, list(enumerate(parts)), work / "job", 0).pairs]
-        if not reports:
-            raise HeadframeError(f"{input} holds no rows to score.")
-        sample, unseen = merge_samples([part for part, _ in reports]), sum(count for _, count in reports)
+        sample, unseen, account = _score_into(work, PublishedModel.of(name, found), str(input), engine)
         warnings, findings = guard(home, found, locate(input).uri, sample, limits)
         if not reachable:
             for entry in (work / "scores").children():
                 with entry.location.open() as source, (draft / "scores" / entry.location.name).create() as copy:
                     shutil.copyfileobj(source, copy)
+        if account.rejected:
+            parquet.write_table(draft / "scores" / "_rejected", account.rejected_rows())
         (draft / "scores" / MARKER).write_bytes(b"")
         _check_destination(destination, overwrite)
         if destination.exists():
@@ -167,16 +181,43 @@ def score(
     finally:
         work.delete()
         draft.delete()
-    return Scored(name, found.name, destination.uri, sample.rows, unseen, warnings, findings)
+    return Scored(
+        name, found.name, destination.uri, sample.rows, unseen, account.rejected, account.skipped, warnings, findings
+    )
 
 
-def _open_input(version: Version, path: str, engine: Engine, scratch: Location) -> Any:
-    if any(column.kind == "items" for column in version.model.inputs):
-        from headframe.ingest.baskets import open_baskets
+def _score_into(work: Location, published: PublishedModel, path: str, engine: Engine) -> tuple[Sample, int, Account]:
+    """A sample of what was scored, the number of rows with an unseen category, and the account of the reading."""
+    numbers, reports = itertools.count(), list[tuple[Sample, int]]()
 
-        return open_baskets(path, version.source, engine, scratch, known=version.model.known_items())
-    columns = version.manifest["columns"]
-    return ingest.open_for_scoring(path, columns=columns, source=version.source, engine=engine, scratch=scratch)
+    def run_job(job: Any, config: Any, tasks: Sequence[Any]) -> list[Pair]:
+        return engine.run(job, config, tasks, work / f"job-{next(numbers)}", 0).pairs
+
+    def score_all(parts: Sequence[Readable]) -> Account:
+        (work / "scores").delete()
+        pairs, account = run_job(Score, (published, work / "scores", len(parts)), list(enumerate(parts))), Account()
+        reports[:] = [value for key, value in pairs if key == "sample"]
+        for read in (value for key, value in pairs if key == "account"):
+            account.merge(read)
+        return account
+
+    files, trained = find_files(path), published.spec
+    if any(column.kind == "items" for column in published.model.inputs):
+        # Imported here, so that a table does not pay for the basket kernels.
+        from headframe.ingest.baskets import open_baskets, settings_for
+
+        source = settings_for(files, trained.source.model_copy(update={"path": path}))
+        table = open_baskets(files, source, run_job, work / "read", list(published.model.known_items()))
+    else:
+        table = open_like(files, trained, published.inputs, "The model")
+    account = read_carrying(table, trained, score_all)
+    rows = sum(sample.rows for sample, _ in reports)
+    refuse_past_limit(rejected := account.rejected_rows())
+    if len(rejected) and not is_tolerated(len(rejected), rows, trained.source):
+        raise HeadframeError(f"{describe(rejected, rows)}\nCorrect or remove them. Nothing was scored.")
+    if not rows:
+        raise HeadframeError(f"{path} holds no rows to score.")
+    return merge_samples([sample for sample, _ in reports]), sum(count for _, count in reports), account
 
 
 def _check_destination(folder: Location, overwrite: bool) -> None:

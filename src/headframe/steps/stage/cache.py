@@ -9,6 +9,7 @@ from typing import Any
 from headframe.core.run import Run
 from headframe.infra.codec import pack, unpack
 from headframe.infra.location import Location
+from headframe.ingest.files import fingerprint
 from headframe.schemas.checks import expected_columns
 from headframe.steps.stage.records import Converted, InputFile
 
@@ -19,7 +20,12 @@ _CLAIM = "staging-key"
 def staging_key(run: Run[Any], files: list[InputFile], learns: str) -> str:
     """Equal keys mean equal staged rows."""
     job = run.job
-    settings = [job.source.model_dump(exclude={"max_rejected"}), job.evaluate, job.seed, job.shuffle]
+    settings = [
+        job.source.model_dump(exclude={"max_rejected"}),
+        job.evaluate.model_dump(exclude={"refit"}),
+        job.seed,
+        job.shuffle,
+    ]
     facts = [version("headframe"), learns, files, settings, sorted(expected_columns(job.expect))]
     return hashlib.sha256(pack(facts)).hexdigest()[:24]
 
@@ -40,7 +46,7 @@ class Cache:
         return self.run.home / "_staged" / self.key
 
     def claim(self) -> list[Converted] | None:
-        """Protect the entry while this run lasts, and return it if it is there and whole."""
+        """Protect the entry while this run lasts, and return it if it is there and untouched."""
         (self.run.work / _CLAIM).write_bytes(self.key.encode())
         try:
             inputs: list[Converted] = unpack((self._entry / _RECORD).read_bytes())
@@ -48,8 +54,8 @@ class Cache:
             return None
         except (ValueError, TypeError):
             inputs = []
-        sizes = {entry.location.name: entry.size for entry in self._entry.children()}
-        if not inputs or any(sizes.get(chunk.file.name) != chunk.size for each in inputs for chunk in each.chunks):
+        now = {entry.location.name: fingerprint(entry) for entry in self._entry.children()}
+        if not inputs or any(now.get(chunk.file.name) != chunk.fingerprint for each in inputs for chunk in each.chunks):
             self._entry.delete()
             return None
         return self._located(inputs)

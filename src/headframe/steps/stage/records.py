@@ -9,19 +9,11 @@ import pyarrow as pa
 from headframe.core.profiles import ByFold, Profiles, merge
 from headframe.core.run import Saved
 from headframe.infra.location import Location
-from headframe.ingest.spec import ColumnSpec
+from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.schemas.metrics import Part
 
-REJECTED = pa.schema(
-    [
-        ("file", pa.string()),
-        ("line", pa.int64()),
-        ("column", pa.string()),
-        ("value", pa.string()),
-        ("reason", pa.string()),
-    ]
-)
-"""A row per rejected row. In a file without lines, `line` counts rows from 1."""
+SEGMENT = "__segment__"
+"""Starts the name of the staged column that holds a column of `evaluate.segments`."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +31,7 @@ class Chunk:
     """A staged file."""
 
     file: Location
-    size: int
+    fingerprint: str
     rows: int
     sample: pa.Table
     """With categories as plain text, since a whole dictionary would outweigh a few rows."""
@@ -53,14 +45,16 @@ class Converted:
     """In the input's order."""
     by_fold: dict[str, ByFold]
     """Each column's profiles."""
-    columns: list[ColumnSpec]
-    rejected: pa.Table | None = None
-    notes: list[str] = field(default_factory=list)
-    file_rows: dict[str, int] = field(default_factory=dict)
+    spec: ReadSpec
+    """Its `extras` are those that were staged."""
+    rejected: pa.Table
+    pending: int
+    file_rows: dict[str, int]
+    notes: list[str]
 
     @cached_property
     def profiles(self) -> Profiles:
-        return {name: merge(folds.values()) for name, folds in self.by_fold.items()}
+        return {name: merge(folds.values()) for name, folds in self.by_fold.items() if not name.startswith(SEGMENT)}
 
 
 @dataclass(frozen=True)
@@ -68,14 +62,15 @@ class Staged:
     files: list[InputFile]
     rows_staged: int
     rows_rejected: int
-    columns: list[ColumnSpec]
-    """Every column of the source, in its order."""
+    rows_pending: int
+    """Under `evaluate.time`, the newest rows that have no target yet."""
+    spec: ReadSpec
     profiles: Profiles
     """Of the features and the target, over every staged row of the source."""
     test_profiles: Profiles
     """The same for `evaluate.test`; empty without it."""
     sample: pa.Table
-    """A seeded, uniform sample of a table's rows, in their staged types and with `FOLD`."""
+    """A seeded, uniform sample of a table's rows, in their staged types and with `FOLD` and `DRAW`."""
     digits: dict[str, str] = field(default_factory=dict)
     """For a numeric column that an expectation names, the staged text column of the digits that float64 loses."""
     key: str = ""
@@ -84,8 +79,13 @@ class Staged:
     """Whether an earlier run had staged the same input."""
 
     @property
+    def columns(self) -> list[ColumnSpec]:
+        """Every column of the source, in its order."""
+        return self.spec.columns
+
+    @property
     def rows_read(self) -> int:
-        return self.rows_staged + self.rows_rejected
+        return self.rows_staged + self.rows_rejected + self.rows_pending
 
     def summary(self) -> dict[str, Any]:
         """Plain values, for the manifest."""
@@ -94,6 +94,8 @@ class Staged:
             "rows_read": self.rows_read,
             "rows_staged": self.rows_staged,
             "rows_rejected": self.rows_rejected,
+            "rows_pending": self.rows_pending,
+            "read_spec": self.spec.summary(),
             "columns": [asdict(column) for column in self.columns],
             "reused": self.reused,
         }

@@ -1,28 +1,16 @@
 """Where a delimited file's table starts, and what its columns are called."""
 
+import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from itertools import pairwise
 
-from headframe.ingest.conform import loose
-from headframe.ingest.dialect import NUMBER_OR_DATE, Dialect, Row, usual_width
+from headframe.ingest.formats.dialect import Dialect, Row, usual_width
+from headframe.ingest.formats.reader import Layout, UnclearLayout
+from headframe.ingest.names import loose
 from headframe.ingest.values import MISSING, MISSING_NUMBERS
-from headframe.schemas.errors import HeadframeError
 
 MAX_TITLE_ROWS = 30
-
-
-@dataclass(frozen=True)
-class Layout:
-    dialect: Dialect
-    fields: list[str]
-    """A name for each field of a row."""
-    width: int
-    """How many of them are columns: a separator that ends every line makes a field that is none."""
-    skip: int
-    """The lines before the first data row."""
-    has_header: bool
-    titles: int = 0
+NUMBER_OR_DATE = re.compile(r"(?i)[-+\u2212($€£ ]*(\.?\d[-\d.,:/' \u00a0\u202f]*(e[-+]?\d+)?[)%$€£ ]*|inf)")
 
 
 def find_layout(
@@ -34,7 +22,7 @@ def find_layout(
     """
     rows = dialect.rows(head)
     if not rows:
-        return Layout(dialect, [], 0, 0, False)
+        return Layout("text", has_header=False, dialect=dialect)
     grid = _Grid(rows, known)
     top = grid.likeliest_header()
     if fallback is None and len(rows) == 1:
@@ -42,7 +30,7 @@ def find_layout(
         fallback = True
     header = next((each for each in (header, grid.is_header(top), fallback) if each is not None), None)
     if header is None:
-        raise HeadframeError(
+        raise UnclearLayout(
             f"line {top.line} ({', '.join(top.cells)[:80]}) may be a header or a row of data. "
             "Set source.header to true or false."
         )
@@ -53,8 +41,10 @@ def find_layout(
         if not _is_empty(dialect.rows(head, limit=len(head)), width - 1):
             break
         width -= 1
-    fields = [name or f"column_{index}" for index, name in enumerate(names)]
-    return Layout(dialect, fields, width, top.last_line if header else top.line - 1, header, rows.index(top))
+    columns = [name or f"column_{index}" for index, name in enumerate(names[:width])]
+    skip = top.last_line if header else top.line - 1
+    preamble = b"".join(line + b"\n" for line in head.split(b"\n", skip)[:skip])
+    return Layout("text", columns, header, None, dialect, len(names) - width, preamble, rows.index(top))
 
 
 class _Grid:
@@ -111,7 +101,7 @@ class _Grid:
         if len(names) == self.width - 1 and _is_empty(self.full, len(names)):
             names = [*names, ""]
         if any(names[self.width :]) or len(names) < self.width:
-            raise HeadframeError(
+            raise UnclearLayout(
                 f"the header on line {header.line} has {len(names)} fields, but most rows have {self.width}. "
                 "Name every column and quote values that hold the separator, or set source.delimiter."
             )

@@ -10,12 +10,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
 
-from headframe.ingest.baskets_split import TextFault
-from headframe.ingest.dialect import SAMPLE_ROWS, Dialect, Row, stated_separator
+from headframe.ingest.formats.dialect import HIVE, SAMPLE_ROWS, Dialect, Row, stated_separator
+from headframe.ingest.formats.reader import UnclearLayout
+from headframe.ingest.values import FALSE, HIVE_ITEMS, MISSING, TRUE
 
 MAX_TOP_ROWS = 10
 # On a tie the earlier wins: names hold commas far more often than tabs.
-PUNCTUATION = "\t;|,"
+PUNCTUATION = f"{HIVE_ITEMS}{HIVE}\t;|,"
+FLAGS = {*TRUE, *FALSE, *MISSING}
 
 _NUMBER = re.compile(r"-?\d+")
 _COLUMN_NAME = re.compile(
@@ -35,9 +37,9 @@ def find_line_layout(
 ) -> LineLayout:
     """`known` are items met elsewhere. None of them is a heading, and if some hold spaces, spaces separate nothing."""
     head = b"\n".join(head.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
-    if re.match(rb"(?i)\s*(```|\[\s*['\"\d]|(%.*\s+)*@relation\s)", head):
-        raise TextFault(
-            "starts with a bracketed list, a code fence or ARFF. "
+    if re.match(rb"\s*(```|\[\s*['\"\d])", head):
+        raise UnclearLayout(
+            "it starts with a bracketed list or a code fence. "
             'Write nothing but a basket a line, as tea,jam or as {"items": ["tea", "jam"]}.'
         )
     told = stated_separator(head)
@@ -48,14 +50,15 @@ def find_line_layout(
     seen = Counter(cell for row in rows for cell in set(row.cells))
     top = list(takewhile(lambda row: _is_strange(row, seen, known), rows[: min(MAX_TOP_ROWS, len(rows) - 1)]))
     if top and header is None and _heads_a_table(top[-1], rows[len(top) :]):
-        raise TextFault(
-            f"looks like a table with the columns {', '.join(top[-1].cells)[:200]}. If it has an item a row, name "
-            "its columns in source.basket and source.item. If each row is a basket and each cell an item, "
+        raise UnclearLayout(
+            f"it looks like a table with the columns {', '.join(top[-1].cells)[:200]}. If it has an item a row, "
+            "name its columns in source.basket and source.item. If each row is a basket and each cell an item, "
             "set source.header to true; or to false if the first row is a basket too."
         )
     if header is None and _is_an_item_a_row(rows):
-        raise TextFault(
-            "seems to have an item a row, after its basket's id. If so, set source.basket to 0 and source.item to 1. "
+        raise UnclearLayout(
+            "it seems to have an item a row, after its basket's id. "
+            "If so, set source.basket to 0 and source.item to 1. "
             "If each row is a basket of two items, set source.header to false."
         )
     # Whatever stands above a heading is a title too.
@@ -63,6 +66,25 @@ def find_line_layout(
     if header and not headings and not any(cell in known for cell in rows[0].cells):
         headings = rows[:1]
     return LineLayout(separator, headings[-1].last_line if headings else int(bool(told)))
+
+
+def matrix_header(head: bytes, delimiter: str | None) -> bool | None:
+    """Whether a matrix, with a flag for each item, has a header. None if this is no matrix."""
+    sample = head[: 1 << 16].decode(errors="replace")
+    rows = Dialect(delimiter or max(f"{PUNCTUATION} ", key=sample[len(sample) // 2 :].count)).rows(head)
+    body = list(takewhile(lambda row: {cell.lower() for cell in row.cells[1:]} <= FLAGS, reversed(rows)))
+    widths, above = {len(row.cells) for row in body}, rows[: len(rows) - len(body)]
+    if len(widths) != 1 or len(above) > MAX_TOP_ROWS or not any(any(row.cells[1:]) for row in body):
+        return None
+    if above:
+        return True if {len(above[-1].cells)} == widths else None
+    return False if min(widths) > 2 else None
+
+
+def has_hive_arrays(head: bytes) -> bool:
+    """Whether they are one of several columns."""
+    lines = head.split(b"\n", SAMPLE_ROWS)[:-1]
+    return HIVE_ITEMS.encode() in head and any(all(mark in line for line in lines) for mark in PUNCTUATION[1:].encode())
 
 
 def _find_separator(head: bytes, known: Collection[str]) -> str:
@@ -79,8 +101,8 @@ def _find_separator(head: bytes, known: Collection[str]) -> str:
     if len(spaced) > len(marked) and all(_NUMBER.fullmatch(word) for line in spaced[-20:] for word in line.split()):
         return " "
     if len(spaced) > 4 * len(marked) and not any(" " in name for name in known):
-        raise TextFault(
-            f"may have its items separated by {mark!r}, as in {marked[0][:60]!r}, or by spaces, as in "
+        raise UnclearLayout(
+            f"it may have its items separated by {mark!r}, as in {marked[0][:60]!r}, or by spaces, as in "
             f"{spaced[0][:60]!r}. Set source.delimiter."
         )
     return mark
@@ -115,14 +137,12 @@ def _names_items(cells: list[str]) -> bool:
 
 
 def _heads_a_table(row: Row, below: list[Row]) -> bool:
-    """A header over columns that are not all items: ids, dates, or a flag for each product."""
+    """A header over columns that are not all items: ids or dates, say."""
     cells = list(filter(None, row.cells))
     if len(cells) < 2 or _names_items(cells) or all(map(_NUMBER.fullmatch, cells)):
         return False
     widths = Counter(len(other.cells) for other in below)
     is_even = widths[len(row.cells)] == len(below)
-    if is_even and {cell.lower() for other in below for cell in other.cells} <= {"", "0", "1", "true", "false"}:
-        return True
     names_a_column = any(map(_COLUMN_NAME.fullmatch, cells))
     if is_even:
         return names_a_column or (len(below) >= 20 and all(other.filled == len(cells) for other in below[:20]))

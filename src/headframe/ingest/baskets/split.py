@@ -15,17 +15,14 @@ from numba.extending import intrinsic
 
 from headframe.core.lists import NOTHING, list_array, offsets_of
 from headframe.infra.kernel import kernel
-from headframe.ingest.values import Spelling
+from headframe.ingest.formats.reader import UnclearLayout
+from headframe.ingest.values import NULL_WORDS, ValueFormat
 
 _NEWLINE, _RETURN, _QUOTE, _SPACE = b'\n\r" '
 _ONES, _HIGH_BITS, _MIXER = map(np.uint64, (0x0101010101010101, 0x8080808080808080, 0x9E3779B97F4A7C15))
 
 
-class TextFault(Exception):
-    """Why the text is not baskets, as a phrase that follows the file's name."""
-
-
-def split_lines(text: bytes, separator: str, spelling: Spelling) -> pa.ListArray:
+def split_lines(text: bytes, separator: str, form: ValueFormat) -> pa.ListArray:
     """A clean basket for each line of UTF-8 text that holds an item."""
     # The kernel reads eight bytes at a time, and so needs some to spare.
     padded = np.frombuffer(text + b"\n" * 9, np.uint8)
@@ -34,12 +31,12 @@ def split_lines(text: bytes, separator: str, spelling: Spelling) -> pa.ListArray
         slot_bits += 3
     count, offsets, codes, starts, letters = cut
     spellings = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(starts), pa.py_buffer(letters)])
-    return without_empty(_clean(offsets, codes, spelling.categories(_unquote(spellings))))
+    return without_empty(_clean(offsets, codes, _items(_unquote(spellings), form)))
 
 
-def clean(lists: pa.ListArray, spelling: Spelling) -> pa.ListArray:
+def clean(lists: pa.ListArray, form: ValueFormat) -> pa.ListArray:
     """Lists of anything, as lists of dictionary strings: trimmed, with no missing or repeated item."""
-    items = spelling.categories(lists.flatten())
+    items = _items(lists.flatten(), form)
     codes = items.indices.fill_null(NOTHING).to_numpy(zero_copy_only=False, writable=True)
     return _clean(offsets_of(lists), codes, items.dictionary.dictionary_encode())
 
@@ -49,16 +46,20 @@ def without_empty(baskets: pa.ListArray) -> pa.ListArray:
     return list_array(offsets[np.diff(offsets, prepend=-1) > 0], baskets.values)
 
 
+def _items(values: pa.Array, form: ValueFormat) -> pa.DictionaryArray:
+    return form.categories(values, absent=[] if form.literal else NULL_WORDS)
+
+
 def _unquote(spellings: pa.Array) -> pa.Array:
     try:
         names = pc.utf8_trim_whitespace(spellings.cast(pa.string()))
     except pa.ArrowInvalid:
-        raise TextFault("is not UTF-8 text throughout. Set source.encoding.") from None
+        raise UnclearLayout("it is not UTF-8 text throughout. Set source.encoding.") from None
     if not pc.any(pc.starts_with(names, '"')).as_py():
         return names
     if unclosed := names.filter(pc.match_substring_regex(names, '^"([^"]|"")*$')):
-        raise TextFault(
-            f"has a quote that its line does not close, at {unclosed[0].as_py()[:60]}. "
+        raise UnclearLayout(
+            f"it has a quote that its line does not close, at {unclosed[0].as_py()[:60]}. "
             "Close it, or take the line break out of the item."
         )
     quoted = pc.match_substring_regex(names, '^"([^"]|"")*"$')

@@ -2,33 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import accumulate
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headframe.core.splits import BATCH_CELLS, BATCH_ROWS
 from headframe.infra.local_storage import LocalLocation
-from headframe.infra.location import Entry
-from headframe.ingest.files import part_bytes
-from headframe.ingest.reader import Block, Reader, Types
-from headframe.ingest.values import CATEGORY, Spelling
+from headframe.ingest.files import SourceFile, part_bytes
+from headframe.ingest.formats.reader import Block, Layout, Reader, Wanted
 from headframe.schemas.errors import HeadframeError
 
 
 class ParquetReader(Reader):
     """A position in the file is that of a row group's first data page, or 0 for the first group."""
 
-    def __init__(self, file: Entry) -> None:
+    def __init__(self, file: SourceFile) -> None:
         self.file = file
         with self._open() as parquet:
             self._metadata, schema = parquet.metadata, parquet.schema_arrow
-        self.names = [name for name in schema.names if not name.startswith("__index_level_")]
+        self.layout = Layout("parquet", [name for name in schema.names if not name.startswith("__index_level_")])
         self.declared = {column.name: column.type for column in schema}
         groups = [self._metadata.row_group(index) for index in range(self._metadata.num_row_groups)]
-        self._rows = [group.num_rows for group in groups]
         self._sizes = [group.total_byte_size for group in groups]
         offsets = (group.column(0).data_page_offset if group.num_columns else 0 for group in groups[1:])
         # An empty group has no page, but needs a position of its own.
@@ -43,17 +38,13 @@ class ParquetReader(Reader):
                 begun = before
         return starts
 
-    def blocks(self, types: Types, spelling: Spelling, start: int = 0, stop: int | None = None) -> Iterator[Block]:
-        encoded = [name for name, kind in types.items() if kind == CATEGORY and self.declared[name] == pa.string()]
-        batch_rows = min(BATCH_ROWS, BATCH_CELLS // max(len(types), 1))
+    def blocks(self, wanted: Wanted, start: int = 0, stop: int | None = None) -> Iterator[Block]:
+        encoded = [name for name, few in wanted.items() if few and self.declared[name] == pa.string()]
+        batch_rows = min(BATCH_ROWS, BATCH_CELLS // len(wanted))
         with self._open(metadata=self._metadata, read_dictionary=encoded) as parquet:
-            for group, position in enumerate(self._positions[: len(self._rows)]):
+            for group, position in enumerate(self._positions[: len(self._sizes)]):
                 if start <= position and (stop is None or position < stop):
-                    for rows in parquet.iter_batches(batch_rows, [group], list(types), use_threads=False):
-                        yield Block(rows, len(rows), partial(np.arange, 1, len(rows) + 1))
-
-    def lines_before(self, start: int) -> int:
-        return sum(self._rows[: self._positions.index(start)])
+                    yield from map(Block.of, parquet.iter_batches(batch_rows, [group], list(wanted), use_threads=False))
 
     @contextmanager
     def _open(self, **options: object) -> Iterator[pq.ParquetFile]:
@@ -61,9 +52,9 @@ class ParquetReader(Reader):
             try:
                 # Buffered, so that memory does not follow the size of a row group. On HDFS each refill is a request.
                 size = 1 << 16 if isinstance(self.file.location, LocalLocation) else 1 << 20
-                yield pq.ParquetFile(
-                    source, buffer_size=size, pre_buffer=False, page_checksum_verification=True, **options
-                )
+                # Nanoseconds, Arrow's default for Hive's timestamps, end in 2262 and then wrap round.
+                options |= {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
+                yield pq.ParquetFile(source, buffer_size=size, pre_buffer=False, **options)
             except (pa.ArrowException, OSError) as error:
                 raise HeadframeError(
                     f"{self.file.location} is cut short or damaged ({error}). Have it delivered again."

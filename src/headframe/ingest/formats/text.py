@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,29 +10,35 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from headframe.infra.location import Entry
-from headframe.ingest.files import part_bytes
+from headframe.ingest.files import SourceFile, part_bytes
 from headframe.ingest.limits import MAX_LINE_BYTES
 from headframe.schemas.errors import HeadframeError
 
 BLOCK_BYTES = 1 << 20
 HEAD_BYTES = 1 << 16
 
-_BOM = b"\xef\xbb\xbf"
+BOM = b"\xef\xbb\xbf"
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
-_CONTROL_BYTES = bytes([0, *range(2, 9), *range(14, 26)])
+_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4,}|(?<![A-Za-z])[\xc0-\xff]{3}(?![A-Za-z])")
+"""No Western language has a word of accented letters alone."""
+_CONTROL_BYTES = bytes([0, *range(4, 9), *range(14, 26)])
 
 
 @dataclass(frozen=True)
 class TextRange:
     """The lines of a file that start in `start` .. `stop`, counted in bytes."""
 
-    file: Entry
+    file: SourceFile
     start: int = 0
     stop: int | None = None
     encoding: str | None = None
     """None for UTF-8 with LF or CRLF, which needs no recoding."""
+    is_sheet: bool = False
+
+    def head(self) -> bytes:
+        """The first lines, up to about a megabyte."""
+        return next(self.blocks(), b"")
 
     def blocks(self, scale: int = 1) -> Iterator[bytes]:
         """Whole lines, about `scale` megabytes at a time. The last line ends in a newline too."""
@@ -39,7 +46,7 @@ class TextRange:
             position, stop = max(self.start - 1, 0), math.inf if self.stop is None else self.stop
             data = read(BLOCK_BYTES, position)
             # A range gives up its first, partial line, which the range before it finishes.
-            skipped = (data.find(b"\n") + 1 or len(data)) if self.start else len(_BOM) * data.startswith(_BOM)
+            skipped = (data.find(b"\n") + 1 or len(data)) if self.start else len(BOM) * data.startswith(BOM)
             position, partial, data, is_last = position + skipped, b"", data[skipped:], len(data) < BLOCK_BYTES
             while position < stop:
                 if is_last and (partial or data) and not data.endswith(b"\n"):
@@ -60,15 +67,24 @@ class TextRange:
         return sum(map(count_lines, replace(self, start=0, stop=self.start).blocks())) if self.start else 0
 
 
-def whole_text(file: Entry, encoding: str | None = None) -> TextRange:
+def whole_text(file: SourceFile, encoding: str | None = None) -> TextRange:
     with _open(file, None) as read:
         head = read(BLOCK_BYTES)
-    encoding = encoding or _encoding_of(head)
+    found = _encoding_of(head)
+    # Accents that are valid UTF-8 are no accident, whatever the encoding of the job's other files.
+    if found == "utf_8" and not head.isascii():
+        encoding = found
+    is_guessed, encoding = not encoding and found in _ENCODINGS[2:], encoding or found
     text = head.decode(encoding, "replace")
     if _is_binary(text[:HEAD_BYTES].encode()):
         raise HeadframeError(
             f"{file.location} is neither text, Parquet nor a workbook. Export it as one of those or, "
             "if it is text, set source.encoding."
+        )
+    if is_guessed and (word := _FOREIGN_WORD.search(head)):
+        raise HeadframeError(
+            f"{file.location} is not UTF-8, and as Windows-1252 it holds {word[0][:20].decode('latin_1')!r}. "
+            "Set source.encoding, such as cp1251 for Russian or shift_jis for Japanese."
         )
     plain = encoding in ("utf_8", "utf-8") and text.count("\r") <= text.count("\r\n") + 1 and "\n" in text
     return TextRange(file, encoding=None if plain else encoding)
@@ -85,16 +101,11 @@ def range_starts(whole: TextRange, offset: int = 0) -> list[int]:
     return starts
 
 
-def read_head(file: Entry, encoding: str | None = None) -> bytes:
-    """The first lines, up to about a megabyte."""
-    return next(whole_text(file, encoding).blocks(), b"")
-
-
 def count_lines(block: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
-def line_too_long(file: Entry) -> HeadframeError:
+def line_too_long(file: SourceFile) -> HeadframeError:
     return HeadframeError(
         f"{file.location} has a row longer than the limit of {MAX_LINE_BYTES >> 20} MiB. "
         "Look for missing line ends or a quote that is never closed, or save the data as Parquet."
@@ -125,7 +136,7 @@ def _codec_of(source: pa.NativeFile) -> str | None:
 
 
 @contextmanager
-def _open(file: Entry, encoding: str | None) -> Iterator[Callable[..., bytes]]:
+def _open(file: SourceFile, encoding: str | None) -> Iterator[Callable[..., bytes]]:
     """A function that reads up to `size` units of the file as UTF-8, after a jump to `position`."""
     with file.location.open() as source:
         codec = _codec_of(source)

@@ -3,14 +3,13 @@
 import csv
 import io
 
-from headframe.infra.location import Entry
-from headframe.ingest.files import in_memory
+from headframe.ingest.files import SourceFile, in_memory
+from headframe.ingest.formats.text import TextRange
 from headframe.ingest.limits import MAX_WORKBOOK_BYTES
-from headframe.ingest.text import TextRange
 from headframe.schemas.errors import HeadframeError, suggest
 
 
-def read_sheet(file: Entry, name: str | None) -> TextRange:
+def read_sheet(file: SourceFile, name: str | None, decimal: str | None) -> TextRange:
     from python_calamine import CalamineError, CalamineWorkbook
 
     if file.size > MAX_WORKBOOK_BYTES:
@@ -37,12 +36,12 @@ def read_sheet(file: Entry, name: str | None) -> TextRange:
         )
     text = io.StringIO()
     rows = (tables or sheets)[0].to_python(skip_empty_area=False)
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-    return TextRange(in_memory(file, text.getvalue().encode()), encoding="utf-8")
+    csv.writer(text, lineterminator="\n").writerows([_cell(value, decimal) for value in row] for row in rows)
+    return TextRange(in_memory(file, text.getvalue().encode()), encoding="utf-8", is_sheet=True)
 
 
-def _cell(value: object) -> object:
+def _cell(value: object, decimal: str | None) -> object:
     """A workbook holds every number as a float, and a line break in a cell would put the row numbers out."""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return int(value)
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) < 1e15 else str(value).replace(".", decimal or ".")
     return value.replace("\n", " ") if isinstance(value, str) else value
