@@ -119,8 +119,11 @@ def find_dialect(head: bytes, source: Source, usual: Dialect | None = None) -> D
             dialect = replace(dialect, gap=padded)
     if usual and usual.delimiter != dialect.delimiter:
         return dialect
-    chosen = source.model_dump(include={"quote", "escape"}, exclude_none=True)
-    return replace(dialect, **chosen | dict.fromkeys(name for name in chosen if chosen[name] == "none"))
+    return replace(dialect, quote=_stated(source.quote, dialect.quote), escape=_stated(source.escape, dialect.escape))
+
+
+def _stated(setting: str | None, found: str | None) -> str | None:
+    return None if setting == "none" else setting or found
 
 
 def stated_separator(head: bytes) -> str | None:
