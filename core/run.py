@@ -108,7 +108,7 @@ class Run(Generic[Params]):
 
     def load(self, key: Saved[Value]) -> Value:
         try:
-            return unpack((self.work / "state" / key.name).read_bytes())
+            return unpack((self.work / "state" / key.name).read_bytes(), self.home.connection)
         except FileNotFoundError:
             raise HeadframeError(
                 f"Run {self.version} has no {key.name!r} from an earlier step: that step has not run, or the run "

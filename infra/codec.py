@@ -7,18 +7,19 @@ own dataclasses, named tuples and job-file sections. Unlike pickle, it builds no
 import dataclasses
 import importlib
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import msgpack
 import numpy as np
 import pyarrow as pa
 
-from headframe.infra.location import Location
+from headframe.infra.location import Connection, Location
 from headframe.infra.storage import locate
 from headframe.schemas.section import Section
 
 _TUPLE, _NUMPY, _TABLE, _ARRAY, _LOCATION, _RECORD, _DECIMAL, _LONG = range(8)
-_BUILDERS: dict[int, Any] = {_TUPLE: tuple, _LOCATION: locate, _DECIMAL: Decimal, _LONG: int}
+_BUILDERS: dict[int, Any] = {_TUPLE: tuple, _DECIMAL: Decimal, _LONG: int}
 
 
 def pack(value: Any, locations: list[Location] | None = None) -> bytes:
@@ -26,8 +27,9 @@ def pack(value: Any, locations: list[Location] | None = None) -> bytes:
     return msgpack.packb(value, default=lambda part: _extend(part, locations), strict_types=True)
 
 
-def unpack(data: bytes) -> Any:
-    return msgpack.unpackb(data, ext_hook=_restore, strict_map_key=False)
+def unpack(data: bytes, connection: Connection | None = None) -> Any:
+    """The locations in it get `connection`."""
+    return msgpack.unpackb(data, ext_hook=partial(_restore, connection), strict_map_key=False)
 
 
 def _extend(value: Any, locations: list[Location] | None) -> Any:
@@ -55,11 +57,13 @@ def _extend(value: Any, locations: list[Location] | None) -> Any:
     raise TypeError(f"A {type(value).__name__} cannot pass between tasks.")
 
 
-def _restore(code: int, data: bytes) -> Any:
+def _restore(connection: Connection | None, code: int, data: bytes) -> Any:
     if code in (_TABLE, _ARRAY):
         table = pa.ipc.open_stream(data).read_all()
         return table if code == _TABLE else table.column(0).combine_chunks()
-    content = unpack(data)
+    content = unpack(data, connection)
+    if code == _LOCATION:
+        return locate(content, connection)
     if code in _BUILDERS:
         return _BUILDERS[code](content)
     if code == _NUMPY:

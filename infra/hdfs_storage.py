@@ -12,8 +12,9 @@ from typing import Any, BinaryIO, Self
 
 import pyarrow as pa
 
-from headframe.infra.hadoop.webhdfs import Result, WebHdfs, connect
-from headframe.infra.location import Entry, Location
+from headframe.infra.hadoop.settings import settings_for
+from headframe.infra.hadoop.webhdfs import Result, WebHdfs
+from headframe.infra.location import Connection, Entry, Location
 from headframe.schemas.errors import HeadframeError
 
 FOLDER_MODE = "770"
@@ -24,18 +25,20 @@ WHOLE_FILE_BYTES = 8 << 20
 
 
 class HdfsLocation(Location):
-    def __init__(self, root: str, path: str, client: WebHdfs | None = None) -> None:
+    def __init__(self, root: str, path: str, connection: Connection) -> None:
         """`root` is the scheme and authority. `path` is plain text, not percent-encoded."""
-        self.root = root
+        self.root, self.connection = root, connection
         self.path = posixpath.normpath("/" + path.lstrip("/"))
-        self.client = client or connect(root)
+        if root not in connection.clients:
+            connection.clients[root] = WebHdfs(settings_for(root, connection.settings).namenodes(root))
+        self.client = connection.clients[root]
 
     @property
     def uri(self) -> str:
         return self.root + self.path
 
     def __truediv__(self, relative: str) -> Self:
-        return type(self)(self.root, f"{self.path}/{relative}", self.client)
+        return type(self)(self.root, f"{self.path}/{relative}", self.connection)
 
     @property
     def parent(self) -> Self:

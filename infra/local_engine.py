@@ -33,19 +33,23 @@ class LocalEngine:
     def run(
         self, job: type[ArrayJob[Config]], config: Config, tasks: Sequence[Any], scratch: Location, reducers: int
     ) -> JobResult:
+        def restored(pairs: Iterable[Pair]) -> Iterable[Pair]:
+            return ((key, unpack(value, scratch.connection)) for key, value in pairs)
+
         instance = job([] if reducers else ["--map-only"])
-        instance.config = unpack(pack(config))
-        packed = self._each(f"{job.__name__} map", lambda task: instance.map_pairs([(None, unpack(pack(task)))]), tasks)
+        instance.config = unpack(pack(config), scratch.connection)
+        packed = self._each(
+            f"{job.__name__} map", lambda task: instance.map_pairs(restored([(None, pack(task))])), tasks
+        )
         shuffled = 0
         if "reducer" in instance.steps()[0].description():
             shuffled = _size(packed)
-            groups: dict[Key, list[bytes]] = defaultdict(list)
+            groups: dict[Key, list[Pair]] = defaultdict(list)
             for key, value in packed:
-                groups[key].append(value)
+                groups[key].append((key, value))
             instance.reducer_threads = max(self._workers // max(len(groups), 1), 1)
-            inputs = [_unpacked(key, values) for key, values in groups.items()]
-            packed = self._each(f"{job.__name__} reduce", instance.reduce_pairs, inputs)
-        return JobResult([(key, unpack(value)) for key, value in packed], shuffled, _size(packed))
+            packed = self._each(f"{job.__name__} reduce", instance.reduce_pairs, list(map(restored, groups.values())))
+        return JobResult(list(restored(packed)), shuffled, _size(packed))
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -66,10 +70,6 @@ class LocalEngine:
 
         with one_blas_thread():
             return [pair for pairs in parallel_map(run_task, tasks, self._workers) for pair in pairs]
-
-
-def _unpacked(key: Key, values: list[bytes]) -> Iterable[Pair]:
-    return ((key, unpack(value)) for value in values)
 
 
 def _size(packed: list[Pair]) -> int:

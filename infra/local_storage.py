@@ -12,7 +12,7 @@ from typing import BinaryIO, Self
 
 import pyarrow as pa
 
-from headframe.infra.location import Entry, Location
+from headframe.infra.location import Connection, Entry, Location
 from headframe.schemas.errors import HeadframeError
 
 FOLDER_MODE = 0o770
@@ -28,19 +28,19 @@ _REMEDIES = {
 
 
 class LocalLocation(Location):
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).absolute()
+    def __init__(self, path: str | Path, connection: Connection) -> None:
+        self.path, self.connection = Path(path).absolute(), connection
 
     @property
     def uri(self) -> str:
         return str(self.path)
 
     def __truediv__(self, relative: str) -> Self:
-        return type(self)(self.path / relative)
+        return type(self)(self.path / relative, self.connection)
 
     @property
     def parent(self) -> Self:
-        return type(self)(self.path.parent)
+        return type(self)(self.path.parent, self.connection)
 
     def stat(self) -> Entry | None:
         try:
@@ -54,7 +54,7 @@ class LocalLocation(Location):
             paths = sorted(self.path.iterdir())
         except FileNotFoundError:
             return []
-        return [entry for path in paths if (entry := type(self)(path).stat())]
+        return [entry for path in paths if (entry := (self / path.name).stat())]
 
     def open(self) -> pa.NativeFile:
         return pa.OSFile(self.uri)

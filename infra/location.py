@@ -3,9 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import BinaryIO, NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self
 
 import pyarrow as pa
+
+if TYPE_CHECKING:
+    from headframe.infra.hadoop.settings import ClusterSettings
+    from headframe.infra.hadoop.webhdfs import WebHdfs
+
+
+@dataclass(frozen=True)
+class Connection:
+    """How to reach Hadoop. A run uses its store's for every location, so pass that to `locate` and `unpack`."""
+
+    settings: "ClusterSettings | None" = None
+    """They come before the environment."""
+    clients: dict[str, "WebHdfs"] = field(default_factory=dict)
+    """By URI root, the file systems reached so far."""
 
 
 class Entry(NamedTuple):
@@ -21,6 +36,8 @@ class Location(ABC):
     Faults are the built-in `OSError`s (`FileNotFoundError`, `FileExistsError`, `PermissionError`),
     or a `HeadframeError` where the store knows a remedy.
     """
+
+    connection: Connection
 
     @property
     @abstractmethod

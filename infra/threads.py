@@ -10,8 +10,6 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from headframe.infra.hadoop.settings import APPLIED
-
 Result = TypeVar("Result")
 
 
@@ -20,8 +18,8 @@ def cores() -> int:
 
 
 def parallel_map(function: Callable[[Any], Result], items: Iterable[Any], workers: int | None = None) -> list[Result]:
-    """By default on a thread per core. The threads have the calling thread's cluster settings."""
-    with ThreadPoolExecutor(workers or cores(), initializer=APPLIED.set, initargs=(APPLIED.get(),)) as pool:
+    """By default on a thread per core."""
+    with ThreadPoolExecutor(workers or cores()) as pool:
         return list(pool.map(function, items))
 
 

@@ -1,7 +1,6 @@
 """What all of Headframe's operators share: reaching the store, and stopping the cluster's work when killed."""
 
 import re
-from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from airflow.sdk import BaseOperator, Context
 from headframe.operators.links import ApplicationLink
 
 if TYPE_CHECKING:
+    from headframe.infra.location import Location
     from headframe.infra.mapreduce import Engine
 
 
@@ -29,11 +29,11 @@ class HeadframeOperator(BaseOperator):
         self.application_url = ""
         self._engine: Engine | None = None
 
-    def connect(self) -> AbstractContextManager[str]:
-        """Make the store reachable, and give its URI."""
+    def open_store(self, uri: str | None = None) -> "Location":
+        """By default, the operator's own."""
         from headframe.operators.hook import reach
 
-        return reach(self.store, self.conn_id)
+        return reach(uri or self.store, self.conn_id)
 
     def link_to_yarn(self) -> None:
         if self.conn_id:

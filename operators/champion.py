@@ -45,14 +45,14 @@ class ChampionOperator(HeadframeOperator):
         user = context["dag_run"].triggering_user_name or "a DAG"
         reason = f"Asked for in Airflow by {user}. {form.get('reason') or ''}".strip()
 
-        with self.connect() as store:
-            registry = Registry(job_home(self.job_name, store))
-            if action == "release":
-                add_note(context, f"Released {registry.release(reason).champion}", reason)
-                # Skipped, since a task that succeeds updates its asset, and the champion is the same.
-                raise AirflowSkipException("The champion is released.")
-            event = registry.promote(version, reason, hold) if version else registry.rollback(reason, hold)
-            champion = registry.resolve(event.champion)
+        store = self.open_store()
+        registry = Registry(job_home(self.job_name, store))
+        if action == "release":
+            add_note(context, f"Released {registry.release(reason).champion}", reason)
+            # Skipped, since a task that succeeds updates its asset, and the champion is the same.
+            raise AirflowSkipException("The champion is released.")
+        event = registry.promote(version, reason, hold) if version else registry.rollback(reason, hold)
+        champion = registry.resolve(event.champion)
 
         add_note(context, f"The champion is {champion.name}{', on hold' if event.pinned else ''}", reason)
         context["outlet_events"][self.outlets[0]].extra = {"version": champion.name, "path": champion.folder.uri}

@@ -1,14 +1,14 @@
 """From an Airflow connection to a store and its cluster."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from airflow.sdk import BaseHook
 from pydantic import ValidationError
 
 from headframe.infra.hadoop.settings import ClusterSettings
+from headframe.infra.location import Connection, Location
+from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 
 WEBHDFS_PORT = 9870
@@ -45,18 +45,15 @@ class HeadframeHook(BaseHook):
             raise HeadframeError(f"The connection {self.conn_id!r}, {place}: {reason}") from None
 
 
-@contextmanager
-def reach(store: str | Path | None, conn_id: str | None) -> Iterator[str]:
-    """Apply a connection's settings, if there is one, and give the store's URI."""
+def reach(store: str | Path | None, conn_id: str | None) -> Location:
+    """The store, with the settings of a connection if there is one."""
     if not conn_id:
         # A worker's current folder is no place to rely on.
-        home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser().absolute()
-        yield str(store or os.environ.get("HEADFRAME_STORE") or home / "headframe-store")
-        return
+        home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow"))
+        return locate(store or os.environ.get("HEADFRAME_STORE") or home / "headframe-store")
     settings, own_store = HeadframeHook(conn_id).get_conn()
     if not (store := store or own_store):
         raise HeadframeError(
             f'The connection {conn_id!r} names no store. Add {{"store": "hdfs://HOST:PORT/PATH"}} to its extra.'
         )
-    with settings.applied():
-        yield str(store)
+    return locate(store, Connection(settings))

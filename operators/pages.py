@@ -57,8 +57,7 @@ def _page(status: int, **content: Any) -> HTMLResponse:
 
 
 def _registry(ticket: Ticket) -> Registry:
-    with reach(ticket["store"], ticket["conn_id"]) as store:
-        return Registry(job_home(ticket["name"], store))
+    return Registry(job_home(ticket["name"], reach(ticket["store"], ticket["conn_id"])))
 
 
 def _newest_ticket(dag_id: str, run_id: str | None = None, task_id: str | None = None) -> Ticket:

@@ -43,24 +43,24 @@ class ScoreOperator(HeadframeOperator):
         from headframe.steps.score import score
         from headframe.store import job_home
 
-        with self.connect() as store:
-            home = job_home(job.name, store)
-            output = (
-                locate(scoring.output) if scoring.output else home / "scores"
-            ) / f"{data_time:%Y%m%dT%H%M%S}-{task}"
-            engine = open_engine(self.engine_name, home.parent, job.hadoop)
-            self.watch(engine, context)
-            data = scoring.path or job.source.path
-            scored = score(
-                job.name,
-                data,
-                output.uri,
-                store=store,
-                engine=engine,
-                overwrite=True,
-                overrides=overrides,
-                work_name=task,
-            )
+        store = self.open_store()
+        home = job_home(job.name, store)
+        output = (
+            locate(scoring.output, store.connection) if scoring.output else home / "scores"
+        ) / f"{data_time:%Y%m%dT%H%M%S}-{task}"
+        engine = open_engine(self.engine_name, home.parent, job.hadoop)
+        self.watch(engine, context)
+        data = scoring.path or job.source.path
+        scored = score(
+            job.name,
+            data,
+            output.uri,
+            store=store,
+            engine=engine,
+            overwrite=True,
+            overrides=overrides,
+            work_name=task,
+        )
 
         add_note(
             context, f"Scored {scored.rows:,} rows with {scored.version}", " ".join([scored.path, *scored.warnings[:3]])

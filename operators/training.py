@@ -5,8 +5,7 @@ Airflow imports this at every DAG parse, so each operator imports the pipeline o
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -140,16 +139,16 @@ class StartOperator(HeadframeOperator):
         from headframe.pipeline import open_run
         from headframe.registry.workspace import sweep
 
-        with self.connect() as store:
-            run = open_run(job, new_version(), store, self.engine_name, data_time)
-            sweep(run.home)
-            settled = run.work / "job.json"
-            settled.write_bytes(job.model_dump_json(exclude_unset=True).encode())
+        store = self.open_store()
+        run = open_run(job, new_version(), store, self.engine_name, data_time)
+        sweep(run.home)
+        settled = run.work / "job.json"
+        settled.write_bytes(job.model_dump_json(exclude_unset=True).encode())
         self.log.info("Version %s of %s, from %s", run.version, job.name, job.source.path)
         ticket = Ticket(
             name=job.name,
             version=run.version,
-            store=store,
+            store=store.uri,
             conn_id=self.conn_id,
             job=settled.uri,
             data_time=data_time.isoformat(),
@@ -170,21 +169,20 @@ class RunOperator(HeadframeOperator):
             raise AirflowSkipException(f"{self.start_task_id} did not run.")
         return ticket
 
-    @contextmanager
-    def resume(self, ticket: Ticket) -> Iterator["Run[Any]"]:
+    def resume(self, ticket: Ticket) -> "Run[Any]":
         from headframe.infra.storage import locate
         from headframe.pipeline import open_run
 
-        with self.connect():
-            try:
-                job = load_job(json.loads(locate(ticket["job"]).read_bytes()))
-            except FileNotFoundError:
-                raise HeadframeError(
-                    f"The work of {ticket['version']} is gone: its run ended, or lay idle for days. "
-                    f"To train again, clear {self.start_task_id} and all after it, or trigger a new run."
-                ) from None
-            data_time = datetime.fromisoformat(ticket["data_time"])
-            yield open_run(job, ticket["version"], ticket["store"], self.engine_name, data_time)
+        store = self.open_store(ticket["store"])
+        try:
+            job = load_job(json.loads(locate(ticket["job"], store.connection).read_bytes()))
+        except FileNotFoundError:
+            raise HeadframeError(
+                f"The work of {ticket['version']} is gone: its run ended, or lay idle for days. "
+                f"To train again, clear {self.start_task_id} and all after it, or trigger a new run."
+            ) from None
+        data_time = datetime.fromisoformat(ticket["data_time"])
+        return open_run(job, ticket["version"], store, self.engine_name, data_time)
 
 
 class StepOperator(RunOperator):
@@ -205,10 +203,10 @@ class StepOperator(RunOperator):
 
         from headframe.pipeline import run_step
 
-        with self.resume(ticket) as run:
-            self.watch(run.engine, context)
-            finished = run_step(run, self.step, context["loop"].index if self.step.max_iterations else 1)
-            self.after_step(run, context)
+        run = self.resume(ticket)
+        self.watch(run.engine, context)
+        finished = run_step(run, self.step, context["loop"].index if self.step.max_iterations else 1)
+        self.after_step(run, context)
         return {"finished": finished} if self.step.max_iterations else None
 
     def after_step(self, run: "Run[Any]", context: Context) -> None:
@@ -250,7 +248,7 @@ class FinishOperator(RunOperator):
     def execute(self, context: Context) -> dict[str, Any]:
         from headframe.pipeline import result_of
 
-        with self.resume(self.ticket(context)) as run:
-            result = result_of(run)
-            run.work.delete()
+        run = self.resume(self.ticket(context))
+        result = result_of(run)
+        run.work.delete()
         return {"name": result.name, "version": result.version, "path": result.path, "promoted": result.promoted}

@@ -14,8 +14,9 @@ import pytest
 
 from headframe.infra.cluster import Cluster
 from headframe.infra.engines import open_engine
-from headframe.infra.hadoop.settings import settings_for
+from headframe.infra.hadoop.settings import ClusterSettings, settings_for
 from headframe.infra.hadoop.yarn import Yarn
+from headframe.infra.location import Connection
 from headframe.infra.storage import locate
 from headframe.schemas.resources import Resources
 from tests.support import require
@@ -71,8 +72,12 @@ def hadoop(cluster, *arguments):
     ).stdout
 
 
+def locate_with(uri, **settings):
+    return locate(str(uri), Connection(ClusterSettings(**settings)))
+
+
 def yarn_of(store):
-    return Yarn(settings_for(str(store)).resource_managers())
+    return Yarn(settings_for(str(store), locate(store).connection.settings).resource_managers())
 
 
 def run_job(store, job, config, tasks, reducers=1, **resources):

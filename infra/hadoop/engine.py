@@ -35,7 +35,7 @@ class HadoopEngine:
     def __init__(self, store: Location, resources: Resources) -> None:
         self._store = _on_hdfs(store)
         self._resources = resources
-        self._settings = settings_for(store.uri)
+        self._settings = settings_for(store.uri, store.connection.settings)
         self._yarn = Yarn(self._settings.resource_managers())
         self._cancelled = False
         self._running: StreamingRunner | None = None

@@ -86,7 +86,7 @@ class JobFolder:
         records: list[lines.Record] = []
         for name, entry in entries.items():
             if name.startswith("part-") and entry.size:
-                records += lines.decode(io.BytesIO(entry.location.read_bytes()))
+                records += lines.decode(io.BytesIO(entry.location.read_bytes()), self.location.connection)
         records.sort(key=lambda record: record.place)
         return [(record.key, record.value) for record in records], sum(entry.size for entry in entries.values())
 

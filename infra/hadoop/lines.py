@@ -10,6 +10,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from headframe.infra.codec import pack, unpack
+from headframe.infra.location import Connection
 from headframe.infra.mapreduce import Key, Pair
 
 PIECE_BYTES = 3 << 18
@@ -38,11 +39,11 @@ def encode(pairs: Iterable[Pair], task: int) -> Iterator[bytes]:
             yield b"%s\t%08x%08x\t%s%s\n" % (name, task, next(numbers), b64encode(data[start:end]), more)
 
 
-def decode(lines: Iterable[bytes]) -> Iterator[Record]:
+def decode(lines: Iterable[bytes], connection: Connection | None = None) -> Iterator[Record]:
     pieces = []
     for line in lines:
         name, place, piece = line.rstrip().split(b"\t")
         pieces.append(b64decode(piece.removesuffix(_MORE)))
         if not piece.endswith(_MORE):
-            yield Record(unpack(b64decode(name)), place, unpack(b"".join(pieces)))
+            yield Record(unpack(b64decode(name)), place, unpack(b"".join(pieces), connection))
             pieces = []

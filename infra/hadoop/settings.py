@@ -4,9 +4,6 @@ import getpass
 import os
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,8 +31,6 @@ VARIABLES = {
     "preinstalled": "HEADFRAME_PREINSTALLED",
     "timeout": "HEADFRAME_TIMEOUT",
 }
-
-APPLIED: ContextVar["ClusterSettings | None"] = ContextVar("cluster settings", default=None)
 
 
 class Endpoint(NamedTuple):
@@ -75,15 +70,6 @@ class ClusterSettings(Section):
             if url.scheme not in ("http", "https") or not url.hostname or "@" in url.netloc:
                 raise ValueError("give http://HOST:PORT or https://HOST:PORT, with no user or password")
         return urls
-
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        """Use these settings ahead of the environment, in this thread and its `parallel_map`s only."""
-        earlier = APPLIED.set(self)
-        try:
-            yield
-        finally:
-            APPLIED.reset(earlier)
 
     @cached_property
     def site(self) -> dict[str, str]:
@@ -140,11 +126,11 @@ class ClusterSettings(Section):
         return Endpoint(tuple(urls), self.user or getpass.getuser(), kerberos, self.timeout)
 
 
-def settings_for(uri: str) -> ClusterSettings:
-    """The settings in force for a URI."""
+def settings_for(uri: str, chosen: ClusterSettings | None = None) -> ClusterSettings:
+    """The settings for a URI: those `chosen`, and for the rest the environment's."""
     given: dict[str, Any] = {field: os.environ[name] for field, name in VARIABLES.items() if os.environ.get(name)}
-    if applied := APPLIED.get():
-        given |= applied.model_dump(exclude_unset=True, exclude_none=True)
+    if chosen:
+        given |= chosen.model_dump(exclude_unset=True, exclude_none=True)
     if folder := _one_machine_cluster(uri):
         # The environment may describe another cluster, whose addresses must not be mixed in.
         given = {field: given[field] for field in given.keys() & {"user", "timeout", "properties"}} | {

@@ -17,14 +17,15 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from headframe.infra.codec import unpack
-from headframe.infra.hadoop import lines, webhdfs
+from headframe.infra.hadoop import lines
 from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.hadoop.web import ClusterError
-from headframe.infra.hdfs_storage import HdfsLocation
+from headframe.infra.hadoop.webhdfs import WebHdfs
 from headframe.infra.imports import own_process
+from headframe.infra.location import Connection, Location
 from headframe.infra.mapreduce import ArrayJob
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
@@ -68,18 +69,17 @@ def main() -> int:
     threading.Thread(target=_heartbeat, daemon=True).start()
 
     tokens = json.loads(Path(TOKENS_FILE).read_text()) if Path(TOKENS_FILE).exists() else {}
-    for root, endpoint in spec.endpoints.items():
-        webhdfs.task_clients[root] = webhdfs.WebHdfs(Endpoint(*endpoint), tokens.get(root), known_good=True)
-    folder = cast(HdfsLocation, locate(spec.folder))
+    clients = {root: WebHdfs(Endpoint(*at), tokens.get(root), known_good=True) for root, at in spec.endpoints.items()}
+    folder = locate(spec.folder, Connection(clients=clients))
     try:
         work = folder / "work"
         job = pkgutil.resolve_name(spec.job)(args=[])
-        job.config = unpack(work.read_bytes(0, spec.config_bytes))
+        job.config = unpack(work.read_bytes(0, spec.config_bytes), work.connection)
         job.reducer_threads = spec.threads
         if "--mapper" in sys.argv:
             output.writelines(_map(job, work, sys.stdin.buffer, spec.threads))
         else:
-            pairs = ((record.key, record.value) for record in lines.decode(sys.stdin.buffer))
+            pairs = ((record.key, record.value) for record in lines.decode(sys.stdin.buffer, work.connection))
             output.writelines(lines.encode(job.reduce_pairs(pairs), 0))
         output.close()
     except Exception as error:
@@ -89,10 +89,11 @@ def main() -> int:
     return 0
 
 
-def _map(job: ArrayJob[Any], work: HdfsLocation, given: Iterable[bytes], threads: int) -> Iterator[bytes]:
+def _map(job: ArrayJob[Any], work: Location, given: Iterable[bytes], threads: int) -> Iterator[bytes]:
     def run(line: bytes) -> Iterator[bytes]:
         number, offset, length = map(int, line.split()[-3:])
-        yield from lines.encode(job.map_pairs([(None, unpack(work.read_bytes(offset, length)))]), number)
+        task = unpack(work.read_bytes(offset, length), work.connection)
+        yield from lines.encode(job.map_pairs([(None, task)]), number)
 
     if threads == 1:
         yield from chain.from_iterable(map(run, given))

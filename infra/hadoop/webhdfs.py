@@ -4,7 +4,6 @@ import errno
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -12,7 +11,7 @@ import hdfs
 import requests
 import urllib3
 
-from headframe.infra.hadoop.settings import Endpoint, settings_for
+from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.hadoop.web import ClusterError, open_session, refused_login
 from headframe.infra.processes import attempts
 from headframe.schemas.errors import HeadframeError
@@ -24,9 +23,6 @@ _ERRNO = {
     "FileAlreadyExistsException": errno.EEXIST,
     "ParentNotDirectoryException": errno.ENOTDIR,
 }
-
-task_clients: dict[str, "WebHdfs"] = {}
-"""Filled only in a Hadoop task: by URI root, how its driver reaches each file system."""
 
 
 class WebHdfs(hdfs.Client):
@@ -133,11 +129,3 @@ class WebHdfs(hdfs.Client):
             f"HDFS does not answer at {self.url}. Start it (`headframe cluster start`, if it is on this machine), "
             "or set HADOOP_CONF_DIR or HEADFRAME_WEBHDFS to say where it is."
         )
-
-
-def connect(root: str) -> WebHdfs:
-    """The client for a URI's scheme and authority."""
-    return task_clients.get(root) or _client(settings_for(root).namenodes(root))
-
-
-_client = cache(WebHdfs)

@@ -49,13 +49,13 @@ def _check_store(store: Location) -> str:
 
 
 def _check_yarn(store: Location) -> str:
-    yarn = Yarn(settings_for(store.uri).resource_managers())
+    yarn = Yarn(settings_for(store.uri, store.connection.settings).resource_managers())
     nodes, cores, memory_mb = yarn.capacity()
     return f"{yarn.url} has {nodes} NodeManager{'s' * (nodes > 1)}, {cores} cores and {memory_mb:,} MB"
 
 
 def _check_client(store: Location) -> str:
-    launcher, jar = settings_for(store.uri).streaming_command()
+    launcher, jar = settings_for(store.uri, store.connection.settings).streaming_command()
     return f"{launcher}, with {jar.resolve().name}"
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from headframe.core.run import STEPS, Run, StepRecord
 from headframe.dates import data_time_of, fill_dates
 from headframe.infra.engines import open_engine
+from headframe.infra.location import Location
 from headframe.jobs import JobLike, load_job
 from headframe.mr_tasks import find_algorithm
 from headframe.registry.workspace import claim
@@ -19,7 +20,7 @@ from headframe.schemas.job import Job
 from headframe.steps import Step, new_version, steps_of
 from headframe.steps.evaluate import HEADLINE
 from headframe.steps.promote import PROMOTION
-from headframe.store import job_home
+from headframe.store import job_home, open_store
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ def run(
     if not promote:
         checked = checked.model_copy(update={"promote": checked.promote.model_copy(update={"mode": "never"})})
     moment = data_time_of(checked, data_time)
-    current = open_run(fill_dates(checked, moment), new_version(), store, engine, moment)
+    current = open_run(fill_dates(checked, moment), new_version(), open_store(store), engine, moment)
     with claim(current.home, current.version):
         for step in steps_of(find_algorithm(checked.algorithm)):
             iteration = 1
@@ -64,7 +65,7 @@ def run(
         return result_of(current)
 
 
-def open_run(job: Job[Any], version: str, store: str | Path | None, engine: str, data_time: datetime) -> Run[Any]:
+def open_run(job: Job[Any], version: str, store: Location, engine: str, data_time: datetime) -> Run[Any]:
     """Begin a run, or take up the one of this version where its last step left it."""
     home = job_home(job.name, store)
     return Run(job, version, home, open_engine(engine, home.parent, job.hadoop), data_time)

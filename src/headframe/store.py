@@ -10,9 +10,9 @@ from headframe.schemas.names import safe_name
 DEFAULT_STORE = "headframe-store"
 
 
-def open_store(store: str | Path | None) -> Location:
+def open_store(store: str | Path | Location | None) -> Location:
     return locate(store or os.environ.get("HEADFRAME_STORE") or DEFAULT_STORE)
 
 
-def job_home(name: str, store: str | Path | None) -> Location:
+def job_home(name: str, store: str | Path | Location | None) -> Location:
     return open_store(store) / safe_name(name)

@@ -6,14 +6,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import headframe
+from examples import pumps
 from headframe.infra import parquet
 from headframe.infra.codec import pack, unpack
-from headframe.infra.hadoop.settings import ClusterSettings, Endpoint
+from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.hadoop.webhdfs import WebHdfs
 from headframe.infra.hdfs_storage import WHOLE_FILE_BYTES, HdfsLocation
+from headframe.infra.location import Connection
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
-from tests.hadoop_fixtures import hadoop
+from tests.hadoop_fixtures import hadoop, locate_with
+from tests.support import train
 
 pytestmark = pytest.mark.hadoop
 
@@ -102,8 +106,7 @@ def test_other_users_are_kept_out(folder):
     modes = [each.status()["permission"] for each in (folder, folder / "deep", folder / "deep/file")]
     assert modes == ["770", "770", "660"]
 
-    with ClusterSettings(user="stranger").applied():
-        theirs = locate(folder.uri) / "deep" / "file"
+    theirs = locate_with(folder, user="stranger") / "deep" / "file"
     for action in (theirs.stat, theirs.read_bytes, lambda: theirs.write_bytes(b"")):
         with pytest.raises(PermissionError, match=r"user=stranger.*set HADOOP_USER_NAME"):
             action()
@@ -121,15 +124,15 @@ def test_a_full_quota_loses_nothing(folder, hadoop_cluster, quota):
 def test_a_hung_namenode_times_out_without_showing_the_token(silent_address):
     client = WebHdfs(Endpoint((f"http://{silent_address}",), "user", False, 0.2), token="s3cret")
     with pytest.raises(HeadframeError, match=f"HDFS does not answer at http://{silent_address}") as raised:
-        HdfsLocation("hdfs://", "/file", client).stat()
+        HdfsLocation("hdfs://", "/file", Connection(clients={"hdfs://": client})).stat()
     assert "s3cret" not in str(raised.value)
     assert raised.value.__context__ is None
 
 
 def test_the_second_namenode_is_tried(folder, hadoop_cluster, silent_address):
     (folder / "file").write_bytes(b"data")
-    with ClusterSettings(webhdfs=f"http://{silent_address};{hadoop_cluster.url('webhdfs')}", timeout=3).applied():
-        assert locate(f"hdfs://pair{folder.path}/file").read_bytes() == b"data"
+    both = f"http://{silent_address};{hadoop_cluster.url('webhdfs')}"
+    assert locate_with(f"hdfs://pair{folder.path}/file", webhdfs=both, timeout=3).read_bytes() == b"data"
 
 
 def test_an_address_that_is_not_webhdfs(hadoop_cluster):
@@ -141,3 +144,13 @@ def test_a_password_in_a_uri_is_refused_and_not_repeated():
     with pytest.raises(HeadframeError, match="takes no user or password") as raised:
         locate("hdfs://ada:s3cret@namenode/store")
     assert "s3cret" not in str(raised.value)
+
+
+def test_a_run_and_its_scoring_reach_hdfs_by_the_stores_settings_alone(folder, hadoop_cluster, tmp_path):
+    """Without them, a URI that names no NameNode is an error."""
+    root = locate_with(f"hdfs://{folder.path}", webhdfs=hadoop_cluster.url("webhdfs"))
+    parquet.write_file(root / "in" / "pumps.parquet", pumps.readings(300))
+    settings = {"store": root / "store", "source": {"target": "kilowatts"}, "params": {"family": "linear"}}
+    for _staged_before in (False, True):
+        train(tmp_path, "curve", f"{root}/in/*.parquet", **settings)
+    assert headframe.score("job", f"{root}/in", f"{root}/scores", store=root / "store").rows == 300

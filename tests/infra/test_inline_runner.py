@@ -17,6 +17,7 @@ from headframe.infra.codec import pack
 from headframe.infra.hadoop.probe import Probe
 from headframe.infra.local_engine import LocalEngine
 from headframe.infra.mapreduce import ArrayJob, PackedProtocol
+from headframe.infra.storage import locate
 from headframe.infra.threads import one_blas_thread
 from tests.mr_tasks.network.tables import blobs, fit
 from tests.support import train
@@ -60,7 +61,7 @@ RUNS = [
     lambda folder: baskets(folder, "one_phase"),
     lambda folder: baskets(folder, "oaa"),
     lambda folder: baskets(folder, "k_phase"),
-    lambda folder: LocalEngine().run(Probe, None, [None], None, 0),
+    lambda folder: LocalEngine().run(Probe, None, [None], locate(folder), 0),
 ]
 """Between them, these must launch every job."""
 

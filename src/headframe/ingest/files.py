@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from headframe.infra.local_storage import LocalLocation
-from headframe.infra.location import Entry, Location
+from headframe.infra.location import Connection, Entry, Location
 from headframe.infra.storage import locate
 from headframe.ingest.limits import MAX_GLOB_ALTERNATIVES
 from headframe.ingest.names import natural_order
@@ -37,10 +37,11 @@ class SourceFile(NamedTuple):
     """The values that all its rows have, and that it does not hold itself."""
 
 
-def find_files(path: str) -> list[SourceFile]:
+def find_files(path: str, connection: Connection | None = None) -> list[SourceFile]:
     """The non-empty files of a file, folder or glob, in the order of their names."""
-    named = locate(path).stat()
-    matches = [named] if named else [entry for pattern in _alternatives(path) for entry in _glob(pattern)]
+    named = locate(path, connection).stat()
+    patterns = [] if named else [locate(pattern, connection) for pattern in _alternatives(path)]
+    matches = [named] if named else [entry for pattern in patterns for entry in _glob(pattern)]
     if not matches:
         raise HeadframeError(f"No file or folder matches {path}. Check the path, which is relative to the job file.")
     found = {file.location.uri: file for match in matches for file in _data_files(match) if file.size}
@@ -108,8 +109,7 @@ def _alternatives(pattern: str) -> list[str]:
     return [each for each in patterns if not _BRACES.search(each)] + patterns[:1] * (len(patterns) > 1)
 
 
-def _glob(pattern: str) -> Iterable[Entry]:
-    location = locate(pattern)
+def _glob(location: Location) -> Iterable[Entry]:
     names: list[str] = []
     while _WILDCARD.search(location.uri.split("://")[-1].partition("/")[2]):
         location, names = location.parent, [location.name, *names]

@@ -14,12 +14,11 @@ from headframe.infra import parquet
 from headframe.infra.engines import open_engine
 from headframe.infra.hadoop import environment
 from headframe.infra.hadoop.engine import job_tag
-from headframe.infra.hadoop.settings import ClusterSettings
 from headframe.infra.local_engine import LocalEngine
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
-from tests.hadoop_fixtures import run_job, wait_for, yarn_of
+from tests.hadoop_fixtures import locate_with, run_job, wait_for, yarn_of
 from tests.infra.sample_jobs import Divide, Echo, Gather, Held, Hoard, Refuse, Sleep, Variable, Whereabouts
 from tests.support import ROOT, published, train
 
@@ -28,6 +27,7 @@ pytestmark = pytest.mark.hadoop
 DRIVER = """
 import signal, sys
 from headframe.infra.storage import locate
+from tests.hadoop_fixtures import locate_with
 from tests.hadoop_fixtures import run_job
 from tests.infra.sample_jobs import Held
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -192,9 +192,9 @@ def test_a_whole_run_in_the_shipped_environment(foreign_store, tmp_path):
 
 @pytest.mark.parametrize("python", ["/no/such/python", pytest.param(None, marks=pytest.mark.long)])
 def test_a_python_that_cannot_run_tasks(foreign_store, python):
-    settings = ClusterSettings(preinstalled=True, **({"task_python": python} if python else {}))
-    with settings.applied(), pytest.raises(HeadframeError, match="could not start the task's Python"):
-        run_job(foreign_store, Echo, None, [1])
+    store = locate_with(foreign_store, preinstalled=True, **({"task_python": python} if python else {}))
+    with pytest.raises(HeadframeError, match="could not start the task's Python"):
+        run_job(store, Echo, None, [1])
 
 
 @pytest.mark.long

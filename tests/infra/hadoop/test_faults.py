@@ -4,7 +4,6 @@ import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
 from unittest.mock import patch
 
 import numpy as np
@@ -17,10 +16,11 @@ from headframe.infra.cluster import layout
 from headframe.infra.cluster.cluster import _free_ports
 from headframe.infra.cluster.daemon import Daemon
 from headframe.infra.hadoop.job_folder import JobFolder
-from headframe.infra.hadoop.settings import ClusterSettings, settings_for
+from headframe.infra.hadoop.settings import settings_for
+from headframe.infra.location import Connection
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
-from tests.hadoop_fixtures import hadoop, run_job, temporary_cluster, wait_for
+from tests.hadoop_fixtures import hadoop, locate_with, run_job, temporary_cluster, wait_for
 from tests.infra.sample_jobs import Echo, Held
 from tests.support import published, train
 
@@ -65,9 +65,7 @@ def attempts(folder):
 def mid_job(folder, **properties):
     """Yields a running task's process once every task has emitted. The job must then still give the right sum."""
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(
-            copy_context().run, run_job, folder, Held, folder, TASKS, uber=False, properties=properties
-        )
+        running = pool.submit(run_job, folder, Held, folder, TASKS, uber=False, properties=properties)
         try:
             wait_for(lambda: (running.done() and running.result()) or len(attempts(folder)) >= len(TASKS))
             yield psutil.Process(int(attempts(folder)[0].partition("-")[2]))
@@ -100,8 +98,8 @@ def test_no_datanode_answers(cluster, folder):
     (folder / "file").write_bytes(b"data")
     for name in ("datanode-1", "datanode-2"):
         crash(cluster, name)
-    with ClusterSettings(timeout=2).applied(), pytest.raises(HeadframeError, match=r"DataNode at \S+:\d+ .*not answer"):
-        locate(folder.uri + "/file").read_bytes()
+    with pytest.raises(HeadframeError, match=r"DataNode at \S+:\d+ .*not answer"):
+        locate_with(folder / "file", timeout=2).read_bytes()
 
 
 @pytest.mark.long
@@ -139,8 +137,7 @@ def pair(tmp_path, monkeypatch):
         second.start("-Ddfs.ha.namenode.id=two")
         try:
             wait_for(lambda: {rpc, web} <= second.ports())
-            with settings_for(cluster.store).applied():
-                yield cluster
+            yield cluster
         finally:
             second.stop()
 
@@ -151,7 +148,7 @@ def test_the_namenode_fails_over(pair):
         hadoop(pair, "org.apache.hadoop.hdfs.tools.DFSHAAdmin", "-transitionToActive", "--forceactive", name)
 
     activate("one")
-    with mid_job(locate("hdfs://pair/job")):
+    with mid_job(locate("hdfs://pair/job", Connection(settings_for(pair.store)))):
         crash(pair, "namenode")
         activate("two")
 
@@ -184,7 +181,7 @@ def test_a_speculative_attempt_is_counted_once(folder):
     ],
 )
 def test_losing_yarn_fails_clearly_and_a_retry_succeeds(cluster, folder, victims, message):
-    with ClusterSettings(timeout=10).applied(), pytest.raises(HeadframeError, match=message), mid_job(folder):
+    with pytest.raises(HeadframeError, match=message), mid_job(locate_with(folder, timeout=10)):
         for name in victims:
             crash(cluster, name)
         if "resourcemanager" in victims:

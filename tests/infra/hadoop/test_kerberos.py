@@ -14,7 +14,6 @@ import headframe
 from examples import poker
 from headframe.infra import parquet
 from headframe.infra.cluster import Cluster, jvm, layout
-from headframe.infra.hadoop import webhdfs
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 from tests.hadoop_fixtures import require_hadoop, wait_for, yarn_of
@@ -114,6 +113,5 @@ def test_a_ticket_is_enough_and_without_one_the_remedy_is_named(store, tmp_path)
     assert parquet.read_table(remote / "scores")["prediction"] == expected
 
     assert call("kdestroy")
-    webhdfs._client.cache_clear()
     with pytest.raises(HeadframeError, match="kinit"):
         locate(store).children()

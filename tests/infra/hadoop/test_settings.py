@@ -1,13 +1,13 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 from pydantic import ValidationError
 
+from headframe.infra.codec import pack, unpack
 from headframe.infra.hadoop.settings import VARIABLES, ClusterSettings, settings_for
 from headframe.infra.hadoop.site import write_site
-from headframe.infra.threads import parallel_map
+from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
+from tests.hadoop_fixtures import locate_with
 
 PAIRS = {
     "fs.defaultFS": "hdfs://prod",
@@ -56,21 +56,14 @@ def test_resource_managers_and_kerberos_come_from_the_configuration(conf_dir):
     assert (endpoint.urls, endpoint.kerberos) == (("http://rm1:8088", "http://rm2:80"), True)
 
 
-def test_applied_settings_win_over_the_environment_while_they_last(monkeypatch):
+def test_a_locations_settings_win_over_the_environment_for_it_and_those_made_from_it_alone(monkeypatch, tmp_path):
     monkeypatch.setenv("HEADFRAME_WEBHDFS", "http://a:1;http://b:2")
     monkeypatch.setenv("HADOOP_USER_NAME", "ada")
-    with ClusterSettings(user="bob").applied():
-        assert settings_for("hdfs://x").namenodes("hdfs://x")[:2] == (("http://a:1", "http://b:2"), "bob")
-    assert settings_for("hdfs://x").user == "ada"
-
-
-def test_applied_settings_reach_their_own_workers_and_no_other_thread(monkeypatch):
-    def user(_=None):
-        return settings_for("hdfs://x").user
-
-    monkeypatch.setenv("HADOOP_USER_NAME", "ada")
-    with ClusterSettings(user="bob").applied(), ThreadPoolExecutor() as others:
-        assert (parallel_map(user, [1, 2]), others.submit(user).result()) == (["bob", "bob"], "ada")
+    connection = (locate_with(tmp_path, user="bob") / "job").parent.connection
+    [packed] = unpack(pack([locate("hdfs://y/file")]), connection)
+    for location in (locate("hdfs://x/store", connection) / "job", packed):
+        assert location.client.endpoint[:2] == (("http://a:1", "http://b:2"), "bob")
+    assert locate("hdfs://x/store").client.endpoint.user == "ada"
 
 
 def test_one_clusters_address_is_not_used_for_anothers_files(conf_dir):

@@ -15,6 +15,7 @@ from headframe.infra import processes
 from headframe.infra.cluster import Cluster, cluster, layout
 from headframe.infra.hadoop.settings import ClusterSettings
 from headframe.infra.hadoop.yarn import Yarn
+from headframe.infra.location import Connection
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 from tests.hadoop_fixtures import run_job, wait_for
@@ -76,8 +77,7 @@ def two_hosts(folder):
             hosts = TwoHosts(folder)
             try:
                 hosts.start(nodes=2)
-                with hosts.settings().applied():
-                    yield locate(hosts.store)
+                yield locate(hosts.store, Connection(hosts.settings()))
             finally:
                 hosts.destroy()
 

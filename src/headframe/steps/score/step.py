@@ -138,7 +138,7 @@ def score(
     input: str | Path,
     output: str | Path,
     *,
-    store: str | Path | None = None,
+    store: str | Path | Location | None = None,
     engine: str | Engine = "local",
     version: str | None = None,
     overwrite: bool = False,
@@ -150,11 +150,12 @@ def score(
     Input that has drifted too far stops it. `overrides` changes the version's `drift`, as {"drift.accept": True} does.
     A retry under the same `work_name` takes over the work, and the cluster job, of a try that was killed.
     """
-    home, destination = job_home(name, store), locate(output)
+    home = job_home(name, store)
+    source, destination = locate(input, home.connection), locate(output, home.connection)
     found = Registry(home).resolve(version)
     limits = load_drift(found.manifest["job"].get("drift", {}), overrides or {})
     _check_destination(destination, overwrite)
-    if isinstance(locate(input), LocalLocation) and getattr(engine, "name", engine) == "hadoop":
+    if isinstance(source, LocalLocation) and getattr(engine, "name", engine) == "hadoop":
         log.info("The input is on this machine, where the cluster cannot read it, so it is scored here.")
         engine = "local"
     if isinstance(engine, str):
@@ -166,11 +167,11 @@ def score(
     work = draft if reachable else home / "_work" / f"score-{work_name}"
     try:
         sample, unseen, account = _score_into(work, PublishedModel.of(name, found), str(input), engine)
-        warnings, findings = guard(home, found, locate(input).uri, sample, limits)
+        warnings, findings = guard(home, found, source.uri, sample, limits)
         if not reachable:
             for entry in (work / "scores").children():
-                with entry.location.open() as source, (draft / "scores" / entry.location.name).create() as copy:
-                    shutil.copyfileobj(source, copy)
+                with entry.location.open() as file, (draft / "scores" / entry.location.name).create() as copy:
+                    shutil.copyfileobj(file, copy)
         if account.rejected:
             parquet.write_table(draft / "scores" / "_rejected", account.rejected_rows())
         (draft / "scores" / MARKER).write_bytes(b"")
@@ -201,7 +202,7 @@ def _score_into(work: Location, published: PublishedModel, path: str, engine: En
             account.merge(read)
         return account
 
-    files, trained = find_files(path), published.spec
+    files, trained = find_files(path, work.connection), published.spec
     if any(column.kind == "items" for column in published.model.inputs):
         # Imported here, so that a table does not pay for the basket kernels.
         from headframe.ingest.baskets import open_baskets, settings_for

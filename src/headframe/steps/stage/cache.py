@@ -49,7 +49,7 @@ class Cache:
         """Protect the entry while this run lasts, and return it if it is there and untouched."""
         (self.run.work / _CLAIM).write_bytes(self.key.encode())
         try:
-            inputs: list[Converted] = unpack((self._entry / _RECORD).read_bytes())
+            inputs: list[Converted] = unpack((self._entry / _RECORD).read_bytes(), self._entry.connection)
         except FileNotFoundError:
             return None
         except (ValueError, TypeError):
