@@ -116,7 +116,8 @@ def _best_cuts(histogram: np.ndarray, most: int) -> list[int]:
         segment = np.searchsorted(bounds, places)
         start, end = below[bounds[segment - 1]], below[bounds[segment]]
         gains = _entropy(end - start) - _entropy(below[places] - start) - _entropy(end - below[places])
-        if gains.max() < 1e-6:
+        # The best of n places gains up to about ln(n) by chance. Such a cut would flatter the trials on these rows.
+        if gains.max() < np.log(len(histogram)):
             break
         place = int(places[np.round(gains, 6).argmax()])
         cuts.append(place - 1)
