@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks.classifiers import peer_accuracy, percent, run_here
+from benchmarks.classifiers import peer_accuracy, percent, run_here, staged_rows
 from benchmarks.harness import Bench, agree, best_of_three
 from benchmarks.inputs import poker_file, public_source
 from benchmarks.problems import PROBLEMS, generated_source
@@ -80,10 +80,7 @@ def wide(bench: Bench) -> None:
 
 def accuracy(bench: Bench) -> None:
     """Accuracy on public tables, on the same 20% of rows for every contender."""
-    import numpy as np
-    import pyarrow.parquet as pq
-
-    import headframe
+    from sklearn.ensemble import HistGradientBoostingClassifier
 
     settings = {
         "Max": {"fusion": "max", **PAPER},
@@ -93,20 +90,9 @@ def accuracy(bench: Bench) -> None:
     }
     rows = []
     for name in TABLES:
-        table, folder = _public_table(bench, name), bench.scratch / name
-        folder.mkdir()
-        tested = np.random.default_rng(0).random(table.num_rows) < 0.2
-        pq.write_table(table.filter(~tested), folder / "train.parquet")
-        pq.write_table(table.filter(tested), folder / "test.parquet")
-        job = {
-            "name": "bench",
-            "algorithm": "chi",
-            "source": {"path": folder / "train.parquet", "target": -1},
-            "evaluate": {"test": folder / "test.parquet"},
-            "splits": 8,
-        }
-        found = [headframe.run({**job, "params": params}, store=folder).metrics for params in settings.values()]
-        peer = bench.call("boosting", boosting_accuracy, folder).answer["accuracy"]
+        job = {"algorithm": "chi", "source": _paper_source(bench, name), "splits": 8}
+        found = [run_here(bench, {**job, "params": params}).metrics for params in settings.values()]
+        peer = peer_accuracy(bench, job, HistGradientBoostingClassifier(random_state=0), prepare=lambda model: model)
         percents = [found[0]["majority_share"], *(metrics["accuracy"] for metrics in found), peer]
         rows.append(
             [name, *(f"{100 * share:.2f}" for share in percents), found[-1]["rules"], int(found[-1]["columns"])]
@@ -140,28 +126,16 @@ def _beside_boosting(bench: Bench, sources: dict[str, dict[str, Any]]) -> None:
     bench.table("Accuracy, %", ["", "defaults", "boosting", "rules", "columns"], rows)
 
 
-def _public_table(bench: Bench, name: str) -> Any:
-    """With its target last."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-    import pyarrow.csv
-
-    from headframe.core.arrays import decoded
-    from headframe.ingest.columns import decide
-    from headframe.ingest.files import find_files
-    from headframe.ingest.parts import Account
-    from headframe.ingest.table import open_table
-    from headframe.schemas.source import Source
-
+def _paper_source(bench: Bench, name: str) -> dict[str, Any]:
     if name == "Poker 0 v 1":
-        return pyarrow.csv.read_csv(poker_pairs(bench))
-    keys, kept = public_source(bench, name), TWO_CLASSES.get(name)
-    source = Source(**keys | {"path": str(keys["path"])})
-    text = open_table(find_files(source.path), source)
-    spec = decide(text.spec, text.head_account(), "classes")
-    table = pa.Table.from_batches(batch.values for part in text.parts(spec) for batch in part.batches(Account()))
-    table = pa.table({name: decoded(table[name].combine_chunks()) for name in table.column_names})
-    return table.filter(pc.is_in(table.columns[-1], pa.array(kept))) if kept else table
+        return {"path": poker_pairs(bench), "target": "hand"}
+    source, path = public_source(bench, name), bench.scratch / f"{name}.parquet"
+    if name not in TWO_CLASSES:
+        return source
+    features, classes, _ = staged_rows({"algorithm": "chi", "source": source}, bench.scratch / "peer")
+    table = features.assign(target=classes)
+    table[table["target"].isin(TWO_CLASSES[name])].to_parquet(path, index=False)
+    return {"path": path, "target": "target"}
 
 
 def _read(path: str) -> tuple[Any, Any]:
@@ -231,15 +205,3 @@ def predict_boosting(path: str) -> dict[str, Any]:
 def _scored(predict: Callable[[], Any], classes: Any) -> dict[str, Any]:
     seconds, predictions = best_of_three(predict)
     return {"seconds": seconds, "rows": len(predictions), "training accuracy": (predictions == classes).mean()}
-
-
-def boosting_accuracy(folder: str) -> dict[str, Any]:
-    import pandas as pd
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    train, test = (pd.read_parquet(Path(folder) / f"{part}.parquet") for part in ("train", "test"))
-    both = pd.concat([train, test])
-    classes = both.pop(both.columns[-1]).astype(str).to_numpy()
-    both = both.astype({name: "category" for name in both if not pd.api.types.is_numeric_dtype(both[name])})
-    model = HistGradientBoostingClassifier(random_state=0).fit(both[: len(train)], classes[: len(train)])
-    return {"accuracy": model.score(both[len(train) :], classes[len(train) :])}

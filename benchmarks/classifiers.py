@@ -1,4 +1,4 @@
-"""What the benchmarks of the classifiers share: scoring, and scikit-learn on Headframe's own folds."""
+"""The classifiers on rare classes, and what their own benchmarks share: scoring, and scikit-learn on our folds."""
 
 import warnings
 from pathlib import Path
@@ -6,6 +6,46 @@ from typing import Any
 
 from benchmarks.harness import Bench, Result, agree, best_of_three, finished
 from benchmarks.inputs import poker_file
+from benchmarks.problems import PROBLEMS
+
+RARE_PROBLEMS = ["Friedman 1", "clusters, 10 of 30 columns", "moons"]
+RARE_TRAINING_ROWS = 10_000
+
+
+def rare(bench: Bench) -> None:
+    """Default settings with a class of 6% or 1%: ranking and calibration on 40,000 fresh rows."""
+    import numpy as np
+    import pandas as pd
+    from scipy.special import logit
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import roc_auc_score
+
+    import headframe
+
+    rows, algorithms, path = [], ["chi", "cpbpnn", "ebat"], bench.scratch / "rare.parquet"
+    for name in RARE_PROBLEMS:
+        x, y = PROBLEMS[name](10 * RARE_TRAINING_ROWS)
+        for share in (0.06, 0.01):
+            kept = (y == 0) | (np.random.default_rng(0).random(len(y)) < share / (1 - share))
+            features, classes = pd.DataFrame(x[kept]).add_prefix("x"), y[kept].astype(int)
+            old, fresh = slice(RARE_TRAINING_ROWS), slice(RARE_TRAINING_ROWS, None)
+            features[old].assign(y=classes[old]).to_parquet(path)
+            given = []
+            for algorithm in algorithms:
+                job = {"algorithm": algorithm, "source": {"path": path, "target": "y"}, "evaluate": {"holdout": 0}}
+                result = run_here(bench, job)
+                model = headframe.load("bench", store=Path(result.path).parents[2], version=result.version)
+                given.append([dict(row)["1"] for row in model.predict(features[fresh])["probabilities"].to_pylist()])
+            boosting = HistGradientBoostingClassifier(random_state=0).fit(features[old], classes[old])
+            given.append(boosting.predict_proba(features[fresh])[:, 1])
+            slopes = (LogisticRegression(C=1e6).fit(logit(p)[:, None], classes[fresh]).coef_[0, 0] for p in given)
+            figures = [f"{roc_auc_score(classes[fresh], p):.3f}, {s:.2f}" for p, s in zip(given, slopes, strict=True)]
+            rows.append([name, f"{share:.0%}", *figures])
+    bench.table("AUC, and calibration slope", ["", "share", *algorithms, "boosting"], rows)
+
+
+CASES = [rare]
 
 
 def run_here(bench: Bench, job: dict[str, Any]) -> Any:
@@ -18,7 +58,7 @@ def run_here(bench: Bench, job: dict[str, Any]) -> Any:
 
 
 def staged_rows(job: dict[str, Any], store: Path | str) -> tuple[Any, Any, Any]:
-    """The job's features as a data frame, its classes, and the fold that tests each row (-1 for none)."""
+    """The job's features as a data frame, its classes, and the fold that tests each row (negative for none)."""
     from datetime import UTC, datetime
 
     import pyarrow as pa
@@ -50,19 +90,21 @@ def scaled(estimator: Any) -> Any:
     return make_pipeline(columns, estimator)
 
 
-def peer_accuracy(bench: Bench, job: dict[str, Any], estimator: Any) -> float:
+def peer_accuracy(bench: Bench, job: dict[str, Any], estimator: Any, prepare: Any = scaled) -> float:
     """A scikit-learn estimator's accuracy, trained and tested on the very rows that the job is."""
     import numpy as np
     from sklearn.exceptions import ConvergenceWarning
-    from sklearn.model_selection import PredefinedSplit
     from threadpoolctl import threadpool_limits
+
+    from headframe.core.splits import WITHHELD
 
     features, classes, folds = staged_rows(job, bench.scratch / "peer")
     hits = []
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), threadpool_limits(1):
-        for trained, tested in PredefinedSplit(folds).split():
-            model = scaled(estimator).fit(features.iloc[trained], classes[trained])
-            hits.append(model.predict(features.iloc[tested]) == classes[tested])
+        for fold in np.unique(folds[folds >= 0]):
+            trained, tested = (folds != fold) & (folds != WITHHELD), folds == fold
+            model = prepare(estimator).fit(features[trained], classes[trained])
+            hits.append(model.predict(features[tested]) == classes[tested])
     return float(np.concatenate(hits).mean())
 
 
