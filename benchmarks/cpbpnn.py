@@ -137,16 +137,18 @@ def time_our_epoch(rows: int, inputs: int, hidden: int, classes: int) -> dict[st
     import numpy as np
 
     from headframe.mr_tasks.network.sample import Rows, Sample
-    from headframe.mr_tasks.network.training import Recipe, train
+    from headframe.mr_tasks.network.training import Settings, train
 
     x, y = _learnable_rows(rows, inputs, classes)
     data, rng = Rows(x.astype(np.float32), y.astype(np.int32)), np.random.default_rng(0)
     # MLPClassifier's own rate and penalty.
-    recipe = Recipe(hidden, sigmoid=False, epochs=EPOCHS, rate=0.001, batch_size=BATCH_SIZE, decay=1e-4 / BATCH_SIZE)
-    validation, start = data.take(np.arange(BATCH_SIZE)), recipe.start(inputs, classes, rng)
-    train(start, Sample.of(validation), validation, recipe, rng)
+    settings = Settings(
+        hidden, sigmoid=False, epochs=EPOCHS, rate=0.001, batch_size=BATCH_SIZE, decay=1e-4 / BATCH_SIZE
+    )
+    validation, start = data.take(np.arange(BATCH_SIZE)), settings.start(inputs, classes, rng)
+    train(start, Sample.of(validation), validation, settings, rng)
     started = time.perf_counter()
-    network, curve = train(start, Sample.of(data), validation, recipe, rng)
+    network, curve = train(start, Sample.of(data), validation, settings, rng)
     seconds = (time.perf_counter() - started) / curve[-1, 0]
     return {"seconds": seconds, "accuracy": (network.scores(data.x).argmax(axis=0) == y).mean()}
 

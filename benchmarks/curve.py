@@ -85,7 +85,7 @@ def fit_in_memory(name: str, rows: int) -> dict[str, Any]:
     from threadpoolctl import threadpool_limits
 
     from headframe.mr_tasks.curve.least_squares import solve, triangle
-    from headframe.mr_tasks.curve.qr import absorb
+    from headframe.mr_tasks.curve.qr import update_factor
 
     def fit(columns: np.ndarray) -> list[float]:
         if name == "scikit-learn":
@@ -93,7 +93,7 @@ def fit_in_memory(name: str, rows: int) -> dict[str, Any]:
             return [model.intercept_, *model.coef_]
         if name == "LAPACK QR":
             return solve(triangle(columns.T)).coefficients.tolist()
-        absorb(factor := np.zeros((len(columns), len(columns))), columns, np.ones(columns.shape[1], bool))
+        update_factor(factor := np.zeros((len(columns), len(columns))), columns, np.ones(columns.shape[1], bool))
         return solve(factor).coefficients.tolist()
 
     columns = np.vstack([np.ones(rows), _columns(rows, seed=0)])

@@ -107,7 +107,7 @@ def functions(bench: Bench) -> None:
     from scipy.optimize import rosen
     from scipy.stats import wilcoxon
 
-    from headframe.mr_tasks.ebat.swarm import fly
+    from headframe.mr_tasks.ebat.swarm import maximise
 
     def waves(x: Any) -> Any:
         return np.cos(2 * np.pi * x).mean(axis=1)
@@ -127,8 +127,8 @@ def functions(bench: Bench) -> None:
     def lowest(name: str, search: Any, seed: int) -> float:
         (function, width), rng = tests[name], np.random.default_rng(seed)
         minimum = rng.uniform(0.2, 0.8, 30)
-        flight = fly(lambda bats: -function((bats - minimum) * width), rng.random((BATS, 30)), 300, search, rng)
-        return -flight.history[-1, 0]
+        result = maximise(lambda bats: -function((bats - minimum) * width), rng.random((BATS, 30)), 300, search, rng)
+        return -result.history[-1, 0]
 
     rows = []
     for name in tests:
@@ -185,15 +185,17 @@ def select_with_ebat(rows: int) -> dict[str, Any]:
     import numpy as np
 
     from headframe.mr_tasks.ebat.params import EbatParams
-    from headframe.mr_tasks.ebat.selection import select_features, subsets_of
+    from headframe.mr_tasks.ebat.selection import select_features, subsets_of, train_surrogates
     from headframe.mr_tasks.network.sample import Rows
 
     x, y = _noisy_rows(2 * rows)
     data, params = Rows(x[:rows].astype(np.float32), y[:rows].astype(np.int32)), EbatParams()
     for _ in range(2):
         started = time.perf_counter()
-        flight = select_features(data, np.arange(COLUMNS), COLUMNS, 2, params, np.random.default_rng(0))
-    return _judged(started, subsets_of(flight.best[None])[0], params.bats * len(flight.history), rows)
+        rng = np.random.default_rng(0)
+        surrogates = train_surrogates(data, np.arange(rows), 2, rng)
+        result = select_features(surrogates, np.arange(COLUMNS), COLUMNS, params, rng)
+    return _judged(started, subsets_of(result.best[None])[0], params.bats * len(result.history), rows)
 
 
 def select_with_niapy(rows: int, judge: str) -> dict[str, Any]:

@@ -69,7 +69,7 @@ class Calibration:
                 if (found := loss_at(moved))[0] < loss:
                     point, (loss, shares) = moved, found
                     break
-        # Rounded, so that the number of BLAS threads leaves no trace.
+        # Rounded, so that the result does not depend on the number of BLAS threads.
         return cls(round(float(point[0]), 6), (point[1:] - point[0] * learnt_prior).round(6))
 
     def probabilities(self, strengths: np.ndarray) -> np.ndarray:

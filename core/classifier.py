@@ -62,7 +62,7 @@ class Decisions:
     unseen: np.ndarray
     """True where the row holds a category that training never met."""
     detail: dict[str, np.ndarray] = field(default_factory=dict)
-    """The algorithm's own account, for its `explain` and `tally_detail`."""
+    """Arrays by row, for the algorithm's `explain` and `tally_detail`."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,10 @@ class Classifier(Model):
     @property
     def batch_rows(self) -> int:
         return min(super().batch_rows, BATCH_CELLS // len(self.classes) + 1)
+
+    def truth(self, rows: pa.RecordBatch) -> np.ndarray:
+        """Each staged row's position in `classes`; negative for a class that training never met."""
+        return codes(rows.column(self.target.name), self._names)
 
     def classify(self, rows: pa.RecordBatch) -> Decisions:
         decisions = self.decide(rows.select([column.name for column in self.inputs]))
@@ -136,10 +140,10 @@ class Classifier(Model):
         return tally | {("ranking", name): each for name, each in zip(self.classes, histograms.rankings(), strict=True)}
 
     def _tally_slice(self, rows: pa.RecordBatch, histograms: Histograms) -> Tally:
-        decisions, truth = self.classify(rows), rows.column(self.target.name)
-        names, actual = truth.dictionary.to_pylist(), truth.indices.to_numpy().astype(np.int64)
+        decisions, target = self.classify(rows), rows.column(self.target.name)
+        names, actual = target.dictionary.to_pylist(), target.indices.to_numpy().astype(np.int64)
         cells, counts = np.unique(actual * len(self.classes) + decisions.classes, return_counts=True)
-        positions = codes(truth, self._names)
+        positions = self.truth(rows)
         correct = positions == decisions.classes
         histograms.add(decisions.probabilities, positions)
         given = decisions.probabilities[np.arange(len(rows)), positions.clip(min=0)]

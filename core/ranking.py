@@ -14,6 +14,8 @@ LEAST_PROBABILITY = 2.0**-23
 OCTAVES = 22
 """From `LEAST_PROBABILITY` to one half."""
 RECALLS = np.arange(1, 21) / 20
+CALIBRATION_BINS = np.array([0, 0.01, 0.02, 0.05, *np.arange(1, 10) / 10])
+"""Their lower ends, which are closer near 0, where a rare class has most of its probabilities."""
 
 _LEAST_BITS = np.float32(LEAST_PROBABILITY).view(np.int32)
 
@@ -63,13 +65,13 @@ class Ranking:
         for recall, precision, at in zip(RECALLS, self._precisions[reached], self.probabilities[reached], strict=True):
             yield Metric("precision_at_recall", precision, f"{recall:g}", label)
             yield Metric("threshold_at_recall", float(at), f"{recall:g}", label)
-        tenths = (self.probabilities * 10).astype(int).clip(max=9)
-        sums = (np.bincount(tenths, each) for each in (rows, rows * self.probabilities, self.counts[1]))
-        for tenth, (size, expected, observed) in enumerate(zip(*sums, strict=True)):
+        bins = CALIBRATION_BINS.searchsorted(self.probabilities, "right") - 1
+        sums = (np.bincount(bins, each) for each in (rows, rows * self.probabilities, self.counts[1]))
+        for low, size, expected, observed in zip(CALIBRATION_BINS, *sums, strict=False):
             if size:
-                yield Metric("calibration_rows", size, f"{tenth / 10:g}", label)
-                yield Metric("calibration_expected", expected / size, f"{tenth / 10:g}", label)
-                yield Metric("calibration_observed", observed / size, f"{tenth / 10:g}", label)
+                yield Metric("calibration_rows", size, f"{low:g}", label)
+                yield Metric("calibration_expected", expected / size, f"{low:g}", label)
+                yield Metric("calibration_observed", observed / size, f"{low:g}", label)
 
 
 NO_ROWS = Ranking(np.zeros(0, np.float32), np.zeros((2, 0), np.int64))
@@ -82,7 +84,7 @@ def pooled(rankings: Sequence[Ranking]) -> Ranking:
 
 
 class Histograms:
-    """A `Ranking` in the making for each class. The more classes, the wider the bins, which bounds memory."""
+    """Counts rows into a `Ranking` for each class. The more classes, the wider the bins, which bounds memory."""
 
     def __init__(self, classes: int) -> None:
         bits = max(10 - (classes - 1).bit_length(), 3)

@@ -52,6 +52,11 @@ MODELS = Saved[list[Model]]("models")
 STEPS = Saved[list[StepRecord]]("steps")
 
 
+def by_key(pairs: list[Pair]) -> list[Any]:
+    """A job's values in the order of their keys, which is the same on every engine."""
+    return [value for _, value in sorted(pairs, key=lambda pair: pair[0])]
+
+
 @dataclass
 class Run(Generic[Params]):
     job: Job[Params]

@@ -1,4 +1,4 @@
-"""Refusing an explosion before it happens, with advice."""
+"""Refusing a run whose itemsets or rules would be too many, before it counts them."""
 
 import math
 

@@ -108,22 +108,22 @@ class Itemsets:
 
 def join_size(frequent: Itemsets, k: int) -> int:
     """How many itemsets `ap_gen` would join, known before any is built."""
-    return int(_elder_siblings(frequent, frequent.level(k - 1)).sum())
+    return int(_earlier_siblings(frequent, frequent.level(k - 1)).sum())
 
 
 def ap_gen(frequent: Itemsets, k: int) -> Itemsets:
     """Add Ck to a tree that ends at L(k-1): join siblings, then prune those with an infrequent subset."""
     nodes = frequent.level(k - 1)
-    elders = _elder_siblings(frequent, nodes)
-    parents = np.repeat(nodes, elders)
-    # Sibling leaves lie side by side, so a node's elders are the nodes just before it.
-    siblings = parents + np.arange(len(parents)) - np.repeat(np.cumsum(elders), elders)
+    earlier = _earlier_siblings(frequent, nodes)
+    parents = np.repeat(nodes, earlier)
+    # Sibling leaves lie side by side, so a node's earlier siblings are the nodes just before it.
+    siblings = parents + np.arange(len(parents)) - np.repeat(np.cumsum(earlier), earlier)
     joined = frequent.grow(parents, frequent.item[siblings])
     start, without = joined.subsets()
     return joined.select(np.concatenate([[True], np.minimum.reduceat(without, start[1:-1]) != ABSENT]))
 
 
-def _elder_siblings(tree: Itemsets, level: np.ndarray) -> np.ndarray:
+def _earlier_siblings(tree: Itemsets, level: np.ndarray) -> np.ndarray:
     return level - tree.parent[level] - 1
 
 
@@ -178,9 +178,9 @@ def _subsets(
         last = start[node + 1] - start[node] - 1
         without[start[node] + last] = parent[node]
         for position in range(last):
-            uncle = without[start[parent[node]] + position]
-            if uncle != ABSENT:
-                low, high = first_child[uncle], first_child[uncle + 1]
+            subset = without[start[parent[node]] + position]
+            if subset != ABSENT:
+                low, high = first_child[subset], first_child[subset + 1]
                 found = low + np.searchsorted(child_item[low:high], item[node])
                 if found < high and child_item[found] == item[node]:
                     without[start[node] + position] = children[found]

@@ -48,7 +48,7 @@ class Search:
                 ranks = np.concatenate([each.codes for each in lists]).view(np.uint32)
                 yield number, index_baskets(offsets, ranks, len(self.names))
 
-    def deal(self, fit: int, tree: Itemsets) -> Iterator[Pair]:
+    def shard(self, fit: int, tree: Itemsets) -> Iterator[Pair]:
         """Share a tree's branches among the reducers."""
         owner = tree.rarest() % self.reducers
         for reducer in range(self.reducers):
@@ -63,7 +63,7 @@ class OnePhase(ArrayJob[Search]):
         for fit, baskets in search.read([split]):
             subsets = mine(baskets, 1, search.params.longest, search.params.max_candidates)
             assert subsets is not None, "the phase works out the cost first"
-            yield from search.deal(fit, subsets)
+            yield from search.shard(fit, subsets)
 
     def reducer(self, key: tuple[int, int], trees: Iterable[Itemsets]) -> Iterator[Pair]:
         yield key, reduce(operator.add, trees).frequent(self.config.thresholds[key[0]])
@@ -84,7 +84,7 @@ class MineSplits(ArrayJob[Search]):
             if tree is None:
                 yield (fit, 0), None
                 return
-            yield from search.deal(fit, tree)
+            yield from search.shard(fit, tree)
 
     def reducer(self, key: tuple[int, int], trees: Iterable[Itemsets | None]) -> Iterator[Pair]:
         union = Itemsets.singles(0)
@@ -109,11 +109,11 @@ class CountCandidates(ArrayJob[tuple[Search, list[Itemsets]]]):
         for fit, counts in enumerate(totals):
             step = min(COUNTS_PER_KEY, math.ceil(len(counts) / search.reducers))
             for first in range(0, len(counts), step):
-                yield (fit, first), _squeeze(counts[first : first + step])
+                yield (fit, first), _compress(counts[first : first + step])
 
     def reducer(self, key: tuple[int, int], parts: Iterable[bytes]) -> Iterator[Pair]:
         fit, first = key
-        counts = reduce(operator.add, map(_expand, parts))
+        counts = reduce(operator.add, map(_decompress, parts))
         frequent = np.flatnonzero(counts >= self.config[0].thresholds[fit])
         yield key, (first + frequent, counts[frequent])
 
@@ -126,7 +126,7 @@ class CountPairs(CountCandidates):
         step = max(1, COUNTS_PER_KEY // items)
         for fit, baskets in search.read([split]):
             for low in range(0, items, step):
-                yield (fit, low * (low - 1) // 2), _squeeze(count_pairs(baskets, low, min(low + step, items)))
+                yield (fit, low * (low - 1) // 2), _compress(count_pairs(baskets, low, min(low + step, items)))
 
 
 def _blocks(splits: Sequence[Split], rows: int) -> Iterator[list[pa.RecordBatch]]:
@@ -144,10 +144,10 @@ def _blocks(splits: Sequence[Split], rows: int) -> Iterator[list[pa.RecordBatch]
         yield block
 
 
-def _squeeze(counts: np.ndarray) -> bytes:
+def _compress(counts: np.ndarray) -> bytes:
     """Most counts are small or zero."""
     return zlib.compress(counts.astype("<u4").tobytes(), level=1)
 
 
-def _expand(squeezed: bytes) -> np.ndarray:
-    return np.frombuffer(zlib.decompress(squeezed), "<u4").astype(np.int64)
+def _decompress(compressed: bytes) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(compressed), "<u4").astype(np.int64)

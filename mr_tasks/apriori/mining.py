@@ -204,7 +204,7 @@ def _extend(
     count: np.ndarray,
     size: int,
 ) -> int:
-    """Write the subtree of the last node, depth first: a node's children are its elder siblings, ANDed with it.
+    """Write the subtree of the last node, depth first: a node's children are its earlier siblings, ANDed with it.
 
     `partners` holds its children as (item, count, row of `bits`). An item in all of its parent's baskets
     changes no bitset, and so needs no AND. Dense data is mostly such items.
@@ -234,14 +234,14 @@ def _extend(
         if index == 0 or level + 1 == depth:
             continue
         found = 0
-        for elder in range(index):
-            both, row = siblings[level, elder, 1], siblings[level, elder, 2]
+        for earlier in range(index):
+            both, row = siblings[level, earlier, 1], siblings[level, earlier, 2]
             if both == parent_count[level]:
                 both, row = own_count, own_row
             elif own_count != parent_count[level]:
                 target = 1 + (level + 1) * width + found
                 both, row = _intersect(bits, row, own_row, target), target
-            siblings[level + 1, found, 0] = siblings[level, elder, 0]
+            siblings[level + 1, found, 0] = siblings[level, earlier, 0]
             siblings[level + 1, found, 1], siblings[level + 1, found, 2] = both, row
             found += both >= threshold
         level += 1

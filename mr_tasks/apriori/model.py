@@ -37,10 +37,10 @@ class RuleModel(Model):
         return self.names.to_pylist()
 
     def predict(self, rows: pa.RecordBatch) -> dict[str, pa.Array]:
-        advice = recommend(self._index, encode(rows.column(ITEMS), self.names), self.recommendations)
-        given = advice.items != NOTHING
+        found = recommend(self._index, encode(rows.column(ITEMS), self.names), self.recommendations)
+        given = found.items != NOTHING
         offsets = np.concatenate([[0], np.cumsum(given.sum(axis=1))])
-        behind = pa.array(advice.rules[given]).dictionary_encode()
+        behind = pa.array(found.rules[given]).dictionary_encode()
         rules = self.rules.take(behind.dictionary)
         sides = (pc.binary_join(decode(rules[side], self.names), ", ") for side in ("antecedent", "consequent"))
         reasons = {
@@ -50,18 +50,18 @@ class RuleModel(Model):
             "lift": rules["lift"].combine_chunks(),
         }
         return {
-            "prediction": list_array(offsets, self.names.take(advice.items[given])),
+            "prediction": list_array(offsets, self.names.take(found.items[given])),
             **{name: list_array(offsets, values.take(behind.indices)) for name, values in reasons.items()},
         }
 
     def tally(self, rows: pa.RecordBatch) -> Tally:
-        """Check the rules on whole baskets. Then hide an item of each, and see if the rest bring it back."""
+        """Check the rules on whole baskets. Then hide an item of each, and see if the rest get it recommended."""
         baskets = encode(rows.column(ITEMS), self.names)
         whole = recommend(self._index, baskets, 1)
 
         lengths = np.diff(baskets.offsets)
         tried = np.flatnonzero(lengths > 1)
-        # Seeded and blind to the model, so that a champion and its challenger sit the same test.
+        # Seeded and independent of the model, so that a champion and its challenger have the same items hidden.
         hidden = baskets.offsets[tried] + np.random.default_rng(0).integers(lengths[tried])
         rest = baskets.codes.copy()
         rest[hidden] = NOTHING

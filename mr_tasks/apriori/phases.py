@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.core.dataset import ITEMS
-from headframe.core.run import Run, Saved
+from headframe.core.run import Run, Saved, by_key
 from headframe.infra.mapreduce import Pair
 from headframe.mr_tasks.apriori import budgets
 from headframe.mr_tasks.apriori.itemsets import Itemsets, ap_gen, join_size
@@ -18,7 +18,7 @@ from headframe.mr_tasks.apriori.model import RuleModel
 from headframe.mr_tasks.apriori.params import DEFAULT_CONFIDENCE, AprioriParams
 from headframe.mr_tasks.apriori.planning import group_splits, plan_mining, plan_search
 from headframe.mr_tasks.apriori.rules import Rules, derive_rules
-from headframe.mr_tasks.apriori.tables import Listing
+from headframe.mr_tasks.apriori.tables import TableBuilder
 from headframe.schemas.errors import HeadframeError
 
 AprioriRun = Run[AprioriParams]
@@ -87,13 +87,13 @@ def rules(run: AprioriRun) -> None:
         tested = _count(run, replace(search, part="test", thresholds=[1]), trees)
     models = []
     for fit, tree in enumerate(trees):
-        listing = Listing(tree, search.names)
-        itemsets = listing.itemsets(_published(tree, run.params))
-        table = listing.rules(derived[fit], tested[fit])
+        tables = TableBuilder(tree, search.names)
+        itemsets = tables.itemsets(_published(tree, run.params))
+        table = tables.rules(derived[fit], tested[fit])
         figures = search.baskets[fit], search.thresholds[fit], run.params.recommendations
         sales = run.dataset.profiles(run.fits[fit])[ITEMS].categories
         bestsellers = heapq.nlargest(run.params.recommendations + BESTSELLERS, sales, sales.__getitem__)
-        models.append(RuleModel(listing.names, itemsets, table, *figures, pa.array(bestsellers, pa.string())))
+        models.append(RuleModel(tables.names, itemsets, table, *figures, pa.array(bestsellers, pa.string())))
     if not len(trees[-1]):
         run.note(f"No item is in {search.thresholds[-1]:,} baskets, so the model is empty. Lower the support.")
     run.save_models(models)
@@ -128,7 +128,8 @@ def _frequent_pairs(run: AprioriRun, search: Search, trees: list[Itemsets]) -> l
     row_starts = np.arange(len(search.names)) * np.arange(-1, len(search.names) - 1) // 2
     grown = []
     for fit, tree in enumerate(trees):
-        cells, counts = _gather(results, fit)
+        own = by_key([(key, value) for key, value in results if key[0] == fit])
+        cells, counts = map(np.concatenate, zip(*own, strict=True))
         rarer = np.searchsorted(row_starts, cells, side="right") - 1
         grown.append(tree.grow(np.searchsorted(tree.item, rarer), cells - row_starts[rarer], counts))
     return grown
@@ -141,13 +142,6 @@ def _count(run: AprioriRun, search: Search, trees: list[Itemsets]) -> list[np.nd
     for (fit, _), (nodes, counts) in results:
         totals[fit][nodes] = counts
     return totals
-
-
-def _gather(results: list[Pair], fit: int) -> tuple[np.ndarray, np.ndarray]:
-    cells, counts = zip(
-        *(value for key, value in sorted(results, key=lambda pair: pair[0]) if key[0] == fit), strict=True
-    )
-    return np.concatenate(cells), np.concatenate(counts)
 
 
 def _unite(search: Search, branches: list[Pair]) -> list[Itemsets]:
@@ -180,4 +174,4 @@ def _derive(run: AprioriRun, tree: Itemsets) -> Rules:
         raise HeadframeError(refusal)
     # Dense data has a thousand rules to an itemset, and a job that names no rule filter may want itemsets only.
     run.note(f"The itemsets are published without any rules. {refusal}")
-    return Rules.room_for(0)
+    return Rules.empty(0)

@@ -20,7 +20,7 @@ class RuleIndex(NamedTuple):
     offer_rule: np.ndarray
 
 
-class Advice(NamedTuple):
+class Recommendations(NamedTuple):
     items: np.ndarray
     """A basket a row: the items that it lacks, best first, padded with `NOTHING`."""
     rules: np.ndarray
@@ -56,12 +56,12 @@ def index_rules(antecedents: Lists, consequents: Lists, confidence: np.ndarray, 
     return RuleIndex(items, confidence[rule[best]], *arrays)
 
 
-def recommend(index: RuleIndex, baskets: Lists, most: int) -> Advice:
+def recommend(index: RuleIndex, baskets: Lists, most: int) -> Recommendations:
     """A basket's items may come in any order. `NOTHING` stands for one that no rule knows."""
     ranked = np.full((len(baskets.offsets) - 1, most), NOTHING)
     totals = _recommend(index, baskets.offsets.astype(np.int64), baskets.codes.astype(np.int32), ranked)
     rules, items = np.divmod(ranked, max(index.items, 1))
-    return Advice(np.where(ranked == NOTHING, NOTHING, items), rules, *totals)
+    return Recommendations(np.where(ranked == NOTHING, NOTHING, items), rules, *totals)
 
 
 @kernel()

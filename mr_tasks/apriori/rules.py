@@ -8,7 +8,7 @@ from headframe.infra.kernel import kernel
 from headframe.mr_tasks.apriori.itemsets import Itemsets
 
 MEASURES = ("confidence", "lift", "leverage", "conviction")
-PATIENCE = 10**8
+MAX_TRIED = 10**8
 """Confident rules to look through before giving up, since the other filters cannot prune the search."""
 
 
@@ -19,7 +19,7 @@ class Rules(NamedTuple):
     """A rule a row, in the order of `MEASURES`."""
 
     @classmethod
-    def room_for(cls, rules: int) -> "Rules":
+    def empty(cls, rules: int) -> "Rules":
         return cls(np.empty((rules, 3), np.int32), np.empty((rules, len(MEASURES))))
 
     def take(self, rows: np.ndarray | slice) -> "Rules":
@@ -28,7 +28,7 @@ class Rules(NamedTuple):
 
 def derive_rules(frequent: Itemsets, floors: np.ndarray, max_consequent: int, budget: int) -> Rules | None:
     """The rules whose `MEASURES` all reach their `floors`, or None as soon as there are over `budget`."""
-    rules = Rules.room_for(budget)
+    rules = Rules.empty(budget)
     found = _derive(*frequent.subsets(), frequent.count, floors, max_consequent, *rules)
     return rules.take(slice(found)) if found >= 0 else None
 
@@ -79,7 +79,7 @@ def _derive(
             values = _measures(float(count[whole]), float(count[left]), float(count[right]), float(count[0]))
             wanted = values[1] >= floors[1] and values[2] >= floors[2] and values[3] >= floors[3]
             tried += 1
-            if (wanted and found == len(nodes)) or tried > max(PATIENCE, len(nodes)):
+            if (wanted and found == len(nodes)) or tried > max(MAX_TRIED, len(nodes)):
                 return -1
             if wanted:
                 nodes[found, 0], nodes[found, 1], nodes[found, 2] = whole, left, right

@@ -10,8 +10,8 @@ from headframe.mr_tasks.apriori.itemsets import Itemsets
 from headframe.mr_tasks.apriori.rules import MEASURES, Rules
 
 
-class Listing:
-    """Itemsets by length, then count, then names: an order that owes nothing to how they were found."""
+class TableBuilder:
+    """Itemsets by length, then count, then names, so that every method gives the same table."""
 
     def __init__(self, frequent: Itemsets, names: pa.Array) -> None:
         self._count, self._length = frequent.count, frequent.length

@@ -1,17 +1,20 @@
-"""Judging partitions: real Chi models, cross-validated inside the sample."""
+"""Scoring partitions by Chi models that are cross-validated inside the sample."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
 
 from headframe.core.calibration import Calibration, rows_wanted
+from headframe.core.folds import folds_of
 from headframe.core.ranking import Histograms
 from headframe.mr_tasks.chi import rules, trie
+from headframe.mr_tasks.chi.model import ChiModel
 from headframe.mr_tasks.chi.params import ChiParams, Reasoning
-from headframe.mr_tasks.chi.partitions import Partition, ordered_labels, positions_of
+from headframe.mr_tasks.chi.partitions import Partition, positions_of
 from headframe.mr_tasks.chi.proposers import affordable
 
 FOLDS = 5
@@ -30,7 +33,7 @@ COST_OF_VOTING = 0.003
 """The accuracy that `additive` must earn, since a vote is harder to follow than one rule."""
 
 
-class Verdict(NamedTuple):
+class Trial(NamedTuple):
     score: float
     reasoning: Reasoning
     work: float
@@ -38,76 +41,67 @@ class Verdict(NamedTuple):
 
 
 class Fold(NamedTuple):
-    tested: np.ndarray
-    """Row numbers."""
-    learnt: rules.Rules
-    """From the other rows."""
+    positions: np.ndarray
+    classes: np.ndarray
+    model: ChiModel
+    """Learnt from the rows of the other folds."""
     work: float
 
 
-class Trials:
-    def __init__(
-        self, rows: pa.RecordBatch, classes: np.ndarray, class_rows: np.ndarray, weights: np.ndarray, params: ChiParams
-    ) -> None:
-        """Consecutive rows make a fold. `weights` are the classes'."""
-        self._rows, self._classes, self._class_rows, self._weights = rows, classes, class_rows, weights
-        self._priors, self._limit = rules.priors_of(class_rows, weights), params.max_rules
+class CrossValidation:
+    def __init__(self, rows: pa.RecordBatch, draws: np.ndarray, model: ChiModel, params: ChiParams) -> None:
+        """`rows` are shuffled. `model` gives the classes and their weights."""
+        self.rows, self.classes, self._model, self._limit = rows, model.truth(rows), model, params.max_rules
         self._reasonings: tuple[Reasoning, ...] = (params.reasoning,) if params.reasoning else get_args(Reasoning)
-        uncommon = len(classes) - np.bincount(classes, minlength=1).max()
-        self._fold_count = min(FOLDS, math.ceil(VALIDATION_ROWS * FOLDS / max(uncommon, 1)))
+        uncommon = len(rows) - np.bincount(self.classes, minlength=1).max()
+        self._tested = folds_of(draws, FOLDS)[: math.ceil(VALIDATION_ROWS * FOLDS / max(uncommon, 1))]
 
-    def judge(self, partitions: list[Partition]) -> Verdict:
+    def trial(self, partitions: list[Partition]) -> Trial:
         """The accuracy under the better reasoning, less a little for each column and each doubling of the rules.
 
         The more one class dominates, the less accuracy tells models apart, and the more that class's AUC counts too.
         """
-        positions, scale = positions_of(self._rows, partitions), ordered_labels(partitions)
         right, total, size, work = np.zeros(len(self._reasonings)), 0.0, 1, 0.0
-        commonest, histograms = self._priors.argmax(), Histograms(1)
-        for tested, learnt, learning_work in self._folds(positions):
-            classes, work = self._classes[tested], work + learning_work
-            weights = self._weights[classes]
-            total += weights.sum()
-            if not learnt:
+        shares, histograms = np.divide(self._model.class_rows, sum(self._model.class_rows)), Histograms(1)
+        commonest = shares.argmax()
+        for positions, classes, model, learning_work in self._folds(partitions):
+            weights = model.decision.weights[classes]
+            total, work = total + weights.sum(), work + learning_work
+            if not model.rules:
                 continue
-            some = positions.take(tested, axis=1)
-            first = rules.infer(learnt, some, scale, self._reasonings[0], self._priors, NEAREST_ROWS)
-            others = [rules.infer(learnt, some, scale, each, self._priors, 0).winner for each in self._reasonings[1:]]
+            first = model.infer(positions, NEAREST_ROWS)
+            others = [replace(model, reasoning=each).infer(positions, 0).winner for each in self._reasonings[1:]]
             winners = np.array([first.winner, *(np.where(first.score > 0, each, first.winner) for each in others)])
             # Nearest rules are slow to find, so a few of the rows that fire no rule stand for all.
             if len(unmatched := np.flatnonzero(first.score == 0)):
                 weights[unmatched[:NEAREST_ROWS]] *= weights[unmatched].sum() / weights[unmatched[:NEAREST_ROWS]].sum()
-            right += (((winners != trie.NONE) & (learnt.consequents[winners] == classes)) * weights).sum(axis=1)
+            right += (((winners != trie.NONE) & (model.rules.consequents[winners] == classes)) * weights).sum(axis=1)
             histograms.add(first.strengths[[commonest]].T.astype(np.float32), np.where(classes == commonest, 0, -1))
-            size, work = len(learnt), work + SLOW_STEP * first.steps
+            size, work = len(model.rules), work + SLOW_STEP * first.steps
         cost = COST_OF_DOUBLING * np.log2(size) + COST_OF_COLUMN * len(partitions)
-        [ranking], dominance = histograms.rankings(), max(2 * self._priors[commonest] - 1, 0)
+        [ranking], dominance = histograms.rankings(), max(2 * shares[commonest] - 1, 0)
         ranked = AUC_WEIGHT * dominance * (ranking.auc - 0.5) if ranking.is_mixed else 0
-        scores = right / total + ranked - cost - COST_OF_VOTING * np.arange(len(right))
-        return Verdict(scores.max(), self._reasonings[scores.argmax()], work)
+        scores = right / (total or 1) + ranked - cost - COST_OF_VOTING * np.arange(len(right))
+        return Trial(scores.max(), self._reasonings[scores.argmax()], work)
 
-    def calibrate(self, partitions: list[Partition]) -> Calibration:
+    def calibrated(self, model: ChiModel) -> ChiModel:
         """On the strengths that each fold's rows get from the rules of the other folds."""
-        positions, scale = positions_of(self._rows, partitions), ordered_labels(partitions)
-        strengths, truth = [np.empty((len(self._priors), 0))], [self._classes[:0]]
-        for tested, learnt, _ in self._folds(positions):
-            if learnt:
-                tested = tested[: rows_wanted(len(self._priors)) // self._fold_count]
-                found = rules.infer(learnt, positions.take(tested, axis=1), scale, "winner", self._priors)
-                strengths.append(found.strengths)
-                truth.append(self._classes[tested])
-        return Calibration.fit(np.hstack(strengths), np.hstack(truth), self._class_rows, self._weights)
+        strengths, truth = [np.empty((len(model.classes), 0))], [self.classes[:0]]
+        most = rows_wanted(len(model.classes)) // max(len(self._tested), 1)
+        for fold in self._folds(model.partitions):
+            if fold.model.rules:
+                strengths.append(fold.model.infer(np.ascontiguousarray(fold.positions[:, :most])).strengths)
+                truth.append(fold.classes[:most])
+        class_rows, weights = np.array(model.class_rows), model.decision.weights
+        return replace(model, calibration=Calibration.fit(np.hstack(strengths), np.hstack(truth), class_rows, weights))
 
-    def _folds(self, positions: np.ndarray) -> Iterator[Fold]:
-        classes, weights, columns = self._classes, self._weights, len(positions)
-        fold_of = np.arange(len(classes)) * FOLDS // max(len(classes), 1)
-        for fold in range(self._fold_count):
-            train, tested = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
-            examples = positions.take(train, axis=1), classes[train]
-            if not len(train):
-                yield Fold(tested, rules.generate(*examples), 0)
-                continue
+    def _folds(self, partitions: list[Partition]) -> Iterator[Fold]:
+        positions, classes, weights = positions_of(self.rows, partitions), self.classes, self._model.decision.weights
+        for tested in self._tested:
+            examples = positions.compress(~tested, axis=1), classes[~tested]
             learnt, _, steps = affordable(*examples)
-            work = len(classes) * (steps + columns) + SLOW_STEP * len(learnt) * columns
+            work = len(classes) * (steps + len(partitions)) + SLOW_STEP * len(learnt) * len(partitions)
             learnt = rules.weigh(learnt, rules.matching_sums(learnt, [examples], len(weights)), weights)
-            yield Fold(tested, rules.ranked(learnt, weights, self._limit), work)
+            learnt = rules.ranked(learnt, weights, self._limit)
+            model = replace(self._model, partitions=partitions, rules=learnt, reasoning=self._reasonings[0])
+            yield Fold(positions.compress(tested, axis=1), classes[tested], model, work)

@@ -12,7 +12,7 @@ from headframe.core.model import TableReader
 from headframe.mr_tasks.chi import tables
 from headframe.mr_tasks.chi.params import Reasoning
 from headframe.mr_tasks.chi.partitions import NO_LABEL, Partition, ordered_labels, positions_of
-from headframe.mr_tasks.chi.rules import Inference, Rules, infer, priors_of
+from headframe.mr_tasks.chi.rules import Inference, Rules, infer
 from headframe.mr_tasks.chi.trie import NONE
 from headframe.schemas.metrics import Metric
 
@@ -31,7 +31,7 @@ class ChiModel(Classifier):
     def decide(self, rows: pa.RecordBatch) -> Decisions:
         positions = positions_of(rows, self.partitions)
         if self.rules:
-            winner, score, covered, strengths, _ = self._infer(self.rules, positions, self.reasoning)
+            winner, score, covered, strengths, _ = self.infer(positions)
             classes = self.rules.consequents[winner]
         else:
             winner, score, covered = np.full(len(rows), NONE), np.zeros(len(rows)), np.zeros(len(rows), bool)
@@ -48,18 +48,17 @@ class ChiModel(Classifier):
         rule, score = np.where(changed, NONE, rule), np.where(changed, 0, score)
         for label in np.intersect1d(classes[changed], self.rules.consequents):
             rows, own = np.flatnonzero(changed & (classes == label)), np.flatnonzero(self.rules.consequents == label)
-            found = self._infer(self.rules.take(own), positions.take(rows, axis=1), "winner", nearest_rows=0)
+            found = replace(self, rules=self.rules.take(own), reasoning="winner").infer(positions.take(rows, axis=1), 0)
             rule[rows], score[rows] = np.where(found.winner == NONE, NONE, own[found.winner]), found.score
         return replace(decisions, classes=classes, detail={"rule": rule, "score": score})
 
-    def _infer(
-        self, rules: Rules, positions: np.ndarray, reasoning: Reasoning, nearest_rows: int | None = None
-    ) -> Inference:
-        return infer(rules, positions, ordered_labels(self.partitions), reasoning, self._priors, nearest_rows)
+    def infer(self, positions: np.ndarray, nearest_rows: int | None = None) -> Inference:
+        return infer(self.rules, positions, ordered_labels(self.partitions), self.reasoning, self._priors, nearest_rows)
 
     @property
     def _priors(self) -> np.ndarray:
-        return priors_of(np.array(self.class_rows), self.decision.weights)
+        """The classes' shares of the weighted training rows."""
+        return self.class_rows * self.decision.weights / (self.class_rows @ self.decision.weights)
 
     def explain(self, decisions: Decisions) -> dict[str, pa.Array]:
         rule = pa.array(decisions.detail["rule"], mask=decisions.detail["rule"] == NONE)

@@ -50,7 +50,7 @@ class FuzzySets:
         values = numbers(values).view()
         # Arrow's views are read-only; making all alike spares numba a second compilation.
         values.flags.writeable = False
-        return _climb(values, self.cores, self.labels)
+        return _positions(values, self.cores, self.labels)
 
     def names(self) -> list[str]:
         if len(self) in _WORDS:
@@ -120,8 +120,8 @@ def best_labels(positions: np.ndarray) -> np.ndarray:
 
 
 @kernel()
-def _climb(values: np.ndarray, cores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Add up how far each value has come along every slope between two cores, which also clamps it."""
+def _positions(values: np.ndarray, cores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Sum each value's progress, from 0 to 1, between every two neighbouring cores. That also clamps it."""
     positions = np.full(len(values), float(labels[0]))
     for core in range(len(cores) - 1):
         # Halved, so that no difference overflows.

@@ -1,18 +1,19 @@
 """Chi's phases. Classifying is `headframe.core.measure`, which every algorithm shares."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from headframe.core.calibration import Calibration
+from headframe.core.dataset import Fit
 from headframe.core.decision import DecisionRule, check_classes
-from headframe.core.run import SAMPLE, Run, Saved
+from headframe.core.run import SAMPLE, Run, Saved, by_key
 from headframe.core.splits import DRAW, validation_draws
 from headframe.infra.mapreduce import ArrayJob
 from headframe.mr_tasks.chi import rules
-from headframe.mr_tasks.chi.jobs import Build, Select, Selection, Training, Weigh
+from headframe.mr_tasks.chi.cross_validation import CrossValidation
+from headframe.mr_tasks.chi.jobs import Build, Plan, Select, Selection, Training, Weigh
 from headframe.mr_tasks.chi.model import ChiModel
 from headframe.mr_tasks.chi.params import PAPER_LABELS, ChiParams
 from headframe.mr_tasks.chi.partitions import even_partition
@@ -26,7 +27,7 @@ SELECTION_ROWS = 100_000_000
 
 EVEN = Saved[list[Training]]("even")
 SELECTED = Saved[list[Training]]("selected")
-UNWEIGHED = Saved[list[Rules]]("unweighed")
+UNWEIGHED = Saved[list[Training]]("unweighed")
 
 
 def domains(run: Run[ChiParams]) -> None:
@@ -47,22 +48,24 @@ def domains(run: Run[ChiParams]) -> None:
             if profiles[column.name].varies
         ]
         decision, calibration = DecisionRule.of(run.params, classes), Calibration.identity(len(classes))
-        training = Training(fit, target, [*classes], [*classes.values()], decision, calibration, partitions, reasoning)
-        trainings.append(training if run.params.select else _calibrated(run, training))
+        model = ChiModel(
+            target, [*classes], calibration, decision, [*classes.values()], partitions, Rules.none(), reasoning
+        )
+        trainings.append(Training(fit, model if run.params.select else _calibrated(run, fit, model)))
     check_classes(run, classes)
     if constant := [column.name for column in features if not profiles[column.name].varies]:
         run.note(f"Left out, being constant in the training rows: {', '.join(constant)}.")
     run.save(EVEN, trainings)
 
 
-def _calibrated(run: Run[ChiParams], training: Training) -> Training:
+def _calibrated(run: Run[ChiParams], fit: Fit, model: ChiModel) -> ChiModel:
     """On staging's sample, since without `select` no job draws one."""
     rows = run.load(SAMPLE).to_batches()[0]
     if DRAW not in rows.schema.names:
         rows = rows.append_column(DRAW, np.arange(len(rows)))
-    rows = training.fit.rows(rows)
-    trials = training.trials(rows.take(np.argsort(validation_draws(rows), stable=True)), run.params)
-    return replace(training, calibration=trials.calibrate(training.partitions))
+    rows = fit.rows(rows)
+    rows = rows.take(np.random.default_rng(run.job.seed).permutation(len(rows)))
+    return CrossValidation(rows, validation_draws(rows), model, run.params).calibrated(model)
 
 
 def select(run: Run[ChiParams]) -> None:
@@ -72,54 +75,41 @@ def select(run: Run[ChiParams]) -> None:
     )
     profiles = list(map(dataset.profiles, run.fits))
     config = Selection(trainings, profiles, run.params, run.job.seed, len(read) / dataset.split_count)
-    chosen = dict(run.map_reduce(Select, config, read, reducers=len(trainings)))
-    if (share := chosen[len(trainings) - 1].proposing) < 1:
-        rows = share * sum(trainings[-1].class_rows)
+    chosen = by_key(run.map_reduce(Select, config, read, reducers=len(trainings)))
+    if (share := chosen[-1].proposing) < 1:
+        rows = share * sum(trainings[-1].model.class_rows)
         run.note(f"Rules from every row would be too many, so about {rows:,.0f} rows propose them. All weigh them.")
-    run.save(SELECTED, [chosen[fit] for fit in range(len(trainings))])
+    run.save(SELECTED, chosen)
 
 
 def build(run: Run[ChiParams]) -> None:
-    trainings = _trainings(run)
-    rule_bases = [rules.union(shares) for shares in _shares_by_fit(run, Build, (trainings, run.params.fusion))]
+    trainings = []
+    for training, shards in _run(run, Build, run.load(SELECTED if run.params.select else EVEN)):
+        trainings.append(replace(training, model=replace(training.model, rules=rules.union(shards))))
     if run.params.fusion == "exact":
-        run.save(UNWEIGHED, rule_bases)
+        run.save(UNWEIGHED, trainings)
     else:
-        _finish(run, trainings, rule_bases)
+        _finish(run, [training.model for training in trainings])
 
 
 def weigh(run: Run[ChiParams]) -> None:
-    trainings, unweighed = _trainings(run), run.load(UNWEIGHED)
-    sums = map(np.concatenate, _shares_by_fit(run, Weigh, (trainings, unweighed)))
-    weights = (training.decision.weights for training in trainings)
-    _finish(run, trainings, map(rules.weigh, unweighed, sums, weights))
+    models = []
+    for training, shards in _run(run, Weigh, run.load(UNWEIGHED)):
+        model = training.model
+        models.append(replace(model, rules=rules.weigh(model.rules, np.concatenate(shards), model.decision.weights)))
+    _finish(run, models)
 
 
-def _finish(run: Run[ChiParams], trainings: list[Training], rule_bases: Iterable[Rules]) -> None:
-    models = [
-        ChiModel(
-            training.target,
-            training.classes,
-            training.calibration,
-            training.decision,
-            training.class_rows,
-            training.partitions,
-            rules.ranked(rule_base, training.decision.weights, run.params.max_rules),
-            training.reasoning,
-        )
-        for training, rule_base in zip(trainings, rule_bases, strict=True)
-    ]
+def _finish(run: Run[ChiParams], models: list[ChiModel]) -> None:
     if not models[-1].rules:
         run.note("No rule has a positive weight, so every row gets the most common class. Try more `labels`.")
-    run.save_models(models)
+    limit = run.params.max_rules
+    run.save_models([replace(each, rules=rules.ranked(each.rules, each.decision.weights, limit)) for each in models])
 
 
-def _trainings(run: Run[ChiParams]) -> list[Training]:
-    return run.load(SELECTED if run.params.select else EVEN)
-
-
-def _shares_by_fit(run: Run[ChiParams], job: type[ArrayJob[Any]], config: tuple[Any, ...]) -> list[list[Any]]:
-    fits, shares = len(run.fits), run.dataset.reducers
-    tasks = run.dataset.file_ranges if run.params.fusion == "exact" else run.dataset.splits
-    found = dict(run.map_reduce(job, (*config, shares), tasks, reducers=fits * shares))
-    return [[found[fit, share] for share in range(shares)] for fit in range(fits)]
+def _run(run: Run[ChiParams], job: type[ArrayJob[Plan]], trainings: list[Training]) -> list[tuple[Training, list[Any]]]:
+    """Each training, with what the job gives for each of its shards."""
+    plan = Plan(trainings, run.params.fusion, run.dataset.reducers)
+    tasks = run.dataset.file_ranges if plan.fusion == "exact" else run.dataset.splits
+    found = dict(run.map_reduce(job, plan, tasks, reducers=len(trainings) * plan.shards))
+    return [(each, [found[fit, shard] for shard in range(plan.shards)]) for fit, each in enumerate(trainings)]

@@ -29,8 +29,8 @@ def affordable(positions: np.ndarray, classes: np.ndarray) -> Proposed:
 def proposing_share(positions: np.ndarray, classes: np.ndarray, all_rows: int) -> float:
     """The share of all rows that can propose rules, going by a sample.
 
-    Rules that only one row proposed show how fast new ones still come (Good and Turing), and that only slows.
-    So does the growth of the steps.
+    The share of rules that only one row proposed estimates how fast the rule base grows (Good-Turing). That growth,
+    and that of the steps, slows with more rows, so extrapolating from the sample errs on the safe side.
     """
     sampled, rows = affordable(positions, classes), float(all_rows)
     if sampled.rows < len(classes):

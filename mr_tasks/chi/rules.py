@@ -15,7 +15,7 @@ from headframe.schemas.errors import HeadframeError
 MAX_CONDITIONS = 25_000_000
 """Rules x columns."""
 ZERO_WEIGHT = 1e-12
-"""A weight this small is a zero that rounding has blurred."""
+"""Weights up to this are rounding errors of 0."""
 PRIOR_ROWS = 1.0
 """In class strengths, each rule counts as if this many more rows, in the classes' overall shares, had proposed it."""
 
@@ -29,11 +29,19 @@ class Rules:
     """How many training rows generated each rule."""
     weights: np.ndarray
 
+    @classmethod
+    def none(cls, columns: int = 0) -> Self:
+        return cls(np.empty((0, columns), np.uint16), np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0))
+
     def __len__(self) -> int:
         return len(self.consequents)
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.antecedents, self.consequents, self.support, self.weights
+
     def take(self, which: np.ndarray) -> Self:
-        return type(self)(self.antecedents[which], self.consequents[which], self.support[which], self.weights[which])
+        return type(self)(*(array[which] for array in self.arrays))
 
     @cached_property
     def regions(self) -> tuple[np.ndarray, np.ndarray]:
@@ -56,25 +64,17 @@ def union(rule_bases: Iterable[Rules], weights: np.ufunc = np.add) -> Rules:
     remaining = iter(rule_bases)
     total = next(remaining)
     for rules in remaining:
-        total = _merge(
-            Rules(
-                np.concatenate([total.antecedents, rules.antecedents]),
-                np.concatenate([total.consequents, rules.consequents]),
-                np.concatenate([total.support, rules.support]),
-                np.concatenate([total.weights, rules.weights]),
-            ),
-            weights,
-        )
+        total = _merge(Rules(*map(np.concatenate, zip(total.arrays, rules.arrays, strict=True))), weights)
     return total
 
 
-def deal(rules: Rules, hands: int) -> list[Rules]:
-    """Rules with one antecedent go to the same hand, whichever rule base they are in."""
-    if hands == 1:
+def shard(rules: Rules, count: int) -> list[Rules]:
+    """For `count` reducers. Rules with one antecedent go to the same one, whichever rule base they are in."""
+    if count == 1:
         return [rules]
     mixers = np.random.default_rng(0).integers(1 << 32, size=rules.antecedents.shape[1])
-    owner = (rules.antecedents @ mixers >> 8) % hands
-    return [rules.take(owner == hand) for hand in range(hands)]
+    owner = (rules.antecedents @ mixers >> 8) % count
+    return [rules.take(owner == index) for index in range(count)]
 
 
 def _merge(rules: Rules, combine: np.ufunc = np.add) -> Rules:
@@ -156,11 +156,6 @@ class Inference(NamedTuple):
     """(classes, rows): the class shares that the row's rules imply, averaged by its matching degrees."""
     steps: int
     """Spent on nearest rules."""
-
-
-def priors_of(class_rows: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
-    """The classes' shares of the weighted training rows."""
-    return class_rows * class_weights / (class_rows @ class_weights)
 
 
 def certainties(rules: Rules, priors: np.ndarray) -> np.ndarray:

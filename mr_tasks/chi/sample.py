@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from headframe.core.arrays import codes, numbers
 from headframe.core.dataset import Column
+from headframe.core.hashing import hash_rows
 from headframe.core.profiles import Profiles
 from headframe.core.splits import validation_draws
 
@@ -36,15 +37,11 @@ class Sample:
         copies = np.bincount(groups, self.copies).astype(np.int64)
         return type(self)(hashes[:kept], copies[:kept], self.values[:, firsts[:kept]])
 
-    def rows(self, columns: list[Column], profiles: Profiles, seed: int) -> pa.RecordBatch:
-        """Rows in their staged types, shuffled so that those of one validation draw are neighbours.
-
-        Repeats are scaled down where they would swell the sample.
-        """
-        scale = min(1.0, _size(len(columns)) / self.copies.sum())
+    def rows(self, columns: list[Column], profiles: Profiles, seed: int) -> tuple[pa.RecordBatch, np.ndarray]:
+        """Shuffled rows in their staged types, and their draws. Repeats are scaled down to keep within `size`."""
+        scale = min(1.0, size(len(columns)) / self.copies.sum())
         repeated = np.repeat(np.arange(len(self.copies)), np.ceil(self.copies * scale).astype(np.int64))
-        draws, groups = np.unique(self.values[-1, repeated], return_inverse=True)
-        order = repeated[np.argsort(np.random.default_rng(seed).permutation(len(draws))[groups], stable=True)]
+        order = np.random.default_rng(seed).permutation(repeated)
         arrays = {}
         for column, values in zip(columns, self.values[:-1].take(order, axis=1), strict=True):
             if column.kind == "numeric":
@@ -52,20 +49,15 @@ class Sample:
             else:
                 categories = pa.array(profiles[column.name].categories, pa.string())
                 arrays[column.name] = pa.DictionaryArray.from_arrays(values.astype(np.int32), categories, values < 0)
-        return pa.record_batch(arrays)
+        return pa.record_batch(arrays), self.values[-1, order]
 
 
-def share_to_sample(rows: float, columns: int) -> float:
-    return _size(columns) / rows
-
-
-def _size(columns: int) -> int:
+def size(columns: int) -> int:
     return min(MAX_ROWS, MAX_VALUES // columns)
 
 
 def draw(rows: pa.RecordBatch, columns: list[Column], profiles: Profiles, seed: int, share: float) -> Sample:
     values = np.empty((len(columns) + 1, rows.num_rows))
-    hashes = np.full(rows.num_rows, seed, np.uint64)
     for index, column in enumerate(columns):
         staged = rows.column(column.name)
         if column.kind == "numeric":
@@ -73,12 +65,7 @@ def draw(rows: pa.RecordBatch, columns: list[Column], profiles: Profiles, seed: 
         else:
             values[index] = codes(staged, pa.array(profiles[column.name].categories, pa.string()))
     values[-1] = validation_draws(rows)
-    for bits in values.view(np.uint64):
-        hashes ^= bits
-        for shift in (32, 29):
-            hashes ^= hashes >> np.uint64(shift)
-            hashes *= np.uint64(0xBF58476D1CE4E5B9)
-    return Sample(hashes, np.ones(rows.num_rows, np.int64), values).thinned(share)
+    return Sample(hash_rows([*map(pa.array, values)], seed), np.ones(len(rows), np.int64), values).thinned(share)
 
 
 def pool(samples: Iterable[Sample], share: float) -> Sample:

@@ -7,25 +7,24 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
-import pyarrow as pa
 
 from headframe.core.dataset import Column
 from headframe.core.profiles import Profiles
+from headframe.mr_tasks.chi.cross_validation import CrossValidation, Trial
 from headframe.mr_tasks.chi.params import PAPER_LABELS, ChiParams, Reasoning
 from headframe.mr_tasks.chi.partitions import FuzzySets, Partition, best_labels, even_partition
 from headframe.mr_tasks.chi.proposals import FOLDED_COUNTS, propose
 from headframe.mr_tasks.chi.screening import Cells
-from headframe.mr_tasks.chi.trials import Trials, Verdict
 
 SCREENING_ROWS = 40_000
 MAX_COLUMNS = 20
 SHORTLIST = 4
 """How many of the screened options get a real trial."""
 PATIENCE = 3
-EVENED_LABELS = (3, 5, 7, 10)
+EVEN_LABELS = (3, 5, 7, 10)
 WHOLE_TABLE_LABELS = (3, 5, 7)
 NO_SIGNAL = 1e-3
-"""A screening gain, in nats a row, that is as good as none."""
+"""Screening gains up to this, in nats a row, count as none."""
 WORK_BUDGET = 1e9
 """In steps through the trie, some seconds' worth. A budget in seconds would make the model depend on the machine."""
 
@@ -46,20 +45,10 @@ Choice = tuple[Option, ...]
 
 class Search:
     def __init__(
-        self,
-        rows: pa.RecordBatch,
-        columns: list[Column],
-        profiles: Profiles,
-        trials: Trials,
-        params: ChiParams,
-        pool: Executor,
+        self, features: list[Column], profiles: Profiles, folds: CrossValidation, params: ChiParams, pool: Executor
     ) -> None:
-        """The last of `columns` is the target."""
-        *self._features, target = columns
-        self._rows, self._profiles, self._params = rows, profiles, params
-        self._classes = rows.column(target.name).indices.to_numpy().copy()
-        self._trials = trials
-        self._verdicts: dict[frozenset[Option], Verdict] = {}
+        self._features, self._profiles, self._folds, self._params = features, profiles, folds, params
+        self._trials: dict[frozenset[Option], Trial] = {}
         self._evens: dict[tuple[Column, int], Option] = {}
         self._work, self._pool = 0.0, pool
         self._options = dict(pool.map(self._propose, self._features))
@@ -69,36 +58,36 @@ class Search:
         if not self._features:
             return [], self._params.reasoning or "winner"
         grown = self._grow()
-        choice = self._refine(self._best_of([grown, *self._evened(grown), *self._whole_table()]))
-        return _partitions(choice), self._verdicts[frozenset(choice)].reasoning
+        choice = self._refine(self._best_of([grown, *self._evenly_divided(grown), *self._whole_table()]))
+        return _partitions(choice), self._trials[frozenset(choice)].reasoning
 
     def _grow(self) -> Choice:
         """Add a column at a time, until several in a row have not helped."""
-        path = [self._best_of(self._openings())]
+        path = [self._best_of(self._first_choices())]
         while len(path[-1]) < min(MAX_COLUMNS, len(self._features)) and self._work < WORK_BUDGET / 2:
             path.append(self._best_of(self._extensions(path[-1], self._unused(path[-1]))))
             if self._best_of(path) not in path[-PATIENCE:]:
                 break
         return self._best_of(path)
 
-    def _openings(self) -> list[Choice]:
+    def _first_choices(self) -> list[Choice]:
         """Single columns; or pairs, where the class shows in no column alone (a pair of cards, say)."""
         singles = self._extensions((), self._options)
-        if self._told(singles[0][0]) > NO_SIGNAL or len(self._features) == 1:
+        if self._gain_alone(singles[0][0]) > NO_SIGNAL or len(self._features) == 1:
             return singles
         finest = [max(options, key=lambda option: len(option.partition)) for options in self._options.values()]
         cells = {option: self._cells((option,)) for option in finest[:50]}
         return [*singles, max(permutations(cells, 2), key=lambda pair: cells[pair[0]].gain(pair[1].labels))]
 
-    def _evened(self, choice: Choice) -> Iterator[Choice]:
+    def _evenly_divided(self, choice: Choice) -> Iterator[Choice]:
         """The same columns, all divided alike: a greedy cut suits the columns before it, not those after."""
         scales = [option for option in choice if isinstance(option.partition, FuzzySets) and not _is_folded(option)]
-        for labels in self._label_counts(EVENED_LABELS):
+        for labels in self._label_counts(EVEN_LABELS):
             yield tuple(self._even(each.partition.column, labels) if each in scales else each for each in choice)
 
     def _whole_table(self) -> Iterator[Choice]:
-        """Every column, or the most telling. That wins where each tells a little, as in handwriting."""
-        columns = self._features if len(self._features) <= MAX_COLUMNS else self._most_telling()
+        """Every column, or the most informative. That wins where each adds a little, as in handwriting."""
+        columns = self._features if len(self._features) <= MAX_COLUMNS else self._most_informative()
         for labels in self._label_counts(WHOLE_TABLE_LABELS):
             yield tuple(self._even(column, labels) for column in columns)
         folding = [column.name for column in columns if self._is_worth_folding(column)]
@@ -109,24 +98,23 @@ class Search:
                 yield tuple(folded.get(column.name) or self._even(column, plain) for column in columns)
 
     def _is_worth_folding(self, column: Column) -> bool:
-        """Whether, with the fewest labels, the distance from the middle tells most."""
-        best = max(self._options[column.name], key=lambda option: (-len(option.partition), self._told(option)))
-        return _is_folded(best) and self._told(best) > NO_SIGNAL
+        """Whether, with the fewest labels, the distance from the middle has the highest gain."""
+        best = max(self._options[column.name], key=lambda option: (-len(option.partition), self._gain_alone(option)))
+        return _is_folded(best) and self._gain_alone(best) > NO_SIGNAL
 
-    def _most_telling(self) -> list[Column]:
-        told = {name: max(map(self._told, options)) for name, options in self._options.items()}
-        telling = sorted(told, key=lambda name: -told[name])[:MAX_COLUMNS]
-        return [column for column in self._features if column.name in telling]
+    def _most_informative(self) -> list[Column]:
+        gains = {name: max(map(self._gain_alone, options)) for name, options in self._options.items()}
+        kept = sorted(gains, key=lambda name: -gains[name])[:MAX_COLUMNS]
+        return [column for column in self._features if column.name in kept]
 
-    def _told(self, option: Option) -> float:
-        """What the option tells of the class on its own."""
+    def _gain_alone(self, option: Option) -> float:
         return round(self._gains_alone[option], 9)
 
     def _label_counts(self, usual: tuple[int, ...]) -> tuple[int, ...]:
         return (self._params.labels,) if self._params.labels else usual
 
     def _even(self, column: Column, labels: int) -> Option:
-        """Made once, so that no choice is tried twice."""
+        """Cached, so that no choice is tried twice."""
         if (column, labels) not in self._evens:
             self._evens[column, labels] = self._option(even_partition(column, self._profiles[column.name], labels))
         return self._evens[column, labels]
@@ -163,24 +151,23 @@ class Search:
 
     def _best_of(self, choices: list[Choice]) -> Choice:
         """The first of those with the highest score."""
-        untried = {frozenset(choice): choice for choice in reversed(choices) if frozenset(choice) not in self._verdicts}
-        verdicts = list(self._pool.map(self._trials.judge, map(_partitions, untried.values())))
-        self._verdicts.update(zip(untried, verdicts, strict=True))
-        self._work += sum(verdict.work for verdict in verdicts)
-        return max(choices, key=lambda choice: self._verdicts[frozenset(choice)].score)
+        untried = {frozenset(choice): choice for choice in reversed(choices) if frozenset(choice) not in self._trials}
+        trials = list(self._pool.map(self._folds.trial, map(_partitions, untried.values())))
+        self._trials.update(zip(untried, trials, strict=True))
+        self._work += sum(trial.work for trial in trials)
+        return max(choices, key=lambda choice: self._trials[frozenset(choice)].score)
 
     def _propose(self, column: Column) -> tuple[str, list[Option]]:
-        profile, values = self._profiles[column.name], self._rows.column(column.name)
-        return column.name, list(
-            map(self._option, propose(column, profile, values, self._classes, self._params.labels))
-        )
+        profile, values = self._profiles[column.name], self._folds.rows.column(column.name)
+        partitions = propose(column, profile, values, self._folds.classes, self._params.labels)
+        return column.name, list(map(self._option, partitions))
 
     def _option(self, partition: Partition) -> Option:
-        values = self._rows.column(partition.column.name)[:SCREENING_ROWS]
+        values = self._folds.rows.column(partition.column.name)[:SCREENING_ROWS]
         return Option(partition, best_labels(partition.positions(values)))
 
     def _cells(self, choice: Choice) -> Cells:
-        return Cells(self._classes[:SCREENING_ROWS], [option.labels for option in choice])
+        return Cells(self._folds.classes[:SCREENING_ROWS], [option.labels for option in choice])
 
     def _unused(self, choice: Choice) -> list[str]:
         used = {option.name for option in choice}

@@ -43,24 +43,25 @@ def majority_vote(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Validation:
-    """Rows as judged by the voters whose bootstrap samples left them out."""
+    """Rows as scored by the voters whose bootstrap samples left them out."""
 
     majority: np.ndarray
     """(classes, rows): the highest score that more than half of those voters reach."""
-    best_scoring: np.ndarray
+    mean: np.ndarray
+    """(classes, rows): their mean score."""
     truth: np.ndarray
 
     @classmethod
     def of(cls, scores: np.ndarray, truth: np.ndarray) -> Self:
         """From scores that are NaN where the voter trained on the row."""
-        judges = np.count_nonzero(~np.isnan(scores[:, 0]), axis=0)
-        scores, truth, judges = scores[:, :, judges > 0], truth[judges > 0], judges[judges > 0]
-        lower_median = np.take_along_axis(np.sort(scores, axis=0), (judges[None, None] - 1) // 2, axis=0)[0]
-        return cls(lower_median, np.nansum(scores, axis=0).argmax(axis=0), truth)
+        voters = np.count_nonzero(~np.isnan(scores[:, 0]), axis=0)
+        scores, truth, voters = scores[:, :, voters > 0], truth[voters > 0], voters[voters > 0]
+        lower_median = np.take_along_axis(np.sort(scores, axis=0), (voters[None, None] - 1) // 2, axis=0)[0]
+        return cls(lower_median, np.nanmean(scores, axis=0), truth)
 
 
 def next_round(validation: Validation, earlier: list[Round]) -> Round:
-    """The class that is told most precisely in the error set of the earlier rounds, and its threshold."""
+    """The class that has the highest precision in the error set of the earlier rounds, and its threshold."""
     error_set = run_cascade(validation.majority[None], earlier)[1] == NO_ROUND
     majority, truth = validation.majority[:, error_set], validation.truth[error_set]
 
@@ -69,12 +70,12 @@ def next_round(validation: Validation, earlier: list[Round]) -> Round:
         return (np.count_nonzero(accepted == label) + 1) / (len(accepted) + 2)
 
     label = max(sorted(set(range(len(majority))) - {done.label for done in earlier}), key=precision)
-    right_now, right_later = truth == label, truth == validation.best_scoring[error_set]
-    # The lowest threshold at which the round steals no more rows than it rescues, within one standard error.
+    right_now, right_later = truth == label, truth == validation.mean[:, error_set].argmax(axis=0)
+    # The lowest threshold at which the round makes no more rows wrong than right, within one standard error.
     for threshold in THRESHOLDS:
         accepted = majority[label] >= threshold
-        stolen = np.count_nonzero(accepted & ~right_now & right_later)
-        rescued = np.count_nonzero(accepted & right_now & ~right_later)
-        if stolen - rescued <= np.sqrt(stolen + rescued):
+        lost = np.count_nonzero(accepted & ~right_now & right_later)
+        gained = np.count_nonzero(accepted & right_now & ~right_later)
+        if lost - gained <= np.sqrt(lost + gained):
             break
     return Round(label, threshold, len(truth), int(accepted.sum()), int((accepted & right_now).sum()))

@@ -12,3 +12,7 @@ class CpbpnnParams(NetworkParams):
     """Decide one class a round; false takes one majority vote among all classes."""
     share_hidden: bool = True
     """A voter's rounds share one hidden layer, with an output each; false trains a network for each round."""
+
+    @property
+    def shares_hidden(self) -> bool:
+        return self.share_hidden or not self.cascade

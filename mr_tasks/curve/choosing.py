@@ -18,7 +18,7 @@ from headframe.schemas.errors import HeadframeError
 
 
 @dataclass(frozen=True)
-class Entrant:
+class FamilyFit:
     """One family's curve through all of a fit's training rows."""
 
     curve: Curve
@@ -57,29 +57,29 @@ class Entrant:
         return CurveModel(curve, parameters, solution.root, *settings, findings={})
 
 
-def entrants(
+def family_fits(
     fit: Fit,
     candidates: list[Candidate],
     fitted: dict[int, Fitted],
     searches: dict[int, Search],
     validated: dict[int, np.ndarray],
-) -> list[Entrant]:
+) -> list[FamilyFit]:
     own = {index: candidate for index, candidate in enumerate(candidates) if candidate.fit == fit}
     totals = {candidate.curve.title: np.zeros(3) for candidate in own.values()}
     for index, candidate in own.items():
         totals[candidate.curve.title] += validated.get(index, 0)
     return [
-        Entrant(one.curve, one.target, fitted[index], searches[index], totals[one.curve.title])
+        FamilyFit(one.curve, one.target, fitted[index], searches[index], totals[one.curve.title])
         for index, one in own.items()
         if one.validation is None
     ]
 
 
-def winner(field: list[Entrant]) -> Entrant:
+def winner(families: list[FamilyFit]) -> FamilyFit:
     """On a tie, the first, which is the simpler."""
-    if not (able := [entrant for entrant in field if not entrant.fault]):
-        raise HeadframeError(field[0].fault)
-    return min(able, key=lambda entrant: entrant.score)
+    if not (usable := [family for family in families if not family.fault]):
+        raise HeadframeError(families[0].fault)
+    return min(usable, key=lambda family: family.score)
 
 
 def fault_of(curve: Curve, sums: Sums, target: str) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.mr_tasks.curve import tables
-from headframe.mr_tasks.curve.choosing import Entrant
+from headframe.mr_tasks.curve.choosing import FamilyFit
 from headframe.mr_tasks.curve.curves import Curve
 from headframe.mr_tasks.curve.model import CurveModel
 from headframe.mr_tasks.curve.split_fits import SplitFit
@@ -40,18 +40,22 @@ def cluster_tables(curve: Curve, fits: list[SplitFit]) -> dict[str, pa.Table]:
     }
 
 
-def families_table(field: list[Entrant], winner: Entrant) -> pa.Table:
+def families_table(families: list[FamilyFit], winner: FamilyFit) -> pa.Table:
     rows = [
         {**vars(one.curve), "chosen": one is winner, "validation_rmse": one.validation_rmse, "fault": one.fault}
-        for one in field
+        for one in families
     ]
     return pa.Table.from_pylist(rows, tables.FAMILIES)
 
 
-def notes_on_fit(model: CurveModel, winner: Entrant) -> Iterator[str]:
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+
+
+def notes_on_fit(model: CurveModel, winner: FamilyFit) -> Iterator[str]:
     curve, linearised, search = model.curve, winner.fitted.linearised, winner.search
     if left_out := [name for name, line in zip(curve.names, model.root, strict=False) if not line.any()]:
-        shown = ", ".join(map(repr, left_out[:10])) + (f" and {len(left_out) - 10} more" if len(left_out) > 10 else "")
+        shown = listed([*map(repr, left_out)])
         yield f"Left out as constant, or collinear with earlier terms: {shown}. The estimate is given as 0."
     if linearised.unlinearised:
         fate = "The refined fit uses them." if curve.refined else "Set `refine: true` to use them."

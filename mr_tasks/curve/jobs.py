@@ -1,6 +1,6 @@
 """The MapReduce jobs. Each serves every candidate, keyed by its position, in one reading of the split.
 
-Where mappers emit factors, several reducers may each merge a share of the splits, and a key is (position, share).
+Where mappers emit factors, several reducers may each merge some of the splits, and a key is (position, shard).
 """
 
 import operator
@@ -31,7 +31,7 @@ class Plan:
     clusters: int
     max_passes: int
     seed: int
-    shares: int
+    shards: int
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,14 @@ class FitSplits(ArrayJob[Plan]):
             fits = []
             if index in self.config.published:
                 fits = [fit_split(candidate.curve, split.index, iterated or sums, not search or search.converged)]
-            yield (index, split.index % self.config.shares), Fitted(sums, iterated, fits)
+            yield (index, split.index % self.config.shards), Fitted(sums, iterated, fits)
 
     def reducer(self, key: tuple[int, int], parts: Iterable[Fitted]) -> Iterator[Pair]:
         merged = reduce(operator.add, parts)
-        yield key, merged.clustered(self.config) if self.config.shares == 1 else merged
+        yield key, merged.clustered(self.config) if self.config.shards == 1 else merged
 
     def _iterate(self, split: Split, linearised: list[Sums]) -> dict[int, Search]:
-        """A 0/1 response, or an unknown ceiling, defeats linearising: the task iterates over its split."""
+        """A 0/1 response, or one with an unknown ceiling, cannot be linearised, so the task iterates over its split."""
         candidates = self.config.candidates
         searches = {
             index: Search.starting_from(first_guess(candidate, linearised[index]))
@@ -96,9 +96,9 @@ class Refine(ArrayJob[tuple[Trials, int]]):
     """The loss and the Gauss-Newton factor of all rows, at each trial."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
-        trials, shares = self.config
+        trials, shards = self.config
         for index, measured in _measure(split, trials).items():
-            yield (index, split.index % shares), measured
+            yield (index, split.index % shards), measured
 
     def reducer(self, key: tuple[int, int], parts: Iterable[list[Sums]]) -> Iterator[Pair]:
         yield key, reduce(add_each, parts)

@@ -13,13 +13,13 @@ def k_means(points: np.ndarray, k: int, resolution: float, seed: int) -> np.ndar
     """
     random = np.random.default_rng(seed)
     points = points - points.mean(axis=0)
-    attempts = (_settle(points, _spread_out(points, k, resolution, random)) for _ in range(RESTARTS))
+    attempts = (_lloyd(points, _first_centres(points, k, resolution, random)) for _ in range(RESTARTS))
     _, labels = min(attempts, key=lambda attempt: attempt[0])
     _, firsts, labels = np.unique(labels, return_index=True, return_inverse=True)
     return firsts.argsort().argsort()[labels]
 
 
-def _spread_out(points: np.ndarray, k: int, resolution: float, random: np.random.Generator) -> np.ndarray:
+def _first_centres(points: np.ndarray, k: int, resolution: float, random: np.random.Generator) -> np.ndarray:
     """k-means++: draw each first centre in proportion to its squared distance from those before."""
     centres = [points[random.integers(len(points))]]
     gaps = np.full(len(points), np.inf)
@@ -32,7 +32,7 @@ def _spread_out(points: np.ndarray, k: int, resolution: float, random: np.random
     return np.array(centres)
 
 
-def _settle(points: np.ndarray, centres: np.ndarray) -> tuple[float, np.ndarray]:
+def _lloyd(points: np.ndarray, centres: np.ndarray) -> tuple[float, np.ndarray]:
     """Lloyd's iteration: the square error, and each point's cluster."""
     labels = np.full(len(points), -1)
     for _ in range(MAX_ROUNDS):

@@ -54,7 +54,7 @@ def free_directions(factor: np.ndarray, solution: Solution) -> np.ndarray:
 def damped_step(factor: np.ndarray, kept: np.ndarray, damping: float) -> np.ndarray:
     """Marquardt's step: least squares with each coefficient held back in proportion to its term's length."""
     reduced = factor[:, np.append(kept, True)]
-    brakes = np.diag(np.sqrt(damping) * np.linalg.norm(reduced, axis=0))[:-1]
+    penalty = np.diag(np.sqrt(damping) * np.linalg.norm(reduced, axis=0))[:-1]
     step = np.zeros(len(kept))
-    step[kept] = solve(triangle(reduced, brakes)).coefficients
+    step[kept] = solve(triangle(reduced, penalty)).coefficients
     return step

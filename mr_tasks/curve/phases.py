@@ -46,9 +46,9 @@ def survey(run: Run[CurveParams]) -> None:
         for curve in curves:
             if curve.width <= MAX_TERMS:
                 candidates += [Candidate(curve, target.name, fit, fold) for fold in (None, *folds)]
-    for column in features:
-        if column.kind == "numeric" and (missing := profiles[column.name].missing):
-            run.note(f"{column.name!r} is missing in {missing:,} training rows, which take its mean.")
+    numeric = (column.name for column in features if column.kind == "numeric")
+    if missing := [f"{name!r} in {count:,}" for name in numeric if (count := profiles[name].missing)]:
+        run.note(f"Training rows take the column's mean where it is missing: {findings.listed(missing)}.")
     run.save(CANDIDATES, candidates)
     responses = numbers(sample.column(target.name))
     run.save(TYPICAL, float(np.median(responses)) if len(responses) else profiles[target.name].mean)
@@ -57,10 +57,10 @@ def survey(run: Run[CurveParams]) -> None:
 def fit(run: Run[CurveParams]) -> None:
     candidates = run.load(CANDIDATES)
     published = [index for index, one in enumerate(candidates) if one.fit == run.fits[-1] and one.validation is None]
-    shares = _shares(run, len(candidates))
-    plan = Plan(candidates, published, run.params.clusters, run.params.max_iterations, run.job.seed, shares)
+    shards = _shards(run, len(candidates))
+    plan = Plan(candidates, published, run.params.clusters, run.params.max_iterations, run.job.seed, shards)
     fitted: dict[int, Fitted] = _merged(run.map_reduce(FitSplits, plan, reducers=run.dataset.reducers), operator.add)
-    if shares > 1:
+    if shards > 1:
         fitted = {index: whole.clustered(plan) for index, whole in fitted.items()}
     searches = {}
     for index, candidate in enumerate(candidates):
@@ -81,7 +81,7 @@ def refine(run: Run[CurveParams], iteration: int) -> bool:
     searches = run.load(SEARCHES.at(iteration - 1))
     if trials := open_trials(candidates, searches):
         pairs = run.map_reduce(
-            Refine, (trials, _shares(run, len(trials))), run.dataset.file_ranges, run.dataset.reducers
+            Refine, (trials, _shards(run, len(trials))), run.dataset.file_ranges, run.dataset.reducers
         )
         for index, measured in _merged(pairs, add_each).items():
             searches[index] = searches[index].advance(candidates[index].curve, measured, run.params.max_iterations)
@@ -100,38 +100,38 @@ def choose(run: Run[CurveParams]) -> None:
         if search.sums and candidates[index].validation is not None
     }
     validated = dict(run.map_reduce(Validate, inner, run.dataset.file_ranges)) if inner else {}
-    fields = [choosing.entrants(fit, candidates, fitted, searches, validated) for fit in run.fits]
-    winners = list(map(choosing.winner, fields))
+    by_fit = [choosing.family_fits(fit, candidates, fitted, searches, validated) for fit in run.fits]
+    winners = list(map(choosing.winner, by_fit))
     models = [
         winner.model(run.params.confidence, run.load(TYPICAL), run.dataset.profiles(fit)[winner.target].mean)
         for winner, fit in zip(winners, run.fits, strict=True)
     ]
 
-    field, winner, splits = fields[-1], winners[-1], winners[-1].fitted.splits
+    families, winner, splits = by_fit[-1], winners[-1], winners[-1].fitted.splits
     if run.params.family == "auto":
-        passed_over = ", ".join(entrant.curve.title for entrant in field if entrant.fault)
+        passed_over = ", ".join(family.curve.title for family in families if family.fault)
         run.note(
             f"Chose {winner.curve.title}." + (f" These cannot take the data: {passed_over}." if passed_over else "")
         )
     elif run.params.family is None and winner.curve.family == "logistic":
         run.note("The target is 0 or 1, so the fit is logistic. `family: linear` gives a straight line.")
     notes = list(findings.notes_on_fit(models[-1], winner))
-    # That one split gives one cluster is news only to someone who asked for more.
+    # One split always gives one cluster, so say so only if the job asked for a number.
     if len(splits) > 1 or "clusters" in run.params.model_fields_set:
         notes += findings.notes_on_splits(splits, run.params.clusters)
     for note in notes:
         run.note(note)
-    found = findings.cluster_tables(winner.curve, splits) | {"families": findings.families_table(field, winner)}
+    found = findings.cluster_tables(winner.curve, splits) | {"families": findings.families_table(families, winner)}
     run.save_models([*models[:-1], replace(models[-1], findings=found)])
 
 
-def _shares(run: Run[CurveParams], candidates: int) -> int:
+def _shards(run: Run[CurveParams], candidates: int) -> int:
     """As few as give every reducer work, since the driver receives a factor for each."""
     return math.ceil(run.dataset.reducers / candidates)
 
 
 def _merged(pairs: list[Pair], add: Callable[[Any, Any], Any]) -> dict[int, Any]:
-    """Each candidate's shares, added in the same order on every engine."""
+    """Each candidate's shards, added in the same order on every engine."""
     totals: dict[int, Any] = {}
     for (index, _), share in sorted(pairs, key=lambda pair: pair[0]):
         totals[index] = add(totals[index], share) if index in totals else share

@@ -14,7 +14,7 @@ BLOCK = 256
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def absorb(factor: np.ndarray, columns: np.ndarray, mask: np.ndarray) -> None:
+def update_factor(factor: np.ndarray, columns: np.ndarray, mask: np.ndarray) -> None:
     """Update `factor` (p, p) in place with the rows of `columns` (p, n) that are under `mask`.
 
     Rows come a block at a time, small enough to stay in the first-level cache, while one Householder reflection

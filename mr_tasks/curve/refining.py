@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt, turned inside out: whoever holds the rows measures `trials`, and hands back the sums.
+"""Levenberg-Marquardt as a state: the caller measures `trials` on its rows, and passes the sums to `advance`.
 
 So one search serves a mapper that loops over its split, and a driver that loops over jobs.
 """
@@ -12,13 +12,13 @@ from headframe.mr_tasks.curve.least_squares import damped_step, solve
 from headframe.mr_tasks.curve.sums import Sums
 
 CONVERGED = 1e-13
-"""The share of the loss that a full step must promise to be worth another pass."""
+"""The share of the loss that a full step must be expected to save, to be worth another pass."""
 ROUNDING = 1e-28
 PATIENCE = 20
 """After this many passes, a gain far below one row's variance ends a search that is drifting off to infinity."""
 LEAST_DAMPING = 1e-6
 NO_CEILING = np.log(1e4)
-"""A growth curve whose ceiling has risen this far above the data is an exponential in all but name."""
+"""A growth curve whose ceiling has risen this far above the data cannot be told from an exponential."""
 
 
 @dataclass(frozen=True)

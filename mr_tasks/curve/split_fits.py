@@ -70,7 +70,7 @@ def cluster(fits: list[SplitFit], pooled: Sums, k: int, seed: int) -> list[Split
 
 
 def _completed(fit: SplitFit, pooled: np.ndarray, kept: np.ndarray) -> SplitFit:
-    """Where a split has nothing to say about a term, it takes the coefficient of all rows."""
+    """A term that the split cannot fit takes the coefficient of all rows."""
     if fit.rows < max(kept.sum(), 1):
         return replace(fit, status="too few rows")
     if fit.is_usable and (fit.left_out & kept).any():

@@ -8,7 +8,7 @@ import numpy as np
 from headframe.mr_tasks.curve.curves import Curve
 from headframe.mr_tasks.curve.families import log_losses
 from headframe.mr_tasks.curve.least_squares import triangle
-from headframe.mr_tasks.curve.qr import absorb
+from headframe.mr_tasks.curve.qr import update_factor
 
 MAX_LOGIT = 500
 """Beyond this, a probability's weight underflows."""
@@ -21,7 +21,7 @@ class Sums:
     loss: float = 0.0
     """The sum of squared errors; for a probability, the deviance."""
     magnitude: float = 0.0
-    """The sum of squared responses, beside which a loss may be mere rounding."""
+    """The sum of squared responses, which tells whether a loss is only rounding error."""
     unlinearised: int = 0
     """Rows left out because the response has no linearised value."""
     undefined: dict[str, int] = field(default_factory=dict)
@@ -58,7 +58,7 @@ def add_linearised(sums: Sums, curve: Curve, matrix: np.ndarray, y: np.ndarray, 
         sums.unlinearised += int(np.count_nonzero(mask & ~usable))
         mask = mask & usable
     sums.rows += int(np.count_nonzero(mask))
-    absorb(sums.factor, matrix, mask)
+    update_factor(sums.factor, matrix, mask)
 
 
 @np.errstate(all="ignore")
@@ -83,4 +83,4 @@ def add_tangent(
         sums.loss += float(np.square(matrix[-1][mask]).sum())
     sums.magnitude += float(np.square(y[mask]).sum())
     sums.rows += int(np.count_nonzero(mask))
-    absorb(sums.factor, matrix, mask)
+    update_factor(sums.factor, matrix, mask)

@@ -7,17 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from headframe.core.calibration import Calibration
+from headframe.core.folds import folds_of
 from headframe.core.splits import Split
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.ebat.model import BatNetwork, convergence_table, features_table
 from headframe.mr_tasks.ebat.params import EbatParams
-from headframe.mr_tasks.ebat.selection import JUDGE_FOLDS, fuse, select_features, subsets_of
-from headframe.mr_tasks.ebat.swarm import Flight
+from headframe.mr_tasks.ebat.selection import SURROGATE_FOLDS, fuse, select_features, subsets_of, train_surrogates
+from headframe.mr_tasks.ebat.swarm import SearchResult
 from headframe.mr_tasks.ebat.weights import search_weights
 from headframe.mr_tasks.network.classifier import learning_curve_table
 from headframe.mr_tasks.network.phases import Plan, TrainingSet
 from headframe.mr_tasks.network.sample import Rows, Sample, collect, join
-from headframe.mr_tasks.network.training import Recipe, Trained, train
+from headframe.mr_tasks.network.training import Settings, Trained, train
 
 SELECTION_ROWS = 50_000
 SWARM_ROWS = 512
@@ -33,7 +34,7 @@ CALIBRATION_FOLDS = 3
 
 class Choice(NamedTuple):
     split: int
-    flight: Flight
+    result: SearchResult
 
 
 class SelectAndTrain(ArrayJob[Plan[EbatParams]]):
@@ -51,20 +52,23 @@ def choose(plan: Plan[EbatParams], training_set: TrainingSet, split: Split) -> C
     encoding, rng = training_set.encoding, np.random.default_rng([plan.seed, 1, split.index])
     share = min(SELECTION_ROWS, SAMPLE_CELLS // (encoding.width + 1)) / max(split.rows, 1)
     blocks = list(training_set.sampled([split], share, rng))
-    if not blocks or len((rows := _by_draw(blocks)).y) < JUDGE_FOLDS or np.ptp(rows.y) == 0:
+    if not blocks:
         return None
-    features, classes = len(encoding.features), len(training_set.classes)
-    return Choice(split.index, select_features(rows, encoding.owners, features, classes, plan.params, rng))
+    rows, draws = _joined(blocks)
+    if len(draws) < SURROGATE_FOLDS or np.ptp(rows.y) == 0 or np.ptp(draws) == 0:
+        return None
+    surrogates = train_surrogates(rows, draws, len(training_set.classes), rng)
+    return Choice(split.index, select_features(surrogates, encoding.owners, len(encoding.features), plan.params, rng))
 
 
 def fuse_and_train(plan: Plan[EbatParams], training_set: TrainingSet, choices: list[Choice]) -> BatNetwork:
     everything = training_set.encoding
     votes = np.zeros(len(everything.features), int)
     for choice in choices:
-        votes += subsets_of(choice.flight.best[None])[0]
+        votes += subsets_of(choice.result.best[None])[0]
     selected = fuse(votes, len(choices), plan.params.min_votes)
     encoding = everything.only(selected)
-    (network, curve), flight, calibration = train_network(plan, replace(training_set, encoding=encoding))
+    (network, curve), result, calibration = train_network(plan, replace(training_set, encoding=encoding))
     return BatNetwork(
         training_set.target,
         training_set.classes,
@@ -74,14 +78,14 @@ def fuse_and_train(plan: Plan[EbatParams], training_set: TrainingSet, choices: l
         [network],
         learning_curve_table([curve]),
         features_table(everything.columns, selected, votes, len(choices)),
-        convergence_table(dict(choices), flight),
+        convergence_table(dict(choices), result),
     )
 
 
-def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Trained, Flight, Calibration]:
+def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Trained, SearchResult, Calibration]:
     params, inputs, rng = plan.params, training_set.encoding.width, np.random.default_rng([plan.seed, 2])
     rows = min(training_set.rows, params.max_rows)
-    recipe = Recipe.of(params, rows)
+    settings = Settings.of(params, rows)
     validation_share = min(rows // 10, VALIDATION_ROWS, SAMPLE_CELLS // (inputs + 1)) / rows
     share = rows / (training_set.rows * plan.share)
     held_back = []
@@ -91,31 +95,30 @@ def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Tr
             held_back.append(block.where(draws < validation_share))
             yield block.where(draws >= validation_share)
 
-    def learn(sample: Sample, validation: Rows | None = None) -> tuple[Trained, Flight]:
+    def learn(sample: Sample, validation: Rows | None = None) -> tuple[Trained, SearchResult]:
         some = next(sample.stream(rng))
         searched = some.take(rng.permutation(len(some.y))[:SWARM_ROWS])
-        network, flight = search_weights(recipe.start(inputs, len(training_set.classes), rng), searched, params, rng)
+        network, result = search_weights(settings.start(inputs, len(training_set.classes), rng), searched, params, rng)
         if not params.backpropagation:
-            return Trained(network, np.empty((0, 2))), flight
-        return train(network, sample, validation if validation and len(validation.y) else some, recipe, rng), flight
+            return Trained(network, np.empty((0, 2))), result
+        return train(network, sample, validation if validation and len(validation.y) else some, settings, rng), result
 
     uncommon = rows * (1 - max(training_set.class_rows) / training_set.rows)
     if rows >= FEW_ROWS * (1 if uncommon >= FEW_UNCOMMON_ROWS else 4):
         with collect(not_held_back(), rows, inputs, rng) as sample:
             validation = join(held_back)
-            trained, flight = learn(sample if sample.rows else Sample.of(validation), validation)
-        return trained, flight, training_set.calibrate(trained.network.scores(validation.x), validation.y)
+            trained, result = learn(sample if sample.rows else Sample.of(validation), validation)
+        return trained, result, training_set.calibrate(trained.network.scores(validation.x), validation.y)
 
-    recipe = replace(recipe, decay=recipe.decay * FEW_ROWS_DECAY)
-    table = _by_draw(training_set.sampled(plan.splits, share, rng))
-    trained, flight = learn(Sample.of(table))
-    scores, everything = trained.network.scores(table.x), np.arange(len(table.y))
-    for fold in np.array_split(everything, CALIBRATION_FOLDS) if len(everything) >= CALIBRATION_FOLDS else []:
-        scores[:, fold] = learn(Sample.of(table.take(np.delete(everything, fold))))[0].network.scores(table.x[fold])
-    return trained, flight, training_set.calibrate(scores, table.y)
+    settings = replace(settings, decay=settings.decay * FEW_ROWS_DECAY)
+    table, draws = _joined(training_set.sampled(plan.splits, share, rng))
+    trained, result = learn(Sample.of(table))
+    scores = trained.network.scores(table.x)
+    for fold in folds_of(draws, CALIBRATION_FOLDS):
+        scores[:, fold] = learn(Sample.of(table.where(~fold)))[0].network.scores(table.x[fold])
+    return trained, result, training_set.calibrate(scores, table.y)
 
 
-def _by_draw(sampled: Iterable[tuple[Rows, np.ndarray]]) -> Rows:
-    """Sorted by validation draw, so that consecutive rows make a fold."""
+def _joined(sampled: Iterable[tuple[Rows, np.ndarray]]) -> tuple[Rows, np.ndarray]:
     blocks, draws = zip(*sampled, strict=True)
-    return join(blocks).take(np.argsort(np.concatenate(draws), stable=True))
+    return join(blocks), np.concatenate(draws)

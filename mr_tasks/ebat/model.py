@@ -9,7 +9,7 @@ import pyarrow as pa
 from headframe.core.classifier import Decisions
 from headframe.core.dataset import Column
 from headframe.core.model import TableReader, Tally
-from headframe.mr_tasks.ebat.swarm import Flight
+from headframe.mr_tasks.ebat.swarm import SearchResult
 from headframe.mr_tasks.network.classifier import NeuralClassifier, read_fields
 from headframe.schemas.metrics import Metric
 
@@ -67,12 +67,12 @@ def features_table(columns: list[Column], selected: np.ndarray, votes: np.ndarra
     return pa.table([[column.name for column in columns], selected, votes, [splits] * len(columns)], schema=FEATURES)
 
 
-def convergence_table(selections: dict[int, Flight], weights: Flight) -> pa.Table:
-    def table(search: str, split: int | None, flight: Flight) -> pa.Table:
-        best, mean, above_half = flight.history.T
+def convergence_table(selections: dict[int, SearchResult], weights: SearchResult) -> pa.Table:
+    def table(search: str, split: int | None, result: SearchResult) -> pa.Table:
+        best, mean, above_half = result.history.T
         rows = len(best)
         features = pa.nulls(rows) if split is None else above_half.clip(min=1).astype(int)
         return pa.table([[search] * rows, [split] * rows, range(rows), best, mean, features], schema=CONVERGENCE)
 
-    searches = [table("features", split, flight) for split, flight in selections.items()]
+    searches = [table("features", split, result) for split, result in selections.items()]
     return pa.concat_tables([*searches, table("weights", None, weights)])

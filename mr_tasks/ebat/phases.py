@@ -1,6 +1,6 @@
 """E-Bat's phase."""
 
-from headframe.core.run import Run
+from headframe.core.run import Run, by_key
 from headframe.mr_tasks.ebat.jobs import SelectAndTrain
 from headframe.mr_tasks.ebat.params import EbatParams
 from headframe.mr_tasks.network.phases import Plan
@@ -8,8 +8,7 @@ from headframe.mr_tasks.network.phases import Plan
 
 def select_and_train(run: Run[EbatParams]) -> None:
     plan = Plan[EbatParams].of(run)
-    by_fit = dict(run.map_reduce(SelectAndTrain, plan, reducers=len(run.fits)))
-    models = [by_fit[fit] for fit in range(len(run.fits))]
+    models = by_key(run.map_reduce(SelectAndTrain, plan, reducers=len(run.fits)))
     voted, splits = models[-1].features["splits"][0].as_py(), run.dataset.split_count
     if run.params.select and voted < splits:
         run.note(

@@ -1,8 +1,8 @@
 """Feature selection (the paper's section 4.1).
 
-Training a classifier for every subset is what makes wrapper methods slow. Here a few small networks, the judges,
-are trained once on all features, with a penalty that silences useless inputs. A subset is then scored by feeding
-the judges their validation rows with the other features held at their means.
+Training a classifier for every subset is what makes wrapper methods slow. Here a few small networks, the
+surrogates, are trained once on all features, with a penalty that zeroes useless inputs. A subset is then scored by
+giving them their validation rows with the other features held at their means.
 """
 
 import math
@@ -11,22 +11,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from headframe.core.folds import folds_of
+from headframe.core.ranking import entropy
 from headframe.mr_tasks.ebat.params import EbatParams
-from headframe.mr_tasks.ebat.swarm import Flight, fly
-from headframe.mr_tasks.network.network import Network, cross_entropy, entropy
+from headframe.mr_tasks.ebat.swarm import SearchResult, maximise
+from headframe.mr_tasks.network.network import Network, cross_entropy
 from headframe.mr_tasks.network.params import NetworkParams
 from headframe.mr_tasks.network.sample import Rows, Sample
-from headframe.mr_tasks.network.training import Recipe, train
+from headframe.mr_tasks.network.training import Settings, train
 
-JUDGE_FOLDS = 5
-JUDGE_HIDDEN = 32
-JUDGE_SPARSITY = 0.3
+SURROGATE_FOLDS = 5
+SURROGATE_HIDDEN = 32
+SURROGATE_SPARSITY = 0.3
 VALIDATION_ROWS = 4000
 CHI = 0.995
-"""Loudness must fade slowly here, since only a long step can carry a feature across one half."""
+"""The decay of loudness. It is slow, since only a long step takes a coordinate past 0.5 and so changes the subset."""
 
 
-class Judge(NamedTuple):
+class Surrogate(NamedTuple):
     network: Network
     validation: Rows
 
@@ -37,25 +39,25 @@ class Judge(NamedTuple):
         return self.network.swarm_scores(swarm, self.validation.x)
 
 
-def train_judges(rows: Rows, classes: int, rng: np.random.Generator) -> list[Judge]:
-    """A judge for each fold, or for as few as give enough validation rows. Rows come sorted by validation draw."""
+def train_surrogates(rows: Rows, draws: np.ndarray, classes: int, rng: np.random.Generator) -> list[Surrogate]:
+    """A surrogate for each fold, or for as few as give enough validation rows."""
     rows = Rows(rows.x - rows.x.mean(axis=0), rows.y)
     count = len(rows.y)
-    folds = np.array_split(np.arange(count), min(max(JUDGE_FOLDS, count // VALIDATION_ROWS), count))
+    folds = folds_of(draws, max(SURROGATE_FOLDS, count // VALIDATION_ROWS))
     # As with the lasso, the penalty follows the strongest signal that so many inputs show by chance.
-    sparsity = JUDGE_SPARSITY * math.sqrt(math.log(rows.x.shape[1] + 1) / count)
-    recipe = replace(Recipe.of(NetworkParams(hidden=JUDGE_HIDDEN), count), sparsity=sparsity)
-    judges = []
-    for fold in folds[: math.ceil(VALIDATION_ROWS / len(folds[0]))]:
-        sample, validation = Sample.of(rows.take(np.delete(np.arange(count), fold))), rows.take(fold)
-        start = recipe.start(rows.x.shape[1], classes, rng)
-        judges.append(Judge(train(start, sample, validation, recipe, rng).network, validation))
-    return judges
+    sparsity = SURROGATE_SPARSITY * math.sqrt(math.log(rows.x.shape[1] + 1) / count)
+    settings = replace(Settings.of(NetworkParams(hidden=SURROGATE_HIDDEN), count), sparsity=sparsity)
+    surrogates = []
+    for fold in folds[: math.ceil(VALIDATION_ROWS * len(folds) / count)]:
+        sample, validation = Sample.of(rows.where(~fold)), rows.where(fold)
+        start = settings.start(rows.x.shape[1], classes, rng)
+        surrogates.append(Surrogate(train(start, sample, validation, settings, rng).network, validation))
+    return surrogates
 
 
-def strongest_features(judges: list[Judge], owners: np.ndarray, features: int, count: int) -> np.ndarray:
-    """`count` subsets, from all features down to one, each of those that the judges weigh most."""
-    strength = sum(np.square(network.layers[0][:-1]).sum(axis=1) * rows.x.var(axis=0) for network, rows in judges)
+def strongest_features(surrogates: list[Surrogate], owners: np.ndarray, features: int, count: int) -> np.ndarray:
+    """`count` subsets, from all features down to one, each of those that the surrogates weigh most."""
+    strength = sum(np.square(network.layers[0][:-1]).sum(axis=1) * rows.x.var(axis=0) for network, rows in surrogates)
     rank = np.argsort(np.argsort(-np.bincount(owners, strength, features), kind="stable"))
     return rank < np.geomspace(features, 1, count).round()[:, None]
 
@@ -73,28 +75,27 @@ def paper_fitness(scores: np.ndarray, truth: np.ndarray, subsets: np.ndarray) ->
 
 
 def likelihood_fitness(scores: np.ndarray, truth: np.ndarray, subsets: np.ndarray, feature_cost: float) -> np.ndarray:
-    """The share of a blind guess's cross-entropy that is saved, after a charge for each feature.
+    """The share of the class shares' cross-entropy that is saved, after a charge for each feature.
 
     Unlike accuracy, it notices a feature that makes right answers surer. The charge, that of the risk inflation
     criterion, falls as rows grow, and rises with the number of features, since more of them help by chance.
     """
     charge = feature_cost * math.log(subsets.shape[1]) / len(truth) * subsets.sum(axis=1)
-    return 1 - (cross_entropy(scores, truth) + charge) / (entropy(truth) or 1)
+    return 1 - (cross_entropy(scores, truth) + charge) / (entropy(np.bincount(truth)) or 1)
 
 
 def select_features(
-    rows: Rows, owners: np.ndarray, features: int, classes: int, params: EbatParams, rng: np.random.Generator
-) -> Flight:
+    surrogates: list[Surrogate], owners: np.ndarray, features: int, params: EbatParams, rng: np.random.Generator
+) -> SearchResult:
     """Search the subsets of `features`. `owners` gives each input's feature."""
-    judges = train_judges(rows, classes, rng)
-    truth = np.concatenate([judge.validation.y for judge in judges])
+    truth = np.concatenate([surrogate.validation.y for surrogate in surrogates])
     known: dict[bytes, float] = {}
 
     def fitness(positions: np.ndarray) -> np.ndarray:
         subsets = subsets_of(positions)
         if new := {subset.tobytes(): subset for subset in subsets if subset.tobytes() not in known}:
             fresh = np.array(list(new.values()))
-            scores = np.concatenate([judge.scores(fresh[:, owners]) for judge in judges], axis=2)
+            scores = np.concatenate([surrogate.scores(fresh[:, owners]) for surrogate in surrogates], axis=2)
             if params.fitness == "paper":
                 figures = paper_fitness(scores, truth, fresh)
             else:
@@ -104,8 +105,8 @@ def select_features(
 
     start = rng.random((params.bats, features), np.float32)
     if params.warm_start:
-        start[::2] = (start[::2] + strongest_features(judges, owners, features, len(start[::2]))) / 2
-    return fly(fitness, start, params.iterations, params.search, rng, CHI)
+        start[::2] = (start[::2] + strongest_features(surrogates, owners, features, len(start[::2]))) / 2
+    return maximise(fitness, start, params.iterations, params.search, rng, CHI)
 
 
 def fuse(votes: np.ndarray, voters: int, min_votes: float) -> np.ndarray:

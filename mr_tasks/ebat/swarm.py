@@ -19,7 +19,7 @@ KAPPA, PULSE_RATE = 0.1, 0.5
 """How fast the pulse rate rises, and to what."""
 
 
-class Flight(NamedTuple):
+class SearchResult(NamedTuple):
     best: np.ndarray
     history: np.ndarray
     """For the start and each iteration: best fitness, mean fitness, and the best's coordinates over one half."""
@@ -55,9 +55,9 @@ def random_walk(best: np.ndarray, loudness: float, bats: int, rng: np.random.Gen
     return best + moving * (2 * rng.random(shape, np.float32) - 1) * np.float32(loudness)
 
 
-def fly(
+def maximise(
     fitness: Fitness, start: np.ndarray, iterations: int, search: Search, rng: np.random.Generator, chi: float = CHI
-) -> Flight:
+) -> SearchResult:
     """Maximise `fitness` from the positions `start`, calling it once for them and once an iteration."""
     bats = len(start)
     position, previous, velocity = start.copy(), start.copy(), np.zeros_like(start)
@@ -87,4 +87,4 @@ def fly(
         if found.max() > best_fitness:
             best, best_fitness = tried[found.argmax()].copy(), found.max()
         history.append((best_fitness, own.mean(), np.count_nonzero(best > 0.5)))
-    return Flight(best, np.array(history))
+    return SearchResult(best, np.array(history))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from headframe.mr_tasks.ebat.params import EbatParams
-from headframe.mr_tasks.ebat.swarm import Flight, fly
+from headframe.mr_tasks.ebat.swarm import SearchResult, maximise
 from headframe.mr_tasks.network.network import Network, squared_error
 from headframe.mr_tasks.network.sample import Rows
 
@@ -14,7 +14,9 @@ SWARM_CELLS = 1 << 22
 """Bounds the swarm's memory: in a larger network the bats move the last weights only, the output layer's among them."""
 
 
-def search_weights(start: Network, rows: Rows, params: EbatParams, rng: np.random.Generator) -> tuple[Network, Flight]:
+def search_weights(
+    start: Network, rows: Rows, params: EbatParams, rng: np.random.Generator
+) -> tuple[Network, SearchResult]:
     """The best bat's network. A bat's position is a change to the weights of `start`."""
     # Sigmoids need large weights to be sure of anything; back-propagation starts best from small ones.
     reach = SIGMOID_REACH if start.sigmoid and not params.backpropagation else np.abs(start.weights).max()
@@ -28,5 +30,5 @@ def search_weights(start: Network, rows: Rows, params: EbatParams, rng: np.rando
         return 1 - squared_error(start.swarm_scores(weights_of(positions), rows.x), rows.y)
 
     swarm = rng.random((params.bats, min(len(start.weights), SWARM_CELLS // params.bats)), np.float32)
-    flight = fly(fitness, swarm, params.iterations, params.search, rng)
-    return replace(start, weights=weights_of(flight.best[None])[0]), flight
+    result = maximise(fitness, swarm, params.iterations, params.search, rng)
+    return replace(start, weights=weights_of(result.best[None])[0]), result

@@ -14,17 +14,13 @@ from headframe.mr_tasks.network.encoding import Encoding, Feature
 from headframe.mr_tasks.network.network import Network
 
 ENCODING = pa.schema(
-    [
-        ("feature", pa.string()),
-        ("kind", pa.string()),
-        ("source_type", pa.string()),
-        ("centre", pa.float64()),
-        ("scale", pa.float64()),
-        ("fill", pa.float64()),
-        ("categories", pa.list_(pa.string())),
-        ("value_inputs", pa.int32()),
-        ("marks_missing", pa.bool_()),
-    ]
+    {
+        **dict.fromkeys(("feature", "kind", "source_type"), pa.string()),
+        **dict.fromkeys(("centre", "scale", "fill"), pa.float64()),
+        "categories": pa.list_(pa.string()),
+        "value_inputs": pa.int32(),
+        "marks_missing": pa.bool_(),
+    }
 )
 WEIGHTS = pa.schema(
     [

@@ -15,7 +15,7 @@ FAST = {"reassoc", "contract", "nsz", "arcp"}
 ZERO, ONE = np.float32(0), np.float32(1)
 BETA_1, BETA_2, EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
 TINY = np.float32(1e-15)
-"""Smaller values become zero, before they decay into the subnormal range where processors crawl."""
+"""Smaller values become zero, before they decay into the subnormal range where arithmetic is very slow."""
 
 
 @kernel()
@@ -169,7 +169,7 @@ def add_penalty(
 ) -> None:
     """Add the gradient of decay / 2 * |weights|^2 + sparsity * (the sum of |each input's weights|), biases apart.
 
-    The second term, a group lasso, silences inputs that do not earn their keep.
+    The second term, a group lasso, drives the weights of useless inputs to zero.
     """
     into, out_of, _ = layers(weights, inputs, hidden)
     d_into, d_out_of, _ = layers(gradient, inputs, hidden)

@@ -46,11 +46,6 @@ class Network:
         return float((squared_error if self.sigmoid else cross_entropy)(self.scores(x), y))
 
 
-def entropy(y: np.ndarray) -> float:
-    """The cross-entropy of a blind guess, which scores each class by its share of the rows."""
-    return float(-np.log(np.bincount(y)[y] / len(y)).mean())
-
-
 def cross_entropy(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The mean of -ln(the true class's score), from scores (..., outputs, rows)."""
     return -np.log(scores[..., y, np.arange(len(y))]).mean(axis=-1, dtype=np.float64)

@@ -19,7 +19,7 @@ from headframe.mr_tasks.network.sample import Rows
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Params
 
-SPARE = 2
+OVERSAMPLING = 2
 """A network draws its `max_rows` from this many times as many."""
 CALIBRATION_SPREAD = 0.2
 """Small, since a network's scores are trained to be probabilities already."""
@@ -79,7 +79,7 @@ class Plan(Generic[Params]):
     @classmethod
     def of(cls, run: Run[Any]) -> Self:
         training_sets = run.load(TRAINING_SETS)
-        needed = SPARE * run.params.max_rows / min(training_set.rows for training_set in training_sets)
+        needed = OVERSAMPLING * run.params.max_rows / min(training_set.rows for training_set in training_sets)
         read = run.dataset.enough_splits(needed)
         return cls(training_sets, read, len(read) / run.dataset.split_count, run.params, run.job.seed)
 

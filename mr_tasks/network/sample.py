@@ -52,7 +52,7 @@ class Sample:
 
 @contextmanager
 def collect(blocks: Iterable[Rows], expected_rows: int, inputs: int, rng: np.random.Generator) -> Iterator[Sample]:
-    """Hold the blocks, or deal their rows at random into files.
+    """Hold the blocks, or shuffle their rows into files.
 
     Streaming them in their own order instead would teach a file sorted by class one class at a time.
     """
@@ -63,10 +63,10 @@ def collect(blocks: Iterable[Rows], expected_rows: int, inputs: int, rng: np.ran
     with tempfile.TemporaryDirectory(prefix="headframe-") as folder:
         paths, sizes = [Path(folder, str(bucket)) for bucket in range(count)], np.zeros(count, int)
         for block in blocks:
-            hands = np.array_split(rng.permutation(len(block.y)), count)
-            for bucket, hand in zip(rng.permutation(count), hands, strict=True):
-                sizes[bucket] += len(hand)
-                for suffix, array in zip((".x", ".y"), block.take(hand), strict=True):
+            parts = np.array_split(rng.permutation(len(block.y)), count)
+            for bucket, part in zip(rng.permutation(count), parts, strict=True):
+                sizes[bucket] += len(part)
+                for suffix, array in zip((".x", ".y"), block.take(part), strict=True):
                     with paths[bucket].with_suffix(suffix).open("ab") as file:
                         file.write(array.data)
         yield Sample([path for path, size in zip(paths, sizes, strict=True) if size], int(sizes.sum()))

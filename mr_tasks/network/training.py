@@ -7,15 +7,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from headframe.core.ranking import entropy
 from headframe.mr_tasks.network import kernels
-from headframe.mr_tasks.network.network import Network, entropy
+from headframe.mr_tasks.network.network import Network
 from headframe.mr_tasks.network.params import NetworkParams
 from headframe.mr_tasks.network.sample import Rows, Sample
 
 ROWS_BETWEEN_CHECKS = 1 << 17
-"""The most rows between two looks at the validation loss."""
+"""The most rows between two checks of the validation loss."""
 PATIENCE = 8
-"""Looks in a row without progress that count as a stall."""
+"""Checks in a row without progress that count as a stall."""
 TOLERANCE = 0.001
 SLOWDOWN, SLOWDOWNS = 0.3, 2
 AVERAGING = 0.3
@@ -23,7 +24,7 @@ AVERAGING = 0.3
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Settings:
     hidden: int
     sigmoid: bool
     epochs: int
@@ -53,26 +54,36 @@ class Recipe:
 class Trained(NamedTuple):
     network: Network
     curve: np.ndarray
-    """A row for each look at the validation rows: epochs so far, loss."""
+    """A row for each check of the validation loss: epochs so far, loss."""
 
 
-def train(start: Network, sample: Sample, validation: Rows, recipe: Recipe, rng: np.random.Generator) -> Trained:
+def train(start: Network, sample: Sample, validation: Rows, settings: Settings, rng: np.random.Generator) -> Trained:
     """Back-propagate from `start`. The paper's network runs all its epochs and keeps its last weights.
 
     The modern one is judged by a running average of its weights, which smooths away the jitter of single steps.
     When the validation loss stalls the steps shrink, and when that no longer helps, the best average is kept.
     """
     weights, moments = start.weights.copy(), np.zeros((2, len(start.weights)), np.float32)
-    rate, decay, sparsity = map(np.float32, (recipe.rate, recipe.decay, recipe.sparsity))
+    rate, decay, sparsity = map(np.float32, (settings.rate, settings.decay, settings.sparsity))
     best = average = start
     # Where one class has nearly all the rows, every loss is small, and so is real progress.
-    tolerance = TOLERANCE * min(entropy(validation.y), 1)
-    lowest = bar = math.inf
+    tolerance = TOLERANCE * min(entropy(np.bincount(validation.y)), 1)
+    lowest = to_beat = math.inf
     steps = seen = stalled = slowdowns = 0
     curve: list[tuple[float, float]] = []
-    for rows, order in _orders(sample, recipe.epochs, rng):
+    for rows, order in _orders(sample, settings.epochs, rng):
         steps = kernels.descend(
-            weights, start.hidden, start.sigmoid, *rows, order, recipe.batch_size, rate, decay, sparsity, moments, steps
+            weights,
+            start.hidden,
+            start.sigmoid,
+            *rows,
+            order,
+            settings.batch_size,
+            rate,
+            decay,
+            sparsity,
+            moments,
+            steps,
         )
         share = 1.0 if start.sigmoid else max(AVERAGING, 1 / (len(curve) + 1))
         average = replace(start, weights=(1 - share) * average.weights + share * weights)
@@ -82,8 +93,8 @@ def train(start: Network, sample: Sample, validation: Rows, recipe: Recipe, rng:
         if loss < lowest or start.sigmoid:
             best, lowest = average, loss
         stalled += 1
-        if loss < bar or start.sigmoid:
-            bar, stalled = loss - tolerance, 0
+        if loss < to_beat or start.sigmoid:
+            to_beat, stalled = loss - tolerance, 0
         if stalled == PATIENCE:
             if slowdowns == SLOWDOWNS:
                 break

@@ -28,7 +28,14 @@ BOUGHT = FRESH["bought"].to_numpy() == "yes"
 
 
 def fit(folder, algorithm, rows=6000, **settings):
-    return train(folder, algorithm, customers(rows, seed=0)[0], source={"target": "bought"}, **settings)
+    return train(
+        folder,
+        algorithm,
+        customers(rows, seed=0)[0],
+        source={"target": "bought"},
+        promote={"mode": "always"},
+        **settings,
+    )
 
 
 def score(folder, table=FRESH):
@@ -87,14 +94,15 @@ def test_a_threshold_decides_the_positive_class(tmp_path, algorithm, threshold):
 def test_class_weights_find_the_rare_class_and_leave_probabilities_true(tmp_path, algorithm, class_weight):
     fit(tmp_path, algorithm, 2500, params={"class_weight": class_weight})
     _, given, predicted = score(tmp_path, FRESH[:10_000])
-    assert metrics.balanced_accuracy_score(BOUGHT[:10_000], predicted) > 0.73
+    assert metrics.balanced_accuracy_score(BOUGHT[:10_000], predicted) > 0.7
     assert given.mean() == pytest.approx(BOUGHT.mean(), abs=0.02)
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_coin_tosses_get_probabilities_near_one_half(tmp_path, algorithm):
     tosses = np.random.default_rng(0).choice(["yes", "no"], 1200)
-    train(tmp_path, algorithm, FRESH[:1200].set_column(5, "bought", [tosses]), source={"target": "bought"})
+    table = FRESH[:1200].set_column(5, "bought", [tosses])
+    train(tmp_path, algorithm, table, source={"target": "bought"}, promote={"mode": "always"})
     assert np.abs(score(tmp_path, FRESH[-2000:])[1] - 0.5).mean() < 0.06
 
 

@@ -36,7 +36,7 @@ def test_two_classes_agree_with_scikit_learn(sharpness):
     flagged = given >= found["threshold_at_recall", "0.5"]
     assert metrics.recall_score(truth, flagged) == pytest.approx(0.5, abs=0.02)
     assert metrics.precision_score(truth, flagged) == pytest.approx(found["precision_at_recall", "0.5"], abs=0.005)
-    assert found["calibration_observed", "0"] == pytest.approx(truth[given < 0.1].mean(), abs=1e-3)
+    assert found["calibration_observed", "0.05"] == pytest.approx(truth[abs(given - 0.075) < 0.025].mean(), abs=2e-3)
 
 
 @pytest.mark.parametrize(("classes", "tolerance"), [(5, 5e-4), (200, 5e-3)])

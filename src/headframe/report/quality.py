@@ -61,12 +61,13 @@ def ranking_charts(trained: Trained) -> Iterator[Chart]:
     yield Plot("Precision and recall", subject, series=series, x_label="recall", y_label="precision")
 
     rows, expected, observed = (trained.by_label(f"calibration_{name}") for name in ("rows", "expected", "observed"))
-    shown = [tenth for tenth in rows if rows[tenth] >= min(FEWEST_CALIBRATION_ROWS, max(rows.values()))]
-    x, y = ([side[tenth] for tenth in shown] for side in (expected, observed))
+    shown = [low for low in rows if rows[low] >= min(FEWEST_CALIBRATION_ROWS, max(rows.values()))]
+    x, y = ([side[low] for low in shown] for side in (expected, observed))
+    ideal = [0, max(x + y)]
     yield Plot(
         "Calibration",
-        f"{subject} A point for each tenth of probability that has {FEWEST_CALIBRATION_ROWS} rows.",
-        series=[Series([0, 1], [0, 1], "thin", 1, "ideal"), Series(x, y, name="model"), Series(x, y, "dots")],
+        f"{subject} A point for each range of probability with {FEWEST_CALIBRATION_ROWS} rows or more.",
+        series=[Series(ideal, ideal, "thin", 1, "ideal"), Series(x, y, name="model"), Series(x, y, "dots")],
         x_label="probability given",
         y_label="share observed",
     )

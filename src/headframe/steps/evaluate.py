@@ -24,7 +24,7 @@ def measure(run: Run[Any]) -> None:
     for model, fit in zip(models, run.fits, strict=True):
         parts: list[Part] = [] if fit.held_out is None else ["test"]
         evaluated = bool(parts) or len(models) == 1
-        # A miner's own counts already say how it does on its training rows.
+        # Apriori's training rows are not measured: its supports and confidences already describe them.
         if model is models[-1] and run.dataset.target:
             parts.append("train")
         trials.append(Trial(model, fit, tuple(parts), segments if parts and evaluated else ()))

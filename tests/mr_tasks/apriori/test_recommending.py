@@ -17,9 +17,9 @@ def lists(rows):
 @example([([item], [item + 1]) for item in range(40)], [[7], [40], [3, 30]], 2).via("children found by bisection")
 def test_recommendations_equal_a_scan_of_every_rule(rules, baskets, most):
     index = index_rules(lists([r[0] for r in rules]), lists([r[1] for r in rules]), np.full(len(rules), 0.5), 41)
-    advice = recommend(index, lists(baskets), most)
+    found = recommend(index, lists(baskets), most)
     offered = held = 0
-    for basket, items, behind in zip(baskets, advice.items.tolist(), advice.rules.tolist(), strict=True):
+    for basket, items, behind in zip(baskets, found.items.tolist(), found.rules.tolist(), strict=True):
         best, offers = {}, set()
         for number, (antecedent, consequent) in enumerate(rules):
             for item in consequent if set(antecedent) <= set(basket) else []:
@@ -29,4 +29,4 @@ def test_recommendations_equal_a_scan_of_every_rule(rules, baskets, most):
         assert list(zip(items, behind, strict=True)) == [*best.items(), *[(NOTHING, NOTHING)] * most][:most]
         offered += len(offers)
         held += sum(offer[-1] in basket for offer in offers)
-    assert (advice.offered, advice.held, advice.promised) == (offered, held, pytest.approx(offered / 2))
+    assert (found.offered, found.held, found.promised) == (offered, held, pytest.approx(offered / 2))

@@ -110,7 +110,7 @@ def test_rules_read_as_sentences_and_missing_values_keep_their_rows(tmp_path):
 @pytest.mark.parametrize(("classes", "rules"), [(list("aab") * 4, 1), (list("ab") * 6, 0)])
 def test_constant_features_give_the_majority(tmp_path, select, classes, rules):
     table = pa.table({"x": [1.0] * 12, "y": classes})
-    result = chi(tmp_path, table, params={"select": select}, evaluate=ALL_ROWS)
+    result = chi(tmp_path, table, params={"select": select}, evaluate=ALL_ROWS, promote={"mode": "always"})
     assert result.metrics["rules"] == rules
     assert set(headframe.load("job", store=tmp_path / "store").predict(table)["prediction"].to_pylist()) == {"a"}
 

@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 
 from headframe.mr_tasks.curve.kmeans import k_means
 from headframe.mr_tasks.curve.least_squares import damped_step, free_directions, solve, triangle
-from headframe.mr_tasks.curve.qr import absorb
+from headframe.mr_tasks.curve.qr import update_factor
 
 seeds = st.integers(0, 2**32 - 1)
 
 
 def factor_of(columns, mask=None):
     factor = np.zeros((len(columns), len(columns)))
-    absorb(factor, np.ascontiguousarray(columns), np.ones(columns.shape[1], bool) if mask is None else mask)
+    update_factor(factor, np.ascontiguousarray(columns), np.ones(columns.shape[1], bool) if mask is None else mask)
     return factor
 
 

@@ -188,7 +188,7 @@ def test_missing_values_keep_their_rows(tmp_path):
     gaps = np.arange(600) % 10 == 0
     columns = {"x": pa.array(X, mask=gaps), "colour": pa.array(COLOUR, mask=np.roll(gaps, 1)), "y": X + NOISE}
     outcome = fit(tmp_path, columns)
-    assert "'x' is missing in 60 training rows" in outcome.notes
+    assert "mean where it is missing: 'x' in 60." in outcome.notes
     assert outcome.rows("coefficients")[-1]["term"] == "colour=(missing)"
     scored = outcome.predict(x=[None, X[~gaps].mean()], colour=["red", "red"])
     assert scored["prediction"][0] == pytest.approx(scored["prediction"][1])

@@ -6,7 +6,7 @@ import pytest
 
 from headframe.mr_tasks.ebat import selection
 from headframe.mr_tasks.ebat.params import EbatParams
-from headframe.mr_tasks.ebat.selection import fuse, likelihood_fitness, paper_fitness, subsets_of, train_judges
+from headframe.mr_tasks.ebat.selection import fuse, likelihood_fitness, paper_fitness, subsets_of, train_surrogates
 from headframe.mr_tasks.network.sample import Rows
 
 # One bat with one of four features; three of its four rows are right.
@@ -34,17 +34,18 @@ def test_no_subset_is_empty():
 
 
 def test_the_whole_swarm_scores_as_each_bat_would_alone():
-    judge = train_judges(product_of_two(3), 2, np.random.default_rng(0))[0]
+    surrogate = train_surrogates(product_of_two(3), np.arange(800), 2, np.random.default_rng(0))[0]
     subsets = np.array(list(product([False, True], repeat=3)))
-    alone = [judge.network.scores(judge.validation.x * subset) for subset in subsets]
-    np.testing.assert_allclose(judge.scores(subsets), alone, atol=1e-6)
+    alone = [surrogate.network.scores(surrogate.validation.x * subset) for subset in subsets]
+    np.testing.assert_allclose(surrogate.scores(subsets), alone, atol=1e-6)
 
 
 @pytest.mark.parametrize("warm_start", [True, False])
 def test_features_that_help_only_together_are_found(warm_start):
     params, rng = EbatParams(warm_start=warm_start), np.random.default_rng(0)
-    flight = selection.select_features(product_of_two(20), np.arange(20), 20, 2, params, rng)
-    assert np.flatnonzero(subsets_of(flight.best[None])[0]).tolist() == [0, 1]
+    surrogates = train_surrogates(product_of_two(20), np.arange(800), 2, rng)
+    result = selection.select_features(surrogates, np.arange(20), 20, params, rng)
+    assert np.flatnonzero(subsets_of(result.best[None])[0]).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headframe.mr_tasks.ebat.swarm import bat_move, ebat_move, fly, pulse_rate, random_walk
+from headframe.mr_tasks.ebat.swarm import bat_move, ebat_move, maximise, pulse_rate, random_walk
 
 
 def test_a_move_of_bat_worked_by_hand():
@@ -40,18 +40,18 @@ def flight_of(search, seed, iterations, calls=None):
         return -np.square(bats - 0.3).sum(axis=1)
 
     rng = np.random.default_rng(seed)
-    return fly(fitness, rng.random((12, 10)), iterations, search, rng)
+    return maximise(fitness, rng.random((12, 10)), iterations, search, rng)
 
 
 @given(st.sampled_from(["ebat", "bat", "random"]), st.integers(0, 100))
 def test_every_search_spends_the_same_budget_inside_the_cube_and_keeps_its_best(search, seed):
     calls = []
-    flight = flight_of(search, seed, 15, calls)
+    result = flight_of(search, seed, 15, calls)
     tried = np.array(calls)
     fitness = -np.square(tried - 0.3).sum(axis=2)
     assert tried.shape == (16, 12, 10) and tried.min() >= 0 and tried.max() <= 1
-    np.testing.assert_array_equal(flight.history[:, 0], np.maximum.accumulate(fitness.max(axis=1)))
-    np.testing.assert_array_equal(flight.best, tried.reshape(-1, 10)[fitness.argmax()])
+    np.testing.assert_array_equal(result.history[:, 0], np.maximum.accumulate(fitness.max(axis=1)))
+    np.testing.assert_array_equal(result.best, tried.reshape(-1, 10)[fitness.argmax()])
 
 
 @pytest.mark.parametrize("search", ["ebat", "bat"])
