@@ -9,7 +9,7 @@ from headframe.core.calibration import Calibration
 from headframe.core.dataset import Fit
 from headframe.core.decision import DecisionRule, check_classes
 from headframe.core.run import SAMPLE, Run, Saved, by_key
-from headframe.core.splits import DRAW, validation_draws
+from headframe.core.splits import validation_draws
 from headframe.infra.mapreduce import ArrayJob
 from headframe.mr_tasks.chi import rules
 from headframe.mr_tasks.chi.cross_validation import CrossValidation
@@ -60,10 +60,7 @@ def domains(run: Run[ChiParams]) -> None:
 
 def _calibrated(run: Run[ChiParams], fit: Fit, model: ChiModel) -> ChiModel:
     """On staging's sample, since without `select` no job draws one."""
-    rows = run.load(SAMPLE).to_batches()[0]
-    if DRAW not in rows.schema.names:
-        rows = rows.append_column(DRAW, np.arange(len(rows)))
-    rows = fit.rows(rows)
+    rows = fit.rows(run.load(SAMPLE).to_batches()[0])
     rows = rows.take(np.random.default_rng(run.job.seed).permutation(len(rows)))
     return CrossValidation(rows, validation_draws(rows), model, run.params).calibrated(model)
 

@@ -95,7 +95,7 @@ def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Tr
             held_back.append(block.where(draws < validation_share))
             yield block.where(draws >= validation_share)
 
-    def learn(sample: Sample, validation: Rows | None = None) -> tuple[Trained, SearchResult]:
+    def learn(sample: Sample, validation: Rows | None, params: EbatParams) -> tuple[Trained, SearchResult]:
         some = next(sample.stream(rng))
         searched = some.take(rng.permutation(len(some.y))[:SWARM_ROWS])
         network, result = search_weights(settings.start(inputs, len(training_set.classes), rng), searched, params, rng)
@@ -107,15 +107,17 @@ def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Tr
     if rows >= FEW_ROWS * (1 if uncommon >= FEW_UNCOMMON_ROWS else 4):
         with collect(not_held_back(), rows, inputs, rng) as sample:
             validation = join(held_back)
-            trained, result = learn(sample if sample.rows else Sample.of(validation), validation)
+            trained, result = learn(sample if sample.rows else Sample.of(validation), validation, params)
         return trained, result, training_set.calibrate(trained.network.scores(validation.x), validation.y)
 
     settings = replace(settings, decay=settings.decay * FEW_ROWS_DECAY)
     table, draws = _joined(training_set.sampled(plan.splits, share, rng))
-    trained, result = learn(Sample.of(table))
+    trained, result = learn(Sample.of(table), None, params)
     scores = trained.network.scores(table.x)
+    # The swarm's search is half the work, and back-propagation reaches like scores without it.
+    quick = params.model_copy(update={"iterations": 1}) if params.backpropagation else params
     for fold in folds_of(draws, CALIBRATION_FOLDS):
-        scores[:, fold] = learn(Sample.of(table.where(~fold)))[0].network.scores(table.x[fold])
+        scores[:, fold] = learn(Sample.of(table.where(~fold)), None, quick)[0].network.scores(table.x[fold])
     return trained, result, training_set.calibrate(scores, table.y)
 
 

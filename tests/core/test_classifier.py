@@ -125,3 +125,15 @@ def test_settings_that_name_no_class_are_refused(tmp_path, target, params, messa
     table = FRESH[:400].append_column("coin", [["heads", "tails"] * 200])
     with pytest.raises(HeadframeError, match=message):
         train(tmp_path, "chi", table, source={"target": target}, params=params)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("blur", [0, 0.01], ids=["copies", "groups"])
+def test_repeated_coin_tosses_do_not_make_a_model_sure(tmp_path, algorithm, blur):
+    """A model that validated on copies of its training rows would memorise them, and be calibrated to trust that."""
+    random, customer = np.random.default_rng(0), np.arange(600).repeat(5)
+    x = random.normal(size=(4, 600))[:, customer] + blur * random.normal(size=(4, 3000))
+    table = pa.table([*x, random.choice(["yes", "no"], 600)[customer]], [*"abcd", "bought"])
+    table = table.append_column("customer_id", [customer]) if blur else table
+    train(tmp_path, algorithm, table, source={"target": "bought"}, promote={"mode": "always"})
+    assert np.abs(score(tmp_path, FRESH[:2000])[1] - 0.5).mean() < 0.08

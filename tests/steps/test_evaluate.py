@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -6,6 +8,8 @@ from sklearn import metrics
 
 import headframe
 from tests.support import published, train
+
+UNUSED_REGION = {"target": "y", "ignore": ["region"]}
 
 
 def noisy(rows, seed, classes=3):
@@ -73,6 +77,50 @@ def test_refit_publishes_a_model_of_all_rows_with_the_test_figures_of_the_other(
         assert refit.metrics[name] == pytest.approx(plain.metrics[name])
     rows = [row for row in published(refit, "metrics").to_pylist() if (row["metric"], row["part"]) == ("rows", "train")]
     assert [row["value"] for row in rows] == [400]
+
+
+@pytest.mark.parametrize("evaluate", [{}, {"refit": True}, {"folds": 3}, {"holdout": 0}])
+def test_segments_share_out_the_evaluation_rows(tmp_path, evaluate):
+    table = with_regions(noisy(600, seed=0))
+    result = train(tmp_path, "chi", table, source=UNUSED_REGION, evaluate={"segments": ["region"], **evaluate})
+    rows, accuracy = (by_segment(result, name) for name in ("rows", "accuracy"))
+    assert list(rows) == ["<north>", "south", None] and sum(rows.values()) == result.metrics["rows"]
+    assert np.average([*accuracy.values()], weights=[*rows.values()]) == pytest.approx(result.metrics["accuracy"])
+    assert "<td>&lt;north&gt;</td>" in Path(result.path, "report.html").read_text()
+
+
+def test_a_segment_has_the_figures_of_its_own_rows(tmp_path):
+    table, test = map(with_regions, samples())
+    pq.write_table(test, tmp_path / "test.parquet")
+    evaluate = {"segments": ["region"], "test": str(tmp_path / "test.parquet")}
+    result = train(tmp_path, "chi", table, source=UNUSED_REGION, evaluate=evaluate)
+    scored = headframe.load("job", store=tmp_path / "store").predict(test).to_pandas()
+    right = (scored["prediction"] == scored["y"]).groupby(scored["region"], dropna=False).mean()
+    assert list(by_segment(result, "accuracy").values()) == pytest.approx(right.tolist())
+
+
+@pytest.mark.hadoop
+def test_both_engines_give_the_same_figures(tmp_path, hadoop_store):
+    settings = {
+        "source": UNUSED_REGION,
+        "params": {"positive": "c", "threshold": 0.3, "class_weight": "balanced"},
+        "evaluate": {"segments": ["region"], "refit": True},
+        "splits": 3,
+    }
+    table = with_regions(noisy(600, seed=0))
+    local = train(tmp_path, "chi", table, **settings)
+    cluster = train(tmp_path, "chi", table, engine="hadoop", store=hadoop_store, **settings)
+    for name in ("metrics", "model/classes"):
+        assert published(cluster, name) == published(local, name)
+
+
+def with_regions(table):
+    return table.append_column("region", [["south", "<north>", "south", None] * (len(table) // 4)])
+
+
+def by_segment(result, metric):
+    rows = published(result, "metrics").to_pylist()
+    return {row["segment_value"]: row["value"] for row in rows if (row["metric"], row["part"]) == (metric, "segment")}
 
 
 def samples():

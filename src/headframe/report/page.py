@@ -57,7 +57,7 @@ def render(run: Run[Any], model: Model, tables: dict[str, pa.Table], earlier: li
         check_lines=sections.check_lines(validation),
         data_charts=[
             *sections.drift_charts(draft.table("drift")),
-            sections.column_listing(manifest["columns"], draft.table("profile")),
+            sections.column_listing(manifest["columns"], draft.table("profile"), manifest.get("read_spec", {})),
         ],
         run_charts=[sections.time_bars(steps), sections.file_listing(manifest["files"])],
     )

@@ -101,7 +101,7 @@ def drift_charts(drift: pa.Table) -> Iterator[Chart]:
     )
 
 
-def column_listing(columns: list[dict[str, Any]], profiles: pa.Table) -> Listing:
+def column_listing(columns: list[dict[str, Any]], profiles: pa.Table, read_spec: dict[str, Any]) -> Listing:
     rows: list[list[Any]] = []
     for column, profile in zip(columns, profiles.slice(0, SHOWN_ROWS).to_pylist(), strict=False):
         if profile["rows"] is None:
@@ -111,7 +111,9 @@ def column_listing(columns: list[dict[str, Any]], profiles: pa.Table) -> Listing
             in_range = " to ".join(number(profile[end]) for end in ("low", "high") if profile[end] is not None)
             values = in_range if column["kind"] == "numeric" else f"{len(profile['categories']):,} distinct"
         rows.append([column["name"], column["role"], column["kind"], values, missing])
-    caption = f"The first {len(rows)} of {len(columns):,}." if len(columns) > len(rows) else ""
+    caption = f"The first {len(rows)} of {len(columns):,}. " if len(columns) > len(rows) else ""
+    if known := [f"{key.replace('_', ' ')} {value!r}" for key, value in read_spec.items() if value or value is False]:
+        caption += f"Read with {', '.join(known)}."
     return Listing("Columns", caption, header=["Column", "Role", "Kind", "Values", "Missing, %"], rows=rows)
 
 

@@ -182,7 +182,8 @@ def test_cross_validation_publishes_the_model_of_every_basket(tmp_path, method):
 @pytest.mark.parametrize("method", METHODS)
 def test_hadoop_gives_the_local_model(tmp_path, hadoop_store, method):
     settings = {"params": {"method": method, "min_count": 30, "max_length": 3}, "splits": 2}
+    settings["evaluate"] = {"holdout": 0.2 if method == "oaa" else 0}
     local = run_apriori(tmp_path, random_baskets(300), **settings)
     remote = run_apriori(tmp_path, random_baskets(300), store=hadoop_store, engine="hadoop", **settings)
-    for table in ("model/itemsets", "model/rules"):
+    for table in ("model/itemsets", "model/rules", "metrics"):
         assert published(remote, table) == published(local, table)

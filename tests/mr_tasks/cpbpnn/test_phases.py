@@ -31,7 +31,7 @@ def test_the_rounds_account_for_every_scored_row(tmp_path, share_hidden):
 
 def test_a_row_that_no_round_accepts_is_flagged_and_takes_its_best_class(tmp_path):
     table = blobs(classes=6).drop_columns(["x", "y"])
-    fit(tmp_path, "cpbpnn", table)
+    fit(tmp_path, "cpbpnn", table, promote={"mode": "always"})
     left = [row for row in predict(tmp_path, table).to_pylist() if row["round"] is None]
     assert len(left) > 300
     assert all(not row["covered"] and row["score"] == max(dict(row["scores"]).values()) for row in left)
