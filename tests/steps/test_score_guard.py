@@ -179,6 +179,23 @@ def test_only_a_segment_that_lacked_a_column_in_training_excuses_it(tmp_path, st
         score(emptied(table.filter(day == "m"), "tip"), "day=m")
 
 
+def test_a_segment_shows_in_a_column_that_the_model_dropped(tmp_path, store):
+    def rated(rows, seed, region=None):
+        table = loans(rows, seed, region)
+        return table.select(["region", "rating"]).append_column("good", [table["rating"].to_numpy() > 5])
+
+    def score(table):
+        pyarrow.csv.write_csv(table, tmp_path / "new.csv")
+        return headframe.score("job", tmp_path / "new.csv", tmp_path / "scores", store=store, overwrite=True)
+
+    train(tmp_path, "chi", rated(3000, 0), source={"target": "good"})
+    assert list(headframe.load("job", store=store).inputs) == ["rating"]
+    assert score(rated(500, 1, "north").rename_columns({"region": "REGION"})).warnings == []
+    assert score(rated(500, 2).drop_columns("region")).rows == 500
+    with pytest.raises(HeadframeError, match="'rating' is missing"):
+        score(emptied(rated(500, 3), "rating"))
+
+
 def test_a_version_that_does_not_know_its_segments_allows_what_one_could_explain(score, store):
     [file] = store.glob("job/versions/*/profile/*")
     pq.write_table(pq.read_table(file).drop_columns("missing_by"), file)
@@ -243,7 +260,8 @@ def test_the_sample_is_uniform_over_unequal_tasks_and_batches():
         sampler = Sampler(task, 3, 1)
         for size in sizes:
             rows = np.arange(start, start := start + size)
-            sampler.add(pa.record_batch({"x": pa.array(rows, mask=rows % 10 == 0)}), pa.array(rows))
+            batch = pa.record_batch({"x": pa.array(rows, mask=rows % 10 == 0)})
+            sampler.add(batch, pa.array(rows), batch)
         parts.append(merge_samples(sampler.parts))
     sample = merge_samples(parts)
     assert (sample.rows, sample.missing.tolist()) == (start, [20_051, 0])

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -12,6 +13,8 @@ import pyarrow.compute as pc
 
 from headframe.core.profiles import profile_of
 from headframe.infra.location import Location
+from headframe.ingest.scoring import conform
+from headframe.ingest.spec import ReadSpec
 from headframe.registry import Version
 from headframe.schemas.checks import Drift
 from headframe.schemas.errors import HeadframeError
@@ -20,7 +23,7 @@ from headframe.schemas.suites import drift_rules
 from headframe.schemas.validation import Finding, Suite
 from headframe.steps.score.partitions import baselines, partition_of
 from headframe.steps.score.runs import ScoringLog
-from headframe.steps.score.sample import PREDICTION, Sample
+from headframe.steps.score.sample import PREDICTION, UNREAD, Sample
 from headframe.steps.validate import drift
 from headframe.steps.validate.profile import Row, bin_numbers, digest, profile_row
 from headframe.steps.validate.statistics import Statistic, count, findings_of
@@ -34,16 +37,28 @@ SHOWN = 10
 _LASTED = f"it has lasted for {LASTING_RUNS} scoring runs on fresh data"
 
 
-def guard(home: Location, version: Version, path: str, sample: Sample, limits: Drift) -> tuple[list[str], str | None]:
-    """Record the findings, and raise if the scores must not be written. Return the warnings, and the findings' file."""
+def training_profile(version: Version) -> dict[str, Row]:
     try:
-        training = {row["column"]: row for row in version.table("profile").to_pylist() if row["rows"]}
+        return {row["column"]: row for row in version.table("profile").to_pylist() if row["rows"]}
     except HeadframeError as error:
-        log.warning("The input was not compared with the training data. %s", error)
-        training = {}
+        log.warning("The input is not compared with the training data. %s", error)
+        return {}
+
+
+def segment_columns(training: dict[str, Row], inputs: Collection[str]) -> list[str]:
+    """The features that the model does not read, but that tell where its inputs are missing."""
+    found = {each["column"] for name in inputs if name in training for each in training[name].get("missing_by") or ()}
+    return sorted(found.difference(inputs))
+
+
+def guard(
+    home: Location, version: Version, training: dict[str, Row], path: str, sample: Sample, limits: Drift
+) -> tuple[list[str], str | None]:
+    """Record the findings, and raise if the scores must not be written. Return the warnings, and the findings' file."""
     fixed = partition_of(path, training)
     now = {name: _profile(sample, training[name]) for name in sample.table.column_names if name in training}
-    changes = [found for pair in baselines(training, now, fixed) for found in _compare(*pair)]
+    pairs = baselines(training, now | dict(_unread_profiles(version, training, sample, now)), fixed)
+    changes = [found for before, row in pairs if row["column"] in now for found in _compare(before, row)]
     findings = _judge("champion", changes, limits)
 
     target, partition = version.target, "/".join(map("=".join, fixed.items()))
@@ -92,6 +107,19 @@ def _profile(sample: Sample, like: Row) -> Row:
     missing = int(sample.missing[sample.table.schema.get_field_index(name)])
     row = profile_row(name, "feature", kind, profile_of(values)) | {"rows": sample.rows, "missing": missing}
     return row | bin_numbers(values, like.get("edges")) if kind == "numeric" else row
+
+
+def _unread_profiles(
+    version: Version, training: dict[str, Row], sample: Sample, inputs: Collection[str]
+) -> Iterator[tuple[str, Row]]:
+    """Of the `segment_columns`. Scoring does not need them, so one that is absent or unreadable is left out."""
+    spec = ReadSpec.from_manifest(version.manifest)
+    for name in segment_columns(training, inputs):
+        with suppress(HeadframeError, KeyError):
+            came = {name: sample.table[UNREAD + name].combine_chunks()}
+            table = pa.table(conform(pa.record_batch(came), spec, {name: spec.outputs[name]}))
+            own = replace(sample, rows=len(table), missing=np.array([table[name].null_count]), table=table)
+            yield name, _profile(own, training[name])
 
 
 def _compare(before: Row, now: Row) -> Iterator[tuple[Statistic, float]]:

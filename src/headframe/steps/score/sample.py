@@ -7,8 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.core.arrays import decoded
+from headframe.ingest.names import find_name
 
 PREDICTION = "__prediction__"
+UNREAD = "__unread__"
+"""A prefix."""
 
 SAMPLE_ROWS = 10_000
 SAMPLE_CELLS = 500_000
@@ -23,7 +26,7 @@ class Sample:
     missing: np.ndarray
     """By column of `table`, among all the rows."""
     table: pa.Table
-    """The model's inputs and `PREDICTION`, without dictionaries."""
+    """The model's inputs and `PREDICTION`, without dictionaries. Other columns are as they came, under `UNREAD`."""
     draws: np.ndarray
     cutoff: float
 
@@ -38,20 +41,26 @@ def merge_samples(parts: Sequence[Sample]) -> Sample:
 class Sampler:
     """Takes one task's share of the sample, from a batch at a time."""
 
-    def __init__(self, task: int, tasks: int, columns: int) -> None:
+    def __init__(self, task: int, tasks: int, columns: int, unread: Sequence[str] = ()) -> None:
+        """`unread` are columns to sample although the model does not read them, if the input has them."""
+        self._unread = unread
         self._size = max(min(SAMPLE_ROWS, SAMPLE_CELLS // (columns + 1)) // tasks, FEWEST_TASK_ROWS)
         self._random, self._lowest = np.random.default_rng(task), np.ones(1)
         self.parts: list[Sample] = []
 
-    def add(self, inputs: pa.RecordBatch, prediction: pa.Array) -> None:
+    def add(self, inputs: pa.RecordBatch, prediction: pa.Array, came: pa.RecordBatch) -> None:
         draws = self._random.random(len(prediction))
         self._lowest = np.concatenate([self._lowest, draws[draws < self._lowest.max()]])
         if len(self._lowest) > self._size:
             self._lowest = np.partition(self._lowest, self._size)[: self._size + 1]
         cutoff = float(self._lowest.max())
-        columns, kept = [*inputs.columns, prediction], pa.array(np.flatnonzero(draws < cutoff))
-        table = pa.table([_plain(each.take(kept)) for each in columns], [*inputs.schema.names, PREDICTION])
-        missing = np.array([each.null_count for each in columns])
+        columns = dict(zip(inputs.schema.names, inputs.columns, strict=True)) | {PREDICTION: prediction}
+        columns |= {
+            UNREAD + name: came[found] for name in self._unread if (found := find_name(name, came.schema.names))
+        }
+        kept = pa.array(np.flatnonzero(draws < cutoff))
+        table = pa.table({name: _plain(values.take(kept)) for name, values in columns.items()})
+        missing = np.array([values.null_count for values in columns.values()])
         self.parts.append(Sample(len(draws), missing, table, draws[kept], cutoff))
 
 

@@ -30,7 +30,7 @@ from headframe.jobs import load_drift
 from headframe.registry import Registry, Version
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
-from headframe.steps.score.guard import guard
+from headframe.steps.score.guard import guard, segment_columns, training_profile
 from headframe.steps.score.sample import Sample, Sampler, merge_samples
 from headframe.store import job_home
 
@@ -78,7 +78,7 @@ class PublishedModel:
         """`rows`, with what the model makes of their `inputs`."""
         added = self.model.predict(inputs)
         if sampler:
-            sampler.add(inputs, added["prediction"])
+            sampler.add(inputs, added["prediction"], rows)
         added["version"] = pa.repeat(pa.scalar(self.version), rows.num_rows)
         # Hive, Spark and DuckDB match names whatever their case.
         taken = {name.casefold() for name in [*added, *rows.schema.names]}
@@ -108,10 +108,10 @@ class Scored:
     """The Parquet file of every check; None if the store could not be written."""
 
 
-class Score(ArrayJob[tuple[PublishedModel, Location, int]]):
+class Score(ArrayJob[tuple[PublishedModel, Location, int, list[str]]]):
     def mapper(self, _: None, task: tuple[int, Readable]) -> Iterator[Pair]:
-        (published, folder, tasks), (index, part) = self.config, task
-        sampler, account, unseen = Sampler(index, tasks, len(published.model.inputs)), Account(), 0
+        (published, folder, tasks, unread), (index, part) = self.config, task
+        sampler, account, unseen = Sampler(index, tasks, len(published.inputs), unread), Account(), 0
         size = published.model.batch_rows
         batches = (
             published.scored(batch.values.slice(start, size), batch.came.slice(start, size), sampler)
@@ -166,8 +166,10 @@ def score(
     reachable = engine.name == "local" or not isinstance(draft, LocalLocation)
     work = draft if reachable else home / "_work" / f"score-{work_name}"
     try:
-        sample, unseen, account = _score_into(work, PublishedModel.of(name, found), str(input), engine)
-        warnings, findings = guard(home, found, source.uri, sample, limits)
+        published, training = PublishedModel.of(name, found), training_profile(found)
+        unread = segment_columns(training, published.inputs)
+        sample, unseen, account = _score_into(work, published, unread, str(input), engine)
+        warnings, findings = guard(home, found, training, source.uri, sample, limits)
         if not reachable:
             for entry in (work / "scores").children():
                 with entry.location.open() as file, (draft / "scores" / entry.location.name).create() as copy:
@@ -187,7 +189,9 @@ def score(
     )
 
 
-def _score_into(work: Location, published: PublishedModel, path: str, engine: Engine) -> tuple[Sample, int, Account]:
+def _score_into(
+    work: Location, published: PublishedModel, unread: list[str], path: str, engine: Engine
+) -> tuple[Sample, int, Account]:
     """A sample of what was scored, the number of rows with an unseen category, and the account of the reading."""
     numbers, reports = itertools.count(), list[tuple[Sample, int]]()
 
@@ -196,7 +200,8 @@ def _score_into(work: Location, published: PublishedModel, path: str, engine: En
 
     def score_all(parts: Sequence[Readable]) -> Account:
         (work / "scores").delete()
-        pairs, account = run_job(Score, (published, work / "scores", len(parts)), list(enumerate(parts))), Account()
+        config, account = (published, work / "scores", len(parts), unread), Account()
+        pairs = run_job(Score, config, list(enumerate(parts)))
         reports[:] = [value for key, value in pairs if key == "sample"]
         for read in (value for key, value in pairs if key == "account"):
             account.merge(read)
