@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from headframe.infra.location import Location
     from headframe.infra.mapreduce import Engine
 
+NOTE_WIDTH = 1000
+"""Of the column in Airflow's database."""
+
 
 class HeadframeOperator(BaseOperator):
     """With `conn_id`, works on that connection's cluster; without, on the worker's own cores.
@@ -68,5 +71,5 @@ def as_markdown(text: str) -> str:
 
 def add_note(context: Any, title: str, text: str) -> None:
     """Say what became of a run in its note, which the UI shows beside it, after whatever a person wrote there."""
-    parts = [context["dag_run"].note, f"**{title}.** {as_markdown(text)}"]
-    context["ti"].update_dagrun_note("\n\n".join(filter(None, parts))[-1000:])  # The column's width.
+    parts = [context["dag_run"].note, f"**{title}.** {as_markdown(text)}"[:NOTE_WIDTH]]
+    context["ti"].update_dagrun_note("\n\n".join(filter(None, parts))[-NOTE_WIDTH:])

@@ -76,6 +76,8 @@ def add_steps(start: "StartOperator", job: Job[Any], on_refusal: Callbacks, on_s
     *steps, promotion = steps_of(algorithm)
 
     def task(step: Step, task_id: str) -> StepOperator:
+        if step.name == "validate":
+            return ValidateOperator(task_id=task_id, step=step, on_stale=on_stale, **shared)
         operator = StepOperator(task_id=task_id, step=step, **shared)
         if any(phase.name == step.name for phase in algorithm.phases):
             operator.custom_operator_name = f"{algorithm.name} phase"
@@ -213,12 +215,33 @@ class StepOperator(RunOperator):
         pass
 
 
+class ValidateOperator(StepOperator):
+    """Runs that the data stops leave the champion stale too."""
+
+    def __init__(self, *, on_stale: Callbacks = (), **options: Any) -> None:
+        super().__init__(**options)
+        self.on_stale = _listed(on_stale)
+
+    def execute(self, context: Any) -> None:
+        from headframe.steps.validate.step import DataFailed
+
+        try:
+            super().execute(context)
+        except DataFailed as error:
+            version = self.ticket(context)["version"]
+            add_note(context, f"Stopped {version}", str(error))
+            if error.is_stale:
+                context.update(reason=str(error), version=version)
+                self.on_failure_callback = [*self.on_failure_callback, *self.on_stale]
+            raise
+
+
 class PromoteOperator(StepOperator):
     """Ends as skipped when the gate refused, since only a task that succeeds updates its asset."""
 
     def __init__(self, *, on_refusal: Callbacks = (), on_stale: Callbacks = (), **options: Any) -> None:
         super().__init__(**options)
-        self.on_refusal, self.on_stale = ([each] if callable(each) else list(each) for each in (on_refusal, on_stale))
+        self.on_refusal, self.on_stale = _listed(on_refusal), _listed(on_stale)
 
     def after_step(self, run: "Run[Any]", context: Any) -> None:
         from headframe.pipeline import result_of
@@ -229,11 +252,8 @@ class PromoteOperator(StepOperator):
         add_note(context, f"{result.outcome.capitalize()} {result.version}", reason)
         if not result.promoted:
             context.update(reason=reason, version=result.version)
-            self.on_skipped_callback = [
-                *self.on_skipped_callback,
-                *self.on_refusal,
-                *(self.on_stale if warning else ()),
-            ]
+            notified = self.on_refusal + self.on_stale if warning else self.on_refusal
+            self.on_skipped_callback = [*self.on_skipped_callback, *notified]
             raise AirflowSkipException(result.reason)
         context["outlet_events"][champion_asset(result.name)].extra = {"version": result.version, "path": result.path}
 
@@ -252,3 +272,7 @@ class FinishOperator(RunOperator):
         result = result_of(run)
         run.work.delete()
         return {"name": result.name, "version": result.version, "path": result.path, "promoted": result.promoted}
+
+
+def _listed(callbacks: Callbacks) -> list[Callback]:
+    return [callbacks] if callable(callbacks) else list(callbacks)

@@ -32,6 +32,8 @@ class Drift(Section):
     """The fall in the number of rows, as a share of the champion's."""
     rows_gained: Thresholds = Thresholds.model_construct(warn=0.9)
     """The rise in the number of rows, as a share of the champion's; a file delivered twice gives 1."""
+    targets_lost: Thresholds = Thresholds.model_construct(warn=0.05, stop=0.2)
+    """The rise in the share of rows that are left out, since they have no target yet or were rejected."""
     columns_changed: Thresholds = Thresholds.model_construct(warn=0.0)
     """1 for a column that came, went or changed its kind."""
     missing_gained: Thresholds = Thresholds.model_construct(warn=0.05, stop=0.3)
@@ -56,7 +58,7 @@ class Drift(Section):
     @model_validator(mode="after")
     def _shares_are_not_percentages(self) -> Self:
         """A share never exceeds 1, so such a threshold would quietly check nothing."""
-        for name in ("rows_lost", "missing_gained", "new_categories"):
+        for name in ("rows_lost", "targets_lost", "missing_gained", "new_categories"):
             for _, limit in getattr(self, name):
                 if limit and limit > 1:
                     raise ValueError(f"{name} is a share from 0 to 1. For {limit:g}% write {limit / 100:g}.")

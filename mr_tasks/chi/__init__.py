@@ -25,6 +25,6 @@ ALGORITHM = Algorithm(
         Phase("weigh", "Weigh every rule on all rows.", when=lambda job: job.params.fusion == "exact"),
     ),
     load=_load,
-    gate_metric="accuracy",
+    gate_metric="auc",
     lower_is_better=frozenset({"log_loss"}),
 )

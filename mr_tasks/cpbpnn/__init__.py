@@ -29,6 +29,6 @@ ALGORITHM = Algorithm(
         ),
     ),
     load=_load,
-    gate_metric="accuracy",
+    gate_metric="auc",
     lower_is_better=frozenset({"log_loss"}),
 )

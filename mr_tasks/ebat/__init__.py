@@ -22,6 +22,6 @@ ALGORITHM = Algorithm(
         Phase("select_and_train", "Map: select features on each split. Reduce: fuse the choices, train the network."),
     ),
     load=_load,
-    gate_metric="accuracy",
+    gate_metric="auc",
     lower_is_better=frozenset({"log_loss"}),
 )

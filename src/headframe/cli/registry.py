@@ -3,10 +3,10 @@
 import argparse
 import itertools
 import json
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from headframe.cli.options import Commands, Handler, add_command, add_json, add_store
+from headframe.cli.printing import metric_lines, number, print_columns
 
 if TYPE_CHECKING:
     from headframe.registry import Registry
@@ -45,9 +45,9 @@ def versions(options: argparse.Namespace) -> None:
         return
     lines = [("VERSION", "STATUS", "DATA", "METRIC", "REASON")]
     for row in rows:
-        figure = f"{row['metric']} {_number(row['metrics'].get(row['metric']))}" if "metric" in row else ""
+        figure = f"{row['metric']} {number(row['metrics'].get(row['metric']))}" if "metric" in row else ""
         lines.append((row["version"], row["status"], row.get("data_time", "")[:10], figure, row["reason"]))
-    _print_columns(lines)
+    print_columns(lines)
     _print_flags(registry)
 
 
@@ -65,20 +65,20 @@ def show(options: argparse.Namespace) -> None:
     _print_flags(registry)
     print()
     params = ", ".join(f"{key}={value}" for key, value in manifest["job"]["params"].items() if value is not None)
-    _print_columns(
+    print_columns(
         [
             ("algorithm", f"{row['algorithm']} ({params})"),
             ("source", version.source.path),
             ("rows", f"{manifest['rows_read']:,} read, {manifest['rows_rejected']:,} rejected"),
             ("data of", f"{version.data_time:%Y-%m-%d %H:%M:%S %Z}"),
-            *((name, _number(value)) for name, value in manifest["metrics"].items() if name != "rows"),
+            *(line for line in metric_lines(manifest["metrics"]) if line[0] != "rows"),
             *(("note", note) for step in manifest["steps"] for note in step["notes"]),
             ("report", str(version.folder / "report.html")),
         ]
     )
     print("\nLatest decisions")
     events = itertools.islice(registry.history.newest_first(), RECENT_EVENTS)
-    _print_columns((f"{event.time:%Y-%m-%d %H:%M}", event.action, event.version, event.reason) for event in events)
+    print_columns((f"{event.time:%Y-%m-%d %H:%M}", event.action, event.version, event.reason) for event in events)
 
 
 def promote(options: argparse.Namespace) -> None:
@@ -115,14 +115,3 @@ def _registry(options: argparse.Namespace) -> "Registry":
     from headframe.store import job_home
 
     return Registry(job_home(options.name, options.store))
-
-
-def _number(value: Any) -> str:
-    return "-" if value is None else f"{value:,.0f}" if float(value).is_integer() else f"{value:.6g}"
-
-
-def _print_columns(rows: Iterable[Sequence[str]]) -> None:
-    lines = list(rows)
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

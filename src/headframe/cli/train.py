@@ -6,6 +6,7 @@ import json
 from datetime import datetime
 
 from headframe.cli.options import Commands, add_command, add_engine, add_json, add_set, add_store
+from headframe.cli.printing import metric_lines, print_columns
 
 
 def add_commands(commands: Commands) -> None:
@@ -33,9 +34,9 @@ def run(options: argparse.Namespace) -> None:
     if options.json:
         print(json.dumps(dataclasses.asdict(result)))
         return
-    print(f"{result.name} {result.version}: {'promoted' if result.promoted else 'not promoted'}. {result.reason}")
-    for name, value in result.metrics.items():
-        print(f"  {name:<22}{value:,.0f}" if value.is_integer() else f"  {name:<22}{value:.6g}")
+    outcome = "promoted" if result.promoted else "not promoted"
+    print(f"{result.name} {result.version}: {outcome}. {result.reason}")
+    print_columns((f"  {name}", figure) for name, figure in metric_lines(result.metrics))
     print(result.path)
 
 

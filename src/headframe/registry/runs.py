@@ -21,6 +21,7 @@ RUNS = pa.schema(
         ("data_time", pa.timestamp("us", "UTC")),
         ("outcome", pa.string()),
         ("reason", pa.string()),
+        ("source_rows", pa.int64()),
         ("metric", pa.string()),
         ("value", pa.float64()),
         ("baseline", pa.float64()),
@@ -44,6 +45,7 @@ class RunRecord:
     data_time: datetime
     outcome: Outcome
     reason: str
+    source_rows: int
     metric: str | None = None
     value: float | None = None
     baseline: float | None = None
@@ -97,7 +99,7 @@ class RunLog:
         """Of every run, or of one version's. A damaged row is passed over: at worst a change is held for longer."""
         for file in reversed(self._files()):
             if file.name.endswith(f"{version}.parquet") and (table := parquet.read_if_whole(file)):
-                yield RunRecord(**table.select(RUNS.names).to_pylist()[0])
+                yield RunRecord(**table.to_pylist()[0])
 
     def since(self, champion: str | None) -> Iterator[RunRecord]:
         """The runs that have left this champion in place, newest first."""

@@ -52,11 +52,12 @@ class Version:
 
     @cached_property
     def model(self) -> Model:
-        kind = find_algorithm(self.manifest["job"]["algorithm"]).load().model
-        try:
-            return kind.from_tables(self._model_table)
-        except (LookupError, ValueError, TypeError, pa.ArrowException) as error:
-            raise HeadframeError(f"The model in {self.folder} is damaged ({error!r}). {_REMEDY}") from error
+        return self._read_model("model")
+
+    @cached_property
+    def tested_model(self) -> Model | None:
+        """Under `refit`, the model that the test rows measured. The gate compares later runs' with it."""
+        return self._read_model("tested_model") if self.manifest.get("tested_model_tables") else None
 
     @property
     def source(self) -> Source:
@@ -89,10 +90,17 @@ class Version:
             if row["part"] == part and row["fold"] is None and row["label"] is None
         }
 
-    def _model_table(self, name: str) -> pa.Table:
-        table, written = self.table(f"model/{name}"), self.manifest["model_tables"][name]
-        if table.num_rows != written:
-            raise HeadframeError(
-                f"{self.folder / 'model' / name} holds {table.num_rows} rows where {written} were published. {_REMEDY}"
-            )
-        return table
+    def _read_model(self, own_folder: str) -> Model:
+        def read(name: str) -> pa.Table:
+            # The tables that only describe a model are written for the published one alone.
+            folder = own_folder if name in self.manifest[f"{own_folder}_tables"] else "model"
+            table, written = self.table(f"{folder}/{name}"), self.manifest[f"{folder}_tables"][name]
+            if table.num_rows != written:
+                fault = f"holds {table.num_rows} rows where {written} were published"
+                raise HeadframeError(f"{self.folder / folder / name} {fault}. {_REMEDY}")
+            return table
+
+        try:
+            return find_algorithm(self.manifest["job"]["algorithm"]).load().model.from_tables(read)
+        except (LookupError, ValueError, TypeError, pa.ArrowException) as error:
+            raise HeadframeError(f"The model in {self.folder} is damaged ({error!r}). {_REMEDY}") from error

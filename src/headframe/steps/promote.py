@@ -9,7 +9,7 @@ from headframe.registry import Registry, workspace
 from headframe.registry.history import Event
 from headframe.registry.runs import RunRecord
 from headframe.steps.gate import Verdict, weigh
-from headframe.steps.validate.step import ARRIVAL
+from headframe.steps.validate.step import record_run
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ REWEIGHED = Saved[Verdict]("reweighed")
 
 def promote(run: Run[Any]) -> None:
     """Record the verdict, move the champion if it passed, and apply retention."""
-    registry, arrival, gate = Registry(run.home), run.load(ARRIVAL), run.job.promote
+    registry = Registry(run.home)
     version = registry.resolve(run.version)
     published = Verdict(**version.manifest["verdict"])
 
@@ -50,10 +50,7 @@ def promote(run: Run[Any]) -> None:
     registry.record(decide)
     verdict = run.load(REWEIGHED) if run.has(REWEIGHED) else published
     shared = {field.name: getattr(verdict, field.name) for field in fields(RunRecord) if hasattr(verdict, field.name)}
-    record = RunRecord(
-        version=run.version, data_time=run.data_time, data=None if arrival.backfill else arrival.data, **shared
-    )
-    record = registry.runs.add(record, gate.stale_after, counts=not arrival.backfill and gate.mode != "never")
+    record = record_run(run, **shared)
     if record.warning:
         log.warning("  %s", record.warning)
     run.save(PROMOTION, Promotion(version.folder.uri, record.outcome, record.reason, record.warning))

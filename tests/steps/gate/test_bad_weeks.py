@@ -8,7 +8,7 @@ import pytest
 
 import headframe
 from headframe import pipeline
-from tests.steps.gate.weeks import Job, baskets, changed, day, fewer_positives, leaking, shuffled
+from tests.steps.gate.weeks import ROWS, Job, baskets, changed, day, fewer_positives, leaking, shuffled
 
 HELD_THEN_PROMOTED = ["held", "held", "promoted"]
 
@@ -48,7 +48,6 @@ def test_shuffled_targets_are_no_first_champion(algorithm, tmp_path):
 
 
 @classifiers
-@pytest.mark.xfail(reason="A rare class is refused on few test rows", strict=False)
 def test_lost_positives_are_held_naming_both_rates_and_a_lasting_rate_is_accepted(job):
     def rate(rows):
         return f"{100 * np.mean(rows['y'].to_numpy() == 'yes'):.3g}%"
@@ -70,7 +69,29 @@ def test_a_file_delivered_twice_gains_nothing_and_the_next_day_goes_through(job)
 
 @everything
 def test_a_lasting_change_in_behaviour_is_promoted_by_the_third_run(job):
-    assert job.outcomes(job.day(turned=True) for _ in range(4)) == [*HELD_THEN_PROMOTED, "promoted"]
+    first, _, *later = job.outcomes(job.day(turned=True) for _ in range(4))
+    assert (first, later) == ("held", ["promoted"] * 2)
+
+
+@tables
+def test_behaviour_that_has_become_harder_to_predict_is_promoted_on_the_third_run(job):
+    days = (shuffled(job.day(), seed, where=np.arange(ROWS) % 3 == 0) for seed in range(3))
+    assert job.outcomes(days) == HELD_THEN_PROMOTED
+
+
+def test_a_change_in_behaviour_alone_is_promoted_on_the_second_run_but_not_if_a_column_has_moved(job):
+    assert job.outcomes(job.day(turned=True) for _ in range(2)) == ["held", "promoted"]
+    days = (changed(rows := job.day(turned=True), b=100 * rows["b"].to_numpy()) for _ in range(3))
+    assert job.outcomes(days) == HELD_THEN_PROMOTED
+
+
+def test_swapped_classes_of_equal_size_are_not_taken_for_a_change_in_behaviour(tmp_path):
+    def rows(seed, *names):
+        table = day("curve", seed)
+        return changed(table, y=np.where(table["y"].to_numpy() > 10, *names))
+
+    days = [rows(0, "yes", "no"), rows(1, "no", "yes"), rows(2, "no", "yes"), rows(3, "yes", "no")]
+    assert Job("chi", tmp_path).outcomes(days) == ["promoted", "held", "held", "promoted"]
 
 
 @tables
@@ -84,7 +105,6 @@ def test_a_new_leak_is_held_however_long_it_lasts(job):
 
 
 @tables
-@pytest.mark.xfail(reason="A slide is noticed late", strict=False)
 def test_drops_do_not_add_up_as_the_targets_get_worse(job):
     rows = 20_000 if job.algorithm != "curve" else 4000
     first = job.verdict(job.run(job.day(rows=rows)))["value"]
@@ -129,7 +149,7 @@ def test_the_run_after_a_rollback_does_not_undo_it(job):
     withdrawn = job.run(rows := job.day())
     headframe.rollback("job", store=job.store)
     again = job.run(rows.take(np.arange(len(rows))[::-1]))
-    assert not again.promoted and f"same rows and settings as {withdrawn.version}" in again.reason
+    assert not again.promoted and f"same rows and settings as the withdrawn {withdrawn.version}" in again.reason
     assert job.run().promoted
 
 
@@ -181,3 +201,38 @@ def test_different_faults_in_a_row_are_not_a_lasting_change(job):
 def test_data_that_is_different_every_day_does_not_keep_one_champion_for_ever(job):
     days = (changed(rows := job.day(), y=rows["y"].to_numpy() + 5 * n * (-1) ** n) for n in range(1, 7))
     assert "promoted" in job.outcomes(days)
+
+
+def test_a_weekly_dip_in_rows_stops_the_job_only_the_first_time(job):
+    def outcome(days_ahead, rows):
+        return job.outcomes([job.day(rows=rows)], data_time=datetime.now(UTC) + timedelta(days_ahead))[0]
+
+    found = [outcome(*run) for run in [(1, 2000), (2, 4000), (5, 2000), (6, 4000), (8, 2000)]]
+    assert found == ["stopped", "promoted", "stopped", "promoted", "promoted"]
+
+
+def test_deliveries_that_are_short_by_different_amounts_are_not_a_lasting_change(job):
+    assert job.outcomes(job.day(rows=rows) for rows in (2500, 2500, 300)) == ["stopped"] * 3
+
+
+def test_a_sudden_loss_of_targets_stops_the_run_even_if_the_rows_may_be_rejected(job):
+    rows = job.day(rows=6000)
+    lost = changed(rows, y=pa.array(rows["y"].to_numpy(), mask=np.arange(6000) % 3 == 0))
+    with pytest.raises(headframe.HeadframeError, match=r"targets_lost: 33\.3% of the rows have no target"):
+        job.run(lost, {"source.max_rejected": 0.5})
+
+
+def test_a_column_that_is_repaired_is_no_leak(job):
+    def misjoined():
+        return changed(job.day(), a=job.day()["a"])
+
+    assert job.run(misjoined(), {"promote.mode": "always"}).promoted
+    assert job.run().promoted
+
+
+def test_a_bad_delivery_that_stays_in_a_growing_source_does_not_spoil_the_champion(job):
+    spoilt = changed(rows := job.day(rows=2000), y=rows["y"].to_numpy() + 20)
+    deliveries = [day("curve", 0), spoilt, *(job.day() for _ in range(4))]
+    assert "promoted" not in job.outcomes(pa.concat_tables(deliveries[:count]) for count in range(2, 7))
+    assert "newest rows" in job.registry.history.latest().reason
+    assert job.run(pa.concat_tables(deliveries[:1] + deliveries[2:]), {"drift.accept": True}).promoted

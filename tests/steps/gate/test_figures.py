@@ -37,7 +37,7 @@ def test_an_error_is_compared_as_a_share():
     assert scale.show(scale.gain(figures(8 * ones), figures(10 * ones)).value) == "25.0%"
 
 
-def test_pooling_weighs_by_precision_and_passes_over_the_unknown():
-    assert Estimate(1, 1).pooled(Estimate(6, 2)) == pytest.approx((2, np.sqrt(0.8)))
-    assert Estimate(np.nan, np.inf).pooled(Estimate(6, 2)) == (6, 2)
+def test_pooling_weighs_by_the_share_and_passes_over_the_unknown():
+    assert Estimate(1, 1).pooled(Estimate(6, 2), 0.2) == pytest.approx((2, np.sqrt(0.8)))
+    assert Estimate(np.nan, np.inf).pooled(Estimate(6, 2), 0.2) == (6, 2)
     assert not Estimate(np.nan, 0).exceeds(0, 1)

@@ -47,7 +47,7 @@ def test_a_retrain_promotes_and_a_clearly_worse_model_does_not(tmp_path, evaluat
     worse = curve(tmp_path, numbers(), family="linear", evaluate=evaluate)
     assert not worse.promoted and "is allowed" in worse.reason
     noisy = curve(tmp_path, numbers(noise=2), evaluate=evaluate)
-    assert noisy.outcome == "held" and "was expected" in noisy.reason
+    assert noisy.outcome == "held" and " expected; " in noisy.reason
     assert curve(tmp_path, numbers(noise=0.2, slope=-2), evaluate=evaluate, drift={"accept": True}).promoted
 
 
@@ -228,3 +228,37 @@ def test_no_promote_and_hold_leave_the_champion_until_it_is_released(job, capsys
     assert not job.run().promoted and job.registry.champion().name == first
     command("release", "job")
     assert job.run().promoted and "unreplaced" not in command("show", "job")
+
+
+@pytest.mark.parametrize("algorithm", ["chi", "cpbpnn", "ebat", "curve", "apriori"])
+def test_under_refit_the_two_tested_models_are_compared_on_rows_that_neither_trained_on(tmp_path, algorithm):
+    job, rows, refit = (
+        Job(algorithm, tmp_path),
+        day(algorithm, 0, rows=2000),
+        {"evaluate": {"holdout": 0.3, "refit": True}},
+    )
+    first, again = (job.verdict(job.run(rows, refit)) for _ in range(2))
+    assert again["passed"] and again["champion_value"] == pytest.approx(
+        first["value"], abs=0.02 if algorithm == "apriori" else 1e-9
+    )
+
+
+def test_rows_that_repeat_by_chance_are_known_by_their_place_in_a_growing_source(tmp_path):
+    def flags(seed, rows, noise):
+        random = np.random.default_rng(seed)
+        p, q = random.integers(3, size=(2, rows))
+        return pa.table({"p": p, "q": q, "y": p + q + random.normal(0, noise, rows)})
+
+    job, old = Job("curve", tmp_path), flags(0, 5000, 1)
+    job.run(old)
+    grown = job.run(pa.concat_tables([old, flags(1, 300, 2)]))
+    assert grown.outcome == "held" and job.verdict(grown)["live_rows"] == 300
+    assert job.verdict(grown)["live_value"] == pytest.approx(2, rel=0.1)
+
+
+def test_a_column_that_is_gone_for_good_is_accepted_on_the_second_run(job):
+    assert job.outcomes(job.day().drop_columns("b") for _ in range(2)) == ["held", "promoted"]
+
+
+def test_accepting_drift_does_not_accept_targets_that_have_got_worse(job):
+    assert job.run(shuffled(job.day(), where=np.arange(4000) % 10 == 0), {"drift.accept": True}).outcome == "held"

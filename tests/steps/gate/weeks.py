@@ -82,12 +82,12 @@ class Job:
         pq.write_table(self.day() if rows is None else rows, self.folder / "data.parquet")
         return headframe.run(self.settings(), store=self.store, overrides=overrides, **options)
 
-    def outcomes(self, days, overrides=None):
+    def outcomes(self, days, overrides=None, **options):
         """What became of each day's run, as the `runs` table has it."""
         found = []
         for rows in days:
             try:
-                self.run(rows, overrides)
+                self.run(rows, overrides, **options)
             except headframe.HeadframeError as error:
                 assert "nothing was trained" in str(error)
             found.append(next(self.registry.runs.newest_first()).outcome)

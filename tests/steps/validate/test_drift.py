@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from headframe.registry import Version
 from headframe.schemas.errors import HeadframeError
-from headframe.steps.validate.drift import stability_index
+from headframe.steps.validate.drift import repeats, stability_index
 from headframe.steps.validate.step import validate
 from tests.steps.validate.judging import failures_of, staged_run
 from tests.support import published, train
@@ -142,3 +142,13 @@ def test_the_index_is_the_textbook_one_on_large_counts():
 def test_chance_alone_does_not_reach_the_default_warning(seed, rows):
     before, now = np.random.default_rng(seed).multinomial(rows, [0.1] * 10, size=2)
     assert 0 <= stability_index(before, now) < 0.2
+
+
+def test_rows_delivered_twice_are_told_from_twice_as_many_rows():
+    def profile(rows, yes, high):
+        target = {"column": "y", "rows": rows, "missing": 0, "categories": ["yes", "no"], "counts": [yes, rows - yes]}
+        return [{"column": "x", "rows": rows, "missing": 0, "low": 0.5, "high": high}, target]
+
+    assert repeats(profile(200, 14, 9.5), profile(100, 7, 9.5))
+    assert not repeats(profile(200, 14, 9.5), profile(100, 7, 9.25))
+    assert not repeats(profile(200, 14, 9.5), profile(100, 8, 9.5))

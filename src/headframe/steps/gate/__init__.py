@@ -3,9 +3,11 @@
 row_sample.py    which of today's rows a version has met before
 jobs.py          one pass that measures every model, on buckets of rows
 figures.py       metrics with their standard errors, from those buckets
-evidence.py      all that a verdict rests on
-changes.py       whether the data has changed, and whether the change has lasted
+recorded.py      what a version recorded of its data and its figures
+evidence.py      each model's figures on each kind of row
 rules.py         whether the challenger is good enough
+profiles.py      whether the classes, the baskets or a column have changed
+changes.py       whether the champion's figure has fallen, and whether a change has lasted
 step.py          the verdict
 """
 

@@ -4,264 +4,285 @@ A fault and a real change look alike on their first day. Only time tells them ap
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
+from functools import cached_property
+from itertools import takewhile
+from typing import Literal
 
 from headframe.schemas.promotion import LASTING_RUNS
-from headframe.steps.gate.evidence import Earlier, Evidence, Facts
+from headframe.steps.gate import profiles
+from headframe.steps.gate.evidence import ENOUGH_ROWS, FEWEST_ROWS, Evidence
 from headframe.steps.gate.figures import UNKNOWN, Estimate, Figures, Scale
-from headframe.steps.gate.rules import beats_baseline, has_learnt, max_drop
-from headframe.steps.validate.statistics import percent
+from headframe.steps.gate.jobs import CHAMPION, PREVIOUS
+from headframe.steps.gate.recorded import Published
+from headframe.steps.gate.rules import DROP_ERRORS, beats_baseline, max_drop
 
-SUDDEN, SUDDEN_ERRORS = 2.5, 3.2
-"""A fall is sudden from this many tolerances, and standard errors."""
-SEGMENT_FALL, SEGMENT_ERRORS = 5, 4
-ODDS_RATIO, RATE_ERRORS = 1.4, 3.6
-NEW_ITEMS, BASKET_RATIO = 0.25, 1.25
-PATIENCE = 5
-"""The runs after which a slide that has stopped, or data that never settles, is accepted."""
-TRAINING_OPTIMISM = 0.05
-"""The doubt in a figure of training rows, as a guess at new ones: a share of the figure."""
+Kind = Literal["columns", "rates", "leak", "behaviour", "fall", "slide", "segment"]
+"""The last four are falls of the champion's figure: one that the challenger makes up; one that it does not; one by
+small steps; and one in a single segment."""
+
+SUDDEN = 2.5, 3.2
+"""A difference is sudden from this many tolerances, and standard errors."""
+SUDDEN_IF_MOVED = 1.5, 1.5
+SEGMENT_FALL = 5, 4
+SOON, PATIENCE = 2, 5
+"""The runs for which a change must last where a fault is unlikely, and where it is likely."""
+TRAINING_DOUBT = 0.05
+"""The standard error that a figure of training rows gains as a guess at new ones, as a share of it."""
 
 
-@dataclass(frozen=True)
 class Changes:
-    found: dict[str, str] = field(default_factory=dict)
-    """A clause for each kind of change."""
-    streak: int = 0
-    needed: int = LASTING_RUNS
-    start: Estimate = UNKNOWN
-    """What the champion got in the streak's first run."""
-    lasted: bool = False
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self._scale = evidence, evidence.scale
+        self._last = evidence.earlier_runs[0] if evidence.earlier_runs else None
+        self._reference = evidence.champion.reference if evidence.champion and evidence.is_comparable else None
+        # The champion and the last run's model, on the rows that have arrived since that run.
+        self._previous = evidence.newest(PREVIOUS)
+        self._champion = evidence.newest(CHAMPION) if evidence.newest(CHAMPION).rows else evidence.watched()
+        self.champion_got = self._scale.merit(self._champion)
 
+    @cached_property
+    def found(self) -> dict[Kind, str]:
+        """A clause for each kind of change, the most telling first."""
+        evidence, found = self._evidence, dict[Kind, str | None]()
+        if evidence.obstacle and not evidence.ignores_champions_column:
+            found["columns"] = f"the champion {evidence.obstacle}"
+        elif evidence.champion and evidence.is_comparable:
+            found["rates"] = profiles.rates_moved(evidence.champion, evidence.challenger)
+            found["leak"] = self.leak.clause if self.leak else None
+            if not evidence.run.job.promote.allow_harder_data:
+                found[self._kind_of_fall] = self._fall or self._slide
+                found["segment"] = self._segment_fall
+        return {kind: clause for kind, clause in found.items() if clause}
 
-def find_changes(evidence: Evidence) -> Changes:
-    last, previous = evidence.last_run, evidence.previous
-    if not (found := {kind: clause for kind, clause in _clauses(evidence) if clause}):
-        return Changes()
-    fell = bool(found.keys() & {"fall", "slide"})
-    start, streak = _watching(evidence).merit(evidence.watched()), 1
-    if last and found.keys() & set(last.changes):
-        first = estimate(previous.standing.start) if previous and previous.standing else start
-        if _continues(evidence, first, fell):
-            start, streak = first, last.streak + 1
-    # Where the champion has failed, the new rows must have been learnt. A growing source's old ones do not count.
-    learnable = not fell or any(beats_baseline(evidence.scale, figures) for figures in _proofs(evidence))
-    needed = PATIENCE if "slide" in found and not has_learnt(evidence) else LASTING_RUNS
-    # Data that is different every day never repeats, and yet a newer model is the best that there is.
-    restless = bool(fell and last and last.changes and last.unreplaced + 1 >= PATIENCE and has_learnt(evidence))
-    return Changes(found, streak, needed, start, learnable and (streak >= needed or restless))
+    @cached_property
+    def leak(self) -> profiles.Leak | None:
+        return profiles.find_leak(self._evidence, champion_fell=bool(self._fall))
 
+    @cached_property
+    def streak(self) -> int:
+        """How many runs in a row, each on other data, have shown this change."""
+        if not (self.found and self._last and self._is_like_last_run and not self._is_sinking):
+            return int(bool(self.found))
+        return min(self._last.streak, len(self._evidence.earlier_runs)) + 1
 
-def _clauses(evidence: Evidence) -> Iterator[tuple[str, str | None]]:
-    if not evidence.champion:
-        return
-    if not evidence.is_comparable:
-        yield "columns", None if _left_out_on_purpose(evidence) else f"the champion {evidence.obstacle}"
-        return
-    yield "rates", _rates_moved(evidence.champion, evidence.challenger)
-    yield "leak", leak.clause if (leak := find_leak(evidence)) else None
-    if not evidence.run.job.promote.allow_harder_data:
-        fall, earlier = next(_falls(evidence), None), evidence.last_run.changes if evidence.last_run else []
-        # A slide that goes on is still a slide, however far it gets, and a fall is still a fall.
-        sliding = "slide" in earlier or not (fall or "fall" in earlier)
-        yield "slide" if sliding else "fall", fall or _slide(evidence)
+    @cached_property
+    def needed(self) -> int:
+        """The streak at which the change is accepted."""
+        kinds, shift = self.found.keys(), max(self._evidence.challenger.shifts.values(), default=0)
+        # A champion that cannot score serves nobody. Faults seldom leave every column as it was and learnable.
+        if kinds == {"columns"} or (kinds == {"behaviour"} and shift < profiles.STEADY and self._is_made_up_whole):
+            return SOON
+        return PATIENCE if kinds == {"slide"} and (shift < profiles.MOVED or self._is_sinking) else LASTING_RUNS
 
+    @cached_property
+    def is_learnable(self) -> bool:
+        """Where the champion has failed, whether the new rows have anything to learn."""
+        evidence = self._evidence
+        if segment := self._fallen_segment if "segment" in self.found else None:
+            return self.streak >= PATIENCE or beats_baseline(self._scale, evidence.own(segment))
+        if not self.found.keys() & {"behaviour", "fall", "slide"}:
+            return True
+        proofs = [self._previous, evidence.paired_on_newest(FEWEST_ROWS)[0]]
+        return any(beats_baseline(self._scale, figures) for figures in proofs)
 
-def expected_of(earlier: Earlier, scale: Scale, today: Figures) -> Estimate:
-    """What a version should get on new rows, if nothing has changed."""
-    if earlier.standing:
-        return estimate(earlier.standing.expected)
-    return UNKNOWN if earlier.is_flattered else _recorded(scale, earlier.recorded(), today, earlier.was_tested)
+    @cached_property
+    def has_lasted(self) -> bool:
+        return bool(self.found) and self.is_learnable and (self.streak >= self.needed or self._never_settles)
 
+    @cached_property
+    def expected(self) -> Estimate:
+        """What the challenger should get on the next rows.
 
-def level_of(evidence: Evidence) -> Estimate:
-    """What the challenger should get on new rows. Its few test rows are helped by all that its forerunner met."""
-    own = evidence.scale.merit(evidence.own())
-    if not evidence.challenger.was_tested:
-        own = _doubted(evidence.scale, own)
-    if evidence.champion and evidence.has_new_rows and evidence.has_champions_settings:
-        if not _fell(evidence.scale, evidence.champion, evidence.live()):
-            return own.pooled(evidence.scale.merit(evidence.live()))
-        if _previous_is_better(evidence):
-            return own.pooled(evidence.scale.merit(evidence.previous_live()))
-    return own
+        Its few test rows are pooled with all the new rows, on which an earlier model like it was measured.
+        """
+        evidence, scale = self._evidence, self._scale
+        mine = evidence.own()
+        if evidence.has_new_rows:
+            mine = evidence.paired_on_newest(FEWEST_ROWS if self._fall else ENOUGH_ROWS)[0]
+        own = scale.merit(mine) if evidence.challenger.was_tested else _doubted(scale, scale.merit(mine))
+        if not (evidence.has_new_rows and evidence.has_champions_settings):
+            return own
+        if self._fall and self._previous.rows and (self._is_like_last_run or self._never_settles):
+            earlier = self._previous
+        elif self._fall and self._gains:
+            return own
+        else:
+            earlier = self._champion
+        share = earlier.rows / (earlier.rows + mine.rows * evidence.challenger.was_tested or 1)
+        return own.pooled(scale.merit(earlier), share)
 
+    @property
+    def streak_start(self) -> Estimate:
+        previous = self._evidence.previous
+        return previous.reference.streak_start if self.streak > 1 and previous and previous.reference else self._level
 
-def estimate(kept: tuple[float | None, float | None]) -> Estimate:
-    """As a manifest holds it, where what is not finite is null."""
-    value, error = kept
-    return Estimate(math.nan if value is None else value, math.inf if error is None else error)
+    def best(self, is_accepted: bool) -> Estimate:
+        """The level from which a slide is measured, should the challenger become champion."""
+        if is_accepted or not (self._reference and self._evidence.has_champions_settings) or self._gains:
+            return self.expected
+        best = self._reference.best
+        if math.isnan(best.value) or self._scale.is_below(best, self.expected, 1 / 2, DROP_ERRORS):
+            return self.expected
+        # Once it is known well it stays put, or it would follow a slide down.
+        is_rough = best.error > self._scale.tolerance(best.value) / 4 and self._evidence.has_new_rows
+        if not is_rough:
+            return best
+        return best.pooled(self.expected, min(1 / (1 + (self.expected.error / best.error) ** 2), 1 / 2))
 
+    @cached_property
+    def _gain(self) -> Estimate:
+        return self._scale.gain(*self._evidence.paired_on_newest())
 
-@dataclass(frozen=True)
-class Leak:
-    column: str
-    clause: str
-    certain: bool
-    """Too good to be anything else. Repeating proves nothing of such a column, so it is never accepted."""
+    @cached_property
+    def _previous_gain(self) -> Estimate:
+        is_paired = self._previous.rows and self._evidence.is_comparable
+        return self._scale.gain(self._previous, self._champion) if is_paired else UNKNOWN
 
+    @cached_property
+    def _gains(self) -> bool:
+        """Whether the challenger clearly beats the champion on the new rows."""
+        return self._gain.exceeds(self._scale.tolerance(self.champion_got.value) / 2, DROP_ERRORS)
 
-def find_leak(evidence: Evidence) -> Leak | None:
-    """A column that explains far more of the target than it did, and than any did."""
-    champion, scale = evidence.champion, evidence.scale
-    if not champion or (evidence.obstacle or "").startswith("cannot be read"):
+    @cached_property
+    def _fall(self) -> str | None:
+        evidence, champion = self._evidence, self._evidence.champion
+        if not (champion and evidence.is_comparable) or champion.was_tested_on_copies:
+            return None
+        # Releases before format 3 recorded no auc.
+        scale = Scale("balanced_accuracy") if self._scale.metric == "auc" and not champion.reference else self._scale
+        today, retested = evidence.watched(), evidence.retested()
+        checks = [("of today's rows", today, champion.reference.expected if champion.reference else None)]
+        if retested.rows >= FEWEST_ROWS:
+            checks.append(("of its own test rows", retested, None))
+        # Less proof is needed where a column that used to be steady has moved far.
+        shifts = evidence.challenger.shifts
+        moved = [name for name in shifts if shifts[name] > profiles.FAR and champion.shifts.get(name, 0) < profiles.FAR]
+        moved = [column.name for column in champion.version.model.inputs if column.name in moved]
+        cause = f"{moved[0]!r} has moved, and " if moved else ""
+        for rows, figures, expected in checks:
+            expected = expected or _recorded(scale, champion, champion.figures(), figures)
+            if scale.is_below(scale.merit(figures), expected, *(SUDDEN_IF_MOVED if moved else SUDDEN)):
+                got = f"{cause}the champion's {scale.metric} on {figures.rows:,} {rows} is {scale.value(figures):.4g}"
+                return f"{got}, against {scale.value_at(expected.value):.4g} expected"
         return None
-    if champion.version.target != evidence.run.dataset.target:
+
+    @cached_property
+    def _slide(self) -> str | None:
+        """A fall by small steps, each too small to hold a run, that the challenger does not make up."""
+        scale, evidence = self._scale, self._evidence
+        if not (self._reference and evidence.has_champions_settings) or self._gains:
+            return None
+        best = self._reference.best
+        if not best.minus(self.expected).exceeds(max_drop(evidence, scale, scale.tolerance(best.value)), DROP_ERRORS):
+            return None
+        now, before = scale.value_at(self.expected.value), scale.value_at(best.value)
+        return f"the {scale.metric} on unseen rows has slid to {now:.4g}, from {before:.4g} for earlier champions"
+
+    @cached_property
+    def _fallen_segment(self) -> tuple[str, str] | None:
+        scale, evidence, champion = self._scale, self._evidence, self._evidence.champion
+        for segment in evidence.segments if champion and not self._fall else ():
+            assert champion
+            now = evidence.watched(segment)
+            before = _recorded(scale, champion, champion.figures(segment), now)
+            if scale.is_below(scale.merit(now), before, *SEGMENT_FALL):
+                return segment
         return None
-    best = max((row["observed"] for row in champion.leak_scores.values()), default=0)
-    drift = {row["column"]: row for row in evidence.challenger.version.table("drift").to_pylist()}
-    # How much of the champion's shortfall from a perfect figure is left.
-    merits = [scale.merit(evidence.watched()).value, scale.merit(champion.recorded()).value]
-    own, before = scale.merit(evidence.own()).value, np.fmax.reduce(merits)
-    left = math.exp(min(2 * (before - own), 9)) if scale.is_error else (1 - own + 1e-3) / (1 - before + 1e-3)
-    fell = _fell(_watching(evidence), champion, evidence.watched())
-    for name, now in sorted(evidence.challenger.leak_scores.items(), key=lambda item: -item[1]["observed"]):
-        moved, old, flagged = drift.get(name, {}), champion.leak_scores.get(name), not now["success"]
-        altered = moved.get("change") or (moved.get("shift") or 0) > 0.2
-        if (old and not old["success"]) or (not altered and (fell or not (old or flagged))):
-            # It leaked before, or else the column is as it was and the target has come to follow it.
-            continue
-        was = old["observed"] if old else 0
-        rose = now["observed"] >= max(was + 0.2, best, 0.3) or (flagged and left < 0.1)
-        if rose and (left < 0.6 or (flagged and altered)):
-            words = f"{name!r} alone explains {percent(now['observed'])} of the target, against {percent(was)} before"
-            return Leak(name, words, flagged or left < 1 / 3)
-    return None
+
+    @property
+    def _segment_fall(self) -> str | None:
+        scale, segment, champion = self._scale, self._fallen_segment, self._evidence.champion
+        if not (segment and champion):
+            return None
+        now, before = scale.value(self._evidence.watched(segment)), scale.value(champion.figures(segment))
+        where = "where {} is {!r}".format(*segment)
+        return f"{where}, the champion's {scale.metric} on today's rows is {now:.4g}, against {before:.4g} before"
+
+    @cached_property
+    def _is_made_up(self) -> bool:
+        """Whether the challenger makes up half of the champion's fall, or a great deal of a greater one."""
+        fall = self._reference.expected.value - self.champion_got.value if self._reference else math.inf
+        size = min(fall / 2, SUDDEN[0] * self._scale.tolerance(self.champion_got.value))
+        return any(gain.exceeds(size, DROP_ERRORS) for gain in (self._gain, self._previous_gain))
+
+    @cached_property
+    def _is_made_up_whole(self) -> bool:
+        """Whether the challenger is as good as the champion was, and not because the classes were swapped."""
+        if not (self._reference and self._previous.rows):
+            return False
+        scale, before = self._scale, self._reference.expected.value
+        baseline = scale.value(self._evidence.watched(), "baseline_")
+        is_inverted = not scale.is_error and baseline - self.champion_got.value > (before - baseline) / 2
+        return before - self.expected.value < scale.tolerance(before) and not is_inverted
+
+    @cached_property
+    def _kind_of_fall(self) -> Kind:
+        if self._fall and self._is_made_up:
+            return "behaviour"
+        # A slide that goes on is still a slide, however far it gets. So is a fall that goes on falling.
+        earlier = self._last.changes if self._last and self._looks_like_last_run else []
+        if "slide" in earlier or self._is_sinking:
+            return "slide"
+        return "fall" if self._fall or {"fall", "behaviour"} & set(earlier) else "slide"
+
+    @cached_property
+    def _looks_like_last_run(self) -> bool:
+        """Whether the last run showed a change too, and had the same rates and columns."""
+        previous, today = self._evidence.previous, self._evidence.challenger
+        if not (self._last and self._last.streak):
+            return False
+        if not previous:
+            return "columns" in self._last.changes and not self._evidence.is_comparable
+        return profiles.moved_alike(previous, today) and not profiles.rates_moved(previous, today)
+
+    @cached_property
+    def _is_like_last_run(self) -> bool:
+        """Whether today's data shows the last run's change, and not some other."""
+        scale, previous = self._scale, self._evidence.previous
+        if not (self._last and self._looks_like_last_run and previous and (then := previous.reference)):
+            return self._looks_like_last_run
+        got = scale.merit(self._previous)
+        # What the last run's model learnt must still hold.
+        has_learnt = {"behaviour", "columns"} & set(self._last.changes)
+        keeps_lead = got.value > (then.expected.value + then.champion_got.value) / 2
+        if has_learnt and not keeps_lead and scale.is_below(got, then.expected, *SUDDEN):
+            return False
+        low, high = sorted([self.champion_got, then.champion_got])
+        leads = self._previous_gain.exceeds(SUDDEN[0] * scale.tolerance(high.value), SUDDEN[1])
+        return leads or not scale.is_below(low, high, *SUDDEN)
+
+    @cached_property
+    def _is_sinking(self) -> bool:
+        """Whether the data has gone on getting worse since the streak began, so that it has not settled."""
+        previous = self._evidence.previous
+        if not (self._last and self._is_like_last_run and previous and previous.reference and self._reference):
+            return False
+        scale, start, best = self._scale, previous.reference.streak_start, self._reference.best
+        if "rates" in self._last.changes or not scale.is_below(self._level, best, 1, 1):
+            return False
+        # A quarter as far again is enough, however noisy the figures: a change that has settled must be seen to.
+        is_far = start.value - self._level.value > (best.value - start.value) / 4 and not self._is_made_up
+        return scale.is_below(self._level, start, 1 / 2, 0 if is_far else DROP_ERRORS)
+
+    @property
+    def _level(self) -> Estimate:
+        """How good today's data lets a model be. Where the challenger is no better, the champion shows it best."""
+        return self.expected if self._is_made_up or not self._fall else self.champion_got
+
+    @cached_property
+    def _never_settles(self) -> bool:
+        """Whether the data changes in every run, and each time a new model is far better than the champion."""
+        changed = takewhile(lambda record: "behaviour" in record.changes, self._evidence.earlier_runs)
+        return bool(self._fall) and self._is_made_up and len(list(changed)) + 1 >= PATIENCE
 
 
-def _falls(evidence: Evidence) -> Iterator[str]:
-    champion, scale, today = evidence.champion, _watching(evidence), evidence.watched()
-    assert champion
-    got = f"the champion's {scale.metric} on {today.rows:,} of the new rows is {scale.value(today):.4g}"
-    if _fell(scale, champion, today):
-        yield f"{got}, where {scale.value_at(expected_of(champion, scale, today).value):.4g} was expected"
-    for segment in evidence.segments:
-        before, now = champion.recorded(segment), evidence.watched(segment)
-        expected = _recorded(scale, before, now, champion.was_tested)
-        if expected.minus(scale.merit(now)).exceeds(SEGMENT_FALL * scale.tolerance(expected.value), SEGMENT_ERRORS):
-            yield (
-                f"where {segment[0]} is {segment[1]!r}, the champion's {scale.metric} on the new rows is "
-                f"{scale.value(now):.4g}, against {scale.value(before):.4g} before"
-            )
-
-
-def _slide(evidence: Evidence) -> str | None:
-    """A fall by small steps, each too small to hold a run, that no model has made up for."""
-    champion, scale = evidence.champion, evidence.scale
-    best = champion.standing.best if champion and champion.standing and evidence.has_champions_settings else None
-    if best is None or has_learnt(evidence):
-        return None
-    level = level_of(evidence)
-    if not best - level.value > max_drop(evidence, scale, scale.tolerance(best)) + 2 * level.error:
-        return None
-    now, before = scale.value_at(level.value), scale.value_at(best)
-    return f"{scale.metric} on unseen rows has slid to {now:.4g}, from {before:.4g} at best"
-
-
-def _fell(scale: Scale, earlier: Earlier, today: Figures) -> bool:
-    expected = expected_of(earlier, scale, today)
-    return expected.minus(scale.merit(today)).exceeds(SUDDEN * scale.tolerance(expected.value), SUDDEN_ERRORS)
-
-
-def _watching(evidence: Evidence) -> Scale:
-    """The metric in which the champion's fall is judged. Early releases recorded no auc."""
-    champion, scale = evidence.champion, evidence.scale
-    if champion and evidence.is_comparable and not champion.standing and scale.metric == "auc":
-        return Scale("balanced_accuracy")
-    return scale
-
-
-def _recorded(scale: Scale, before: Figures, today: Figures, tested: bool) -> Estimate:
+def _recorded(scale: Scale, champion: Published, before: Figures, today: Figures) -> Estimate:
     """A published figure, with the standard error that today's would have on as many rows."""
-    found = Estimate(scale.merit(before).value, scale.merit(today).error * math.sqrt(today.rows / max(before.rows, 1)))
-    return found if tested else _doubted(scale, found)
+    if not before.rows:
+        return UNKNOWN
+    found = Estimate(scale.merit(before).value, scale.merit(today).error * math.sqrt(today.rows / before.rows))
+    return found if champion.was_tested else _doubted(scale, found)
 
 
 def _doubted(scale: Scale, trained: Estimate) -> Estimate:
-    doubt = TRAINING_OPTIMISM * (1 if scale.is_error else trained.value)
-    return Estimate(trained.value, math.hypot(trained.error, doubt))
-
-
-def _continues(evidence: Evidence, start: Estimate, fell: bool) -> bool:
-    """Whether today's data shows the last run's change, and not some other."""
-    previous, scale = evidence.previous, _watching(evidence)
-    if not previous:
-        return True
-    if _rates_moved(previous, evidence.challenger):
-        return False
-    if _previous_is_better(evidence):
-        return True
-    # Data that keeps getting worse, and that no model does better on, has not settled into anything.
-    sinking = fell and start.minus(scale.merit(evidence.watched())).exceeds(scale.tolerance(start.value) / 2, 2.3)
-    return not sinking and not _fell(evidence.scale, previous, evidence.previous_live())
-
-
-def _previous_is_better(evidence: Evidence) -> bool:
-    """Whether the last run's model learnt something that holds today, and that the champion lacks."""
-    scale = evidence.scale
-    champion = scale.merit(evidence.watched())
-    return scale.merit(evidence.previous_live()).minus(champion).exceeds(scale.tolerance(champion.value), SUDDEN_ERRORS)
-
-
-def _proofs(evidence: Evidence) -> Iterator[Figures]:
-    """Figures that could show the new rows to be learnable."""
-    yield evidence.previous_live()
-    if evidence.challenger.was_tested or not evidence.previous_live().rows:
-        new = evidence.own_on_new_rows()
-        yield new if evidence.live().rows and new.rows else evidence.own()
-
-
-def _left_out_on_purpose(evidence: Evidence) -> bool:
-    """Whether the champion cannot be measured because the job file now ignores a column of its."""
-    assert evidence.champion
-    return bool(evidence.ignored & evidence.champion.features.keys()) if "needs" in (evidence.obstacle or "") else False
-
-
-def _rates_moved(earlier: Facts, today: Facts) -> str | None:
-    """The greatest sudden change in the share of a class, or in what baskets hold."""
-    before, now = (
-        next(row for row in side.profile if row["role"] == "target" or row["kind"] == "items")
-        for side in (earlier, today)
-    )
-    if now["kind"] == "items":
-        return _baskets_moved(before, now)
-    old, new = _classes(before), _classes(now)
-    if not (old and new):
-        return None
-    labels = sorted(old | new)
-    a, b = (np.array([counts.get(label, 0) for label in labels]) for counts in (old, new))
-    p, q, pooled = a / a.sum(), b / b.sum(), (a + b) / (a.sum() + b.sum())
-    odds = np.abs(np.log((a + 0.5) / (a.sum() - a + 0.5) / (b + 0.5) * (b.sum() - b + 0.5)))
-    errors = np.abs(p - q) / np.sqrt(pooled * (1 - pooled) * (1 / a.sum() + 1 / b.sum()) + 1e-300)
-    # The more classes there are, the further the furthest strays by chance, and the less each matters.
-    moved = (odds > math.log(ODDS_RATIO)) & (errors > math.sqrt(RATE_ERRORS**2 + 2 * math.log(max(len(labels) / 2, 1))))
-    if not moved.any() or (len(labels) > 10 and np.abs(p - q)[moved].sum() < 0.05):
-        return None
-    at = int(np.argmax(moved * np.abs(np.log((q + 1e-9) / (p + 1e-9)))))
-    return f"the class {labels[at]!r} is {percent(q[at])} of the rows, against {percent(p[at])} for the champion"
-
-
-def _classes(target: dict[str, Any]) -> dict[str, int]:
-    if target["categories"]:
-        return dict(zip(target["categories"], target["counts"], strict=True))
-    # A numeric target of 0 and 1 has a bin for each.
-    return dict(zip("01", target["counts"][1:], strict=False)) if (target["edges"] or [])[1:] == [0, 1] else {}
-
-
-def _baskets_moved(before: dict[str, Any], now: dict[str, Any]) -> str | None:
-    old, new = (dict(zip(side["categories"], side["counts"], strict=True)) for side in (before, now))
-    # Items that were seen only once say how many new ones chance alone brings.
-    by_chance = sum(count == 1 for count in old.values()) / sum(old.values())
-    unknown = sum(count for item, count in new.items() if item not in old) / sum(new.values())
-    if unknown > NEW_ITEMS + by_chance:
-        return (
-            f"{percent(unknown)} of the items bought are new to the champion, where {percent(by_chance)} was expected"
-        )
-    was, size = (sum(side["counts"]) / side["rows"] for side in (before, now))
-    if abs(math.log(size / was)) > math.log(BASKET_RATIO) + 3 / math.sqrt(min(before["rows"], now["rows"])):
-        return f"a basket holds {size:.3g} items, against {was:.3g} for the champion"
-    return None
+    return Estimate(trained.value, math.hypot(trained.error, TRAINING_DOUBT * (1 if scale.is_error else trained.value)))

@@ -1,173 +1,62 @@
-"""Gathering all that a verdict rests on."""
+"""Each model's figures on each kind of row: all that a verdict rests on."""
 
 import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-import numpy as np
-
-from headframe.core.model import Model, Tally, add_tallies
+from headframe.core.model import Tally, add_tallies
 from headframe.core.profiles import merge
 from headframe.core.run import MODELS, Run
 from headframe.mr_tasks import find_algorithm
 from headframe.registry import Registry, Version
-from headframe.registry.runs import RunRecord
 from headframe.schemas.errors import HeadframeError
 from headframe.steps.gate import jobs
 from headframe.steps.gate.figures import NO_FIGURES, Figures, Scale
-from headframe.steps.gate.jobs import CHALLENGER, CHAMPION, PREVIOUS, WHOLE, Cell
-from headframe.steps.gate.row_sample import NEW, TRAINED, RowSample, share_to_sample
+from headframe.steps.gate.jobs import CHALLENGER, CHAMPION, CHAMPION_TESTED, PREVIOUS, WHOLE, Cell
+from headframe.steps.gate.recorded import Published, Recorded, Segment
+from headframe.steps.gate.row_sample import HELD_OUT, NEW, TRAINED, RowSample, share_to_sample
 from headframe.steps.stage.records import STAGED
-from headframe.steps.validate.profile import Row, copies
+from headframe.steps.validate.step import ARRIVAL
 
 Basis = Literal["same_rows", "own_rows", "training_rows"]
-Segment = tuple[str, str]
-"""A column and one of its values."""
 
-ENOUGH_ROWS = 30
-SEGMENT_ROWS, MOST_SEGMENTS = 100, 50
-
-
-@dataclass(frozen=True)
-class Standing:
-    """What a version's verdict leaves for later ones. Figures are merits of the algorithm's own metric."""
-
-    share: float
-    """Of its rows, whose hashes it keeps."""
-    expected: tuple[float | None, float | None]
-    """What it should get on the rows that arrive next, with the standard error."""
-    best: float | None
-    """The best that a champion has reached since the data or the settings last changed."""
-    debt: float
-    """The drops that it and earlier champions were allowed, in the deciding metric, less their gains."""
-    start: tuple[float | None, float | None]
-    """What the champion got in the first run of the current streak."""
+BROKEN = "broken"
+"""Among a run's changes: its targets were noise, or a column gave them away."""
+FEWEST_ROWS, ENOUGH_ROWS, MANY_ROWS = 30, 100, 300
+"""For a figure at all; for one of a segment, or of the new rows alone; to leave most evaluation rows out."""
+MOST_SEGMENTS = 50
+FEW_BUCKETS, MANY_CLASSES = 5, 30
+"""Tallies grow with the classes, while the error of a mean over them shrinks."""
+_UNREADABLE = "cannot be read"
+_DECIDE_THE_MODEL = {"algorithm", "params", "seed", "splits", "shuffle", "evaluate"}
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What a version, or a draft, says of itself."""
-
-    version: Version
-
-    @cached_property
-    def profile(self) -> list[Row]:
-        return self.version.table("profile").to_pylist()
-
-    @cached_property
-    def leak_scores(self) -> dict[str, Row]:
-        """Validation's findings on how much of the target each column explains alone."""
-        return {
-            row["column"]: row for row in self.version.table("validation").to_pylist() if row["rule"] == "target_leak"
-        }
-
-    @cached_property
-    def _metrics(self) -> list[Row]:
-        return [row for row in self.version.table("metrics").to_pylist() if row["fold"] is None]
-
-    @property
-    def was_tested(self) -> bool:
-        return any(row["part"] == "test" for row in self._metrics)
-
-    def recorded(self, segment: Segment | None = None, training: bool = False) -> Figures:
-        """Its metrics as published, so without standard errors."""
-        part = "segment" if segment else "train" if training or not self.was_tested else "test"
-        rows = (row for row in self._metrics if row["part"] == part)
-        rows = (row for row in rows if not segment or (row["segment"], row["segment_value"]) == segment)
-        return Figures({(row["metric"], row["label"]): np.array([row["value"]]) for row in rows})
-
-
-@dataclass(frozen=True)
-class Earlier(Facts):
-    """The champion, or the last version that was not promoted."""
-
-    @cached_property
-    def standing(self) -> Standing | None:
-        """None from a release that kept none, and whose test rows may have had copies among its training rows."""
-        kept = self.version.manifest["verdict"].get("standing")
-        return kept and Standing(**kept)
-
-    @property
-    def features(self) -> dict[str, str]:
-        return {column["name"]: column["kind"] for column in self.version.manifest["features"]}
-
-    @cached_property
-    def sample(self) -> RowSample | None:
-        if not self.standing:
-            return None
-        return RowSample.from_table(sorted(self.features), self.standing.share, self.version.table("row_hashes"))
-
-    @cached_property
-    def is_flattered(self) -> bool:
-        """Whether copies of its training rows made its own figures."""
-        return not self.standing and copies(self.profile) > 1
-
-    def recorded(self, segment: Segment | None = None, training: bool = False) -> Figures:
-        figures, verdict = super().recorded(segment, training), self.version.manifest["verdict"]
-        if segment or self.was_tested:
-            return figures
-        # A miner's metrics leave out its training rows, which only the gate measured.
-        judged = {verdict["metric"]: "value", f"baseline_{verdict['metric']}": "baseline", "rows": "rows"}
-        return Figures(
-            {(name, None): np.array([verdict.get(key)], float) for name, key in judged.items()} | figures.values
-        )
-
-
-@dataclass
 class Evidence:
-    run: Run[Any]
-    challenger: Facts
-    champion: Earlier | None
-    last_run: RunRecord | None
-    """The newest run, on other data, that has left this champion in place and says something about that data."""
-    previous: Earlier | None = None
-    """That run's version, if it can be measured."""
-    obstacle: str | None = None
-    """Why the champion cannot be measured."""
-    _tallies: dict[Cell, Tally] = field(default_factory=dict)
-    _figures: dict[Any, Figures] = field(default_factory=dict)
-
-    def measure(self) -> None:
-        run, dataset = self.run, self.run.dataset
-        champion = previous = None
-        if self.champion:
-            champion, self.obstacle = self._rival(self.champion)
-        if self.last_run:
-            earlier = Earlier(Registry(run.home).at(self.last_run.version))
-            previous, _ = self._rival(earlier)
-            self.previous = earlier if previous else None
-        fitted = list(zip(run.load(MODELS), run.fits, strict=True))
-        tested = [pair for pair in fitted if pair[1].held_out is not None] if self.challenger.was_tested else []
-        classes = merge(dataset.by_fold[dataset.target.name].values()).categories if dataset.target else {}
-        self._contest = jobs.Contest(
-            features=sorted(column.name for column in dataset.features),
-            target=[dataset.target.name] if dataset.target else [],
-            share=share_to_sample(dataset.rows, classes.values()),
-            buckets=jobs.BUCKETS if len(classes) < jobs.MANY_CLASSES else jobs.FEW_BUCKETS,
-            published=run.fits[-1],
-            tested=tested or fitted[-1:],
-            part="test" if tested else "train",
-            champion=champion,
-            previous=previous,
-            segments=[(dataset.segments[column], value) for column, value in self.segments],
-        )
-        results = dict(run.map_reduce(jobs.Compare, self._contest, dataset.file_ranges, dataset.reducers))
-        self.sample: RowSample = results.pop(jobs.SAMPLE)
-        settings = run.job.model_dump(
-            mode="json", include={"algorithm", "params", "seed", "splits", "shuffle", "evaluate"}
-        )
-        self.inputs = hashlib.sha256(json.dumps([results.pop(jobs.CONTENT), settings]).encode()).hexdigest()[:16]
-        self._tallies = {Cell(*key): results[key] for key in sorted(results)}
+    def __init__(self, run: Run[Any], challenger: Version, champion: str | None) -> None:
+        registry, self.run, self.challenger = Registry(run.home), run, Recorded(challenger)
+        # A run that was stopped, or whose data was broken, neither extends a streak nor ends one.
+        self.earlier_runs = [
+            record
+            for record in registry.runs.on_other_data(champion, run.load(ARRIVAL).data)
+            if record.outcome != "stopped" and BROKEN not in record.changes
+        ]
+        self.champion = Published(registry.at(champion)) if champion else None
+        self.previous = Published(registry.at(self.earlier_runs[0].version)) if self.earlier_runs else None
+        self._rivals: dict[int, jobs.Rival] = {}
+        self.obstacle = self._add_rival(CHAMPION, self.champion) if self.champion else None
+        """Why the champion cannot be measured."""
+        if self.previous and self._add_rival(PREVIOUS, self.previous):
+            self.previous = None
+        self._figures: dict[tuple[Cell, ...], Figures] = {}
+        self._measure()
 
     @cached_property
     def scale(self) -> Scale:
         """The algorithm's own metric, by which the baseline and changes in the data are judged."""
-        algorithm = find_algorithm(self.run.job.algorithm)
-        return self.scale_of("auc" if algorithm.learns == "classes" else algorithm.gate_metric)
+        return self.scale_of(find_algorithm(self.run.job.algorithm).gate_metric)
 
     def scale_of(self, metric: str) -> Scale:
         return Scale(metric, metric in find_algorithm(self.run.job.algorithm).lower_is_better)
@@ -177,127 +66,191 @@ class Evidence:
         """Those large enough to judge."""
         dataset, sizes = self.run.dataset, Counter[Segment]()
         for column, staged in dataset.segments.items() if self.champion else ():
-            sizes.update(
-                {(column, value): rows for value, rows in merge(dataset.by_fold[staged].values()).categories.items()}
-            )
-        return [segment for segment, rows in sizes.most_common(MOST_SEGMENTS) if rows >= SEGMENT_ROWS]
-
-    @property
-    def ignored(self) -> set[str]:
-        """The columns that the job file leaves out."""
-        return {
-            column.name
-            for column in self.run.load(STAGED).columns
-            if column.role == "ignored" and not column.is_left_out
-        }
+            counts = merge(dataset.by_fold[staged].values()).categories
+            sizes.update({(column, value): rows for value, rows in counts.items()})
+        return [segment for segment, rows in sizes.most_common(MOST_SEGMENTS) if rows >= ENOUGH_ROWS]
 
     @property
     def is_comparable(self) -> bool:
-        return self._contest.champion is not None
+        return CHAMPION in self._rivals
 
     @cached_property
-    def has_champions_settings(self) -> bool:
+    def ignores_champions_column(self) -> bool:
+        """Whether the champion cannot be measured because the job file now leaves out a column that it needs."""
+        if not self.champion or self.is_comparable or not self.champion_is_readable:
+            return False
+        columns = self.run.load(STAGED).columns
+        ignored = {column.name for column in columns if column.role == "ignored" and not column.is_left_out}
+        return any(column.name in ignored for column in self.champion.version.model.inputs)
+
+    @property
+    def champion_is_readable(self) -> bool:
+        return self.champion is not None and not (self.obstacle or "").startswith(_UNREADABLE)
+
+    @cached_property
+    def has_champions_params(self) -> bool:
+        """For a champion of an earlier release, defaults that have changed since do not count."""
         assert self.champion
-        before, now = self.champion.version.manifest["job"], self.run.job.model_dump(mode="json")
-        return before["algorithm"] == now["algorithm"] and all(
-            now[section].get(key) == value
-            for section in ("params", "evaluate")
-            for key, value in before[section].items()
-            if key not in ("test", "segments")
-        )
+        before, params = self.champion.version.manifest["job"], self.run.params
+        now = params.model_dump(mode="json", exclude_unset=not self.champion.reference)
+        same = all(before["params"].get(key) == value for key, value in now.items())
+        return same and before["algorithm"] == self.run.job.algorithm
+
+    @cached_property
+    def is_tested_like_champion(self) -> bool:
+        """If not, the champion may have trained on copies of today's test rows, their groups, or later rows."""
+        assert self.champion
+        before, now = self.champion.version.manifest["job"]["evaluate"], self.run.job.evaluate
+        return bool(self.champion.reference) and (before["group"], before["time"]) == (now.group, now.time)
+
+    @property
+    def has_champions_settings(self) -> bool:
+        return self.is_comparable and self.has_champions_params and self.is_tested_like_champion
 
     def own(self, segment: Segment | None = None) -> Figures:
         """The challenger on its evaluation rows."""
         return self._of(CHALLENGER, segment, lambda cell: True)
 
-    def own_on_new_rows(self) -> Figures:
-        return self._of(CHALLENGER, None, lambda cell: cell.status == NEW)
-
     def live(self, segment: Segment | None = None) -> Figures:
         """The champion on every row that is new to it."""
         return self._of(CHAMPION, segment, lambda cell: cell.status == NEW)
 
-    def previous_live(self) -> Figures:
-        figures = self._of(PREVIOUS, None, lambda cell: True)
-        return figures if figures.rows >= ENOUGH_ROWS else NO_FIGURES
+    def newest(self, who: int) -> Figures:
+        """A rival on the rows that have arrived since the last run, if they are enough."""
+        figures = self._of(who, None, _is_newest)
+        return figures if figures.rows >= FEWEST_ROWS else NO_FIGURES
 
     def watched(self, segment: Segment | None = None) -> Figures:
         """The champion on new rows. Without any, on today's evaluation rows, whose targets may have been rewritten."""
-        return self.live(segment) if self.live().rows >= ENOUGH_ROWS else self.paired(segment)[1]
+        return self.live(segment) if self.live().rows >= FEWEST_ROWS else self.paired(segment)[1]
+
+    def retested(self) -> Figures:
+        """The champion on those of its own test rows that are still in the source."""
+        return self._pair(None, lambda cell: cell.status == HELD_OUT)[1]
 
     def paired(self, segment: Segment | None = None) -> tuple[Figures, Figures]:
         """Challenger and champion on the same rows: if there are enough, those that neither trained on."""
-        unseen = self._unseen_share > 0
+        return self._pair(segment, lambda cell: cell.status != TRAINED or not self._has_unseen_rows)
 
-        def chosen(cell: Cell) -> bool:
-            return bool(cell.evaluated) and not (unseen and cell.status == TRAINED)
-
-        return self._of(CHALLENGER, segment, chosen), self._of(CHAMPION, segment, chosen)
+    def paired_on_newest(self, fewest: int = ENOUGH_ROWS) -> tuple[Figures, Figures]:
+        """The same on the newest rows, if there are enough. In a growing source the old rows would hide them."""
+        pair = self._pair(None, _is_newest)
+        return pair if pair[0].rows >= fewest else self.paired()
 
     @cached_property
     def basis(self) -> Basis:
-        assert self.champion
         if not self.challenger.was_tested:
             return "training_rows"
-        # A champion that trained on all its rows has seen newer ones than the model that the challenger tested.
-        held_out = self.champion.sample is not None and not self.champion.sample.trained.all()
-        return "same_rows" if held_out and self._unseen_share >= 0.5 else "own_rows"
+        return "same_rows" if self._has_unseen_rows and self.is_tested_like_champion else "own_rows"
 
     @cached_property
     def has_new_rows(self) -> bool:
-        """Whether `live` is truly of rows that arrived after the champion was trained."""
-        if not (self.champion and self._contest.champion and self.live().rows >= ENOUGH_ROWS):
-            return False
-        if self._contest.champion.sample:
-            return True
-        # Rows cannot be recognised one by one, so the source must have been replaced whole.
-        sample = self.champion.sample
-        comparable = sample is not None and sample.columns == self.sample.columns
-        return bool(sample and comparable and not sample.lies_within(self.sample))
+        """Whether `live` is known to be of rows that arrived after the champion was trained."""
+        return self.live().rows >= FEWEST_ROWS and self._knows_champions_rows
 
     @cached_property
-    def _unseen_share(self) -> float:
-        """Of the evaluation rows, those that the champion is known not to have trained on; 0 if they are too few."""
-        if not (self._contest.champion and self._contest.champion.sample):
-            return float(self.has_new_rows)
+    def _knows_champions_rows(self) -> bool:
+        if not (self.champion and self.is_comparable):
+            return False
+        if CHAMPION in self._recognised:
+            return True
+        # All rows count as new, which is right only if the source was replaced whole.
+        sample, files = self.champion.sample, self.champion.version.manifest["files"]
+        kept = {(file["path"], file["fingerprint"]) for file in files if file["part"] == "train"}
+        if not sample or kept & {(file.path, file.fingerprint) for file in self.run.load(STAGED).files}:
+            return False
+        return sample.columns == self.sample.columns and not sample.overlaps(self.sample)
+
+    @cached_property
+    def _has_unseen_rows(self) -> bool:
         unseen = self._of(CHALLENGER, None, lambda cell: cell.status != TRAINED).rows
-        share = unseen / max(self.own().rows, 1)
-        return share if share >= 0.5 or unseen >= 10 * ENOUGH_ROWS else 0
+        return self._knows_champions_rows and unseen >= min(MANY_ROWS, max(self.own().rows / 2, 1))
+
+    def _pair(self, segment: Segment | None, chosen: Callable[[Cell], bool]) -> tuple[Figures, Figures]:
+        # A refitted champion has seen more rows, and later ones, than the model that the challenger tests.
+        rival = self._rivals.get(CHAMPION)
+        who = CHAMPION_TESTED if rival and rival.tested_model else CHAMPION
+        theirs = self._of(who, segment, lambda cell: bool(cell.evaluated) and chosen(cell))
+        return self._of(CHALLENGER, segment, chosen), theirs
 
     def _of(self, who: int, segment: Segment | None, chosen: Callable[[Cell], bool]) -> Figures:
         number = self.segments.index(segment) if segment else WHOLE
-        cells = tuple(cell for cell in self._tallies if cell[:2] == (who, number) and chosen(cell))
+        if not (cells := tuple(cell for cell in self._tallies if cell[:2] == (who, number) and chosen(cell))):
+            return NO_FIGURES
         if cells not in self._figures:
             buckets: dict[int, list[Tally]] = defaultdict(list)
             for cell in cells:
                 buckets[cell.bucket].append(self._tallies[cell])
             tallies = [add_tallies(buckets[bucket]) for bucket in sorted(buckets)]
-            self._figures[cells] = Figures.of(self._model(who), tallies) if cells else NO_FIGURES
+            self._figures[cells] = Figures.of(self._models[who], tallies)
         return self._figures[cells]
 
-    def _model(self, who: int) -> Model:
-        rival = {CHAMPION: self._contest.champion, PREVIOUS: self._contest.previous}.get(who)
-        return rival.model if rival else self._contest.tested[-1][0]
-
-    def _rival(self, earlier: Earlier) -> tuple[jobs.Rival | None, str | None]:
-        """A version ready to be measured on this run's rows, or else why it cannot be."""
+    def _add_rival(self, who: int, earlier: Published) -> str | None:
+        """Make a version ready to be measured on this run's rows, or else say why it cannot be."""
         kinds = {column.name: column.kind for column in self.run.dataset.features}
         try:
-            model, sample = earlier.version.model, earlier.sample
-            _ = earlier.profile, earlier.leak_scores, earlier.was_tested
+            model, tested_model, sample = earlier.version.model, earlier.version.tested_model, earlier.sample
+            _ = earlier.profile, earlier.leak_findings, earlier.shifts, earlier.was_tested
         except HeadframeError as error:
-            return None, f"cannot be read ({str(error).partition('. ')[0]})"
+            return f"{_UNREADABLE} ({str(error).partition('. ')[0]})"
         before, now = (
             f"the {target.kind} column {target.name!r}" if target else "baskets"
             for target in (earlier.version.target, self.run.dataset.target)
         )
-        faults = [f"it was trained for {before}, not {now}"] if before != now else []
-        for column in model.inputs:
-            if column.name not in kinds:
-                faults.append(f"it needs the column {column.name!r}, which is not among the features")
-            elif kinds[column.name] != column.kind:
-                faults.append(f"it needs {column.name!r} to be {column.kind}, not {kinds[column.name]}")
-        if faults:
-            return None, f"cannot score the new data: {faults[0]}"
-        usable = sample and sample.identifies_rows and earlier.features.items() <= kinds.items()
-        return jobs.Rival(model, sample if usable else None), None
+        if before != now:
+            return f"cannot score the new data: it was trained for {before}, not {now}"
+        for name, kind in ((column.name, column.kind) for column in model.inputs):
+            if name not in kinds:
+                return f"cannot score the new data: it needs the column {name!r}, which is not among the features"
+            if kinds[name] != kind:
+                return f"cannot score the new data: it needs {name!r} to be {kind}, not {kinds[name]}"
+        if tested_model and any(kinds.get(column.name) != column.kind for column in tested_model.inputs):
+            tested_model = sample = None
+        if not (sample and sample.identifies_rows and earlier.features.items() <= kinds.items()):
+            sample = None
+        self._rivals[who] = jobs.Rival(model, tested_model, sample, earlier.reference.rows if earlier.reference else 0)
+        return None
+
+    def _measure(self) -> None:
+        run, dataset, was_tested = self.run, self.run.dataset, self.challenger.was_tested
+        fitted = list(zip(run.load(MODELS), run.fits, strict=True))
+        tested = [pair for pair in fitted if pair[1].held_out is not None] if was_tested else fitted[-1:]
+        classes = merge(dataset.by_fold[dataset.target.name].values()).categories if dataset.target else {}
+        contest = jobs.Contest(
+            features=sorted(column.name for column in dataset.features),
+            target=[dataset.target.name] if dataset.target else [],
+            sample_share=share_to_sample(dataset.rows, classes.values()),
+            buckets=jobs.BUCKETS if len(classes) < MANY_CLASSES else FEW_BUCKETS,
+            tested=tested,
+            part="test" if was_tested else "train",
+            recorded_fit=run.fits[-1 if run.job.evaluate.folds else 0],
+            rivals=self._rivals,
+            segments=[(dataset.segments[column], value) for column, value in self.segments],
+        )
+        results = dict(run.map_reduce(jobs.Compare, contest, dataset.file_ranges, dataset.reducers))
+        self.sample: RowSample = results.pop(jobs.SAMPLE)
+        self.checksum, *firsts = results.pop(jobs.CHECKSUMS).tolist()
+        settings = run.job.model_dump(mode="json", include=_DECIDE_THE_MODEL)
+        self.inputs = hashlib.sha256(json.dumps([self.checksum, settings]).encode()).hexdigest()[:16]
+
+        self._models = {CHALLENGER: tested[-1][0]} | {who: rival.model for who, rival in self._rivals.items()}
+        if (rival := self._rivals.get(CHAMPION)) and rival.tested_model:
+            self._models[CHAMPION_TESTED] = rival.tested_model
+        self._recognised = set()
+        """The rivals whose rows are known: by their hashes, or as the first rows of a source that has grown."""
+        for (who, rival), checksum in zip(self._rivals.items(), firsts, strict=True):
+            earlier = self.champion if who == CHAMPION else self.previous
+            if rival.sample or (earlier and earlier.reference and earlier.reference.checksum == checksum):
+                self._recognised.add(who)
+        self._tallies: dict[Cell, Tally] = defaultdict(dict)
+        for key in sorted(results):
+            cell = Cell(*key)
+            if CHAMPION not in self._recognised:
+                cell = cell._replace(status=NEW)
+            if PREVIOUS not in self._recognised:
+                cell = cell._replace(is_newest=True)
+            self._tallies[cell] = add_tallies([self._tallies[cell], results[key]])
+
+
+def _is_newest(cell: Cell) -> bool:
+    return cell.status == NEW and bool(cell.is_newest)

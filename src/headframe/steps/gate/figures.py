@@ -4,6 +4,7 @@ Two models that are measured on the same buckets give a paired difference, from 
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -28,18 +29,21 @@ class Estimate(NamedTuple):
         known = len(partial) > 1 and np.isfinite(partial).all()
         return cls(float(values[0]), math.sqrt((len(partial) - 1) * partial.var()) if known else math.inf)
 
+    @classmethod
+    def from_json(cls, value: float | None, error: float | None) -> Self:
+        """A manifest holds null for what is not finite."""
+        return cls(math.nan if value is None else value, math.inf if error is None else error)
+
     def minus(self, other: "Estimate") -> "Estimate":
         """For estimates from different rows."""
         return Estimate(self.value - other.value, math.hypot(self.error, other.error))
 
-    def pooled(self, other: "Estimate") -> "Estimate":
-        """The mean of two estimates of one thing, by their precision."""
-        if not 0 < self.error * other.error < math.inf or math.isnan(self.value + other.value):
+    def pooled(self, other: "Estimate", share: float) -> "Estimate":
+        """The mean of two estimates of one thing, of which the other has this share."""
+        if not math.isfinite(self.value + self.error + other.value + other.error):
             return min(self, other, key=lambda each: (math.isnan(each.value), each.error))
-        error = math.hypot(self.error, other.error)
-        return Estimate(
-            self.value + (other.value - self.value) * (self.error / error) ** 2, self.error * other.error / error
-        )
+        error = math.hypot((1 - share) * self.error, share * other.error)
+        return Estimate(self.value + share * (other.value - self.value), error)
 
     def exceeds(self, size: float, errors: float) -> bool:
         """Whether it is both above a size that matters and so many standard errors above zero."""
@@ -65,15 +69,13 @@ class Figures:
             before.append(add_tallies([before[-1], first]))
             after.insert(0, add_tallies([last, after[0]]))
         tallies = [before[-1], *(add_tallies(pair) for pair in zip(before, after[1:], strict=False))]
-        values: Values = {}
+        values: Values = defaultdict(lambda: np.full(len(tallies), np.nan))
         summary = model.summary()
         for place, tally in enumerate(tallies):
             for metric in [*model.metrics(tally), *summary] if tally else []:
                 if metric.label is None or metric.metric in ("recall", "support"):
-                    values.setdefault((metric.metric, metric.label), np.full(len(tallies), np.nan))[place] = (
-                        metric.value
-                    )
-        return cls(values)
+                    values[metric.metric, metric.label][place] = metric.value
+        return cls(dict(values))
 
     def get(self, metric: str, label: str | None = None) -> np.ndarray:
         return self.values.get((metric, label), np.full(1, np.nan))
@@ -123,6 +125,10 @@ class Scale:
     def tolerance(self, merit: float) -> float:
         """The least difference that matters: 5% of an error, or 0.02 of a score, and less of one below a half."""
         return math.log(1.05) if self.is_error else 0.02 * min(max(2 * abs(merit), 0.05), 1)
+
+    def is_below(self, merit: Estimate, other: Estimate, tolerances: float, errors: float) -> bool:
+        """Whether a merit is below one from other rows by so many tolerances, and so many standard errors."""
+        return other.minus(merit).exceeds(tolerances * self.tolerance(other.value), errors)
 
     def show(self, difference: float) -> str:
         return f"{math.expm1(difference):.1%}" if self.is_error else f"{difference:.2g}"

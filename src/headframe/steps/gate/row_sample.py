@@ -14,8 +14,10 @@ NEW, HELD_OUT, TRAINED = range(3)
 
 FEWEST, MOST = 100_000, 1_000_000
 RAREST_CLASS_ROWS = 2_000
-DISTINCT = 0.9
+DISTINCT = 0.98
 """Where a smaller share of the rows is distinct, equal rows arise by chance, and a match proves nothing."""
+MANY_KINDS = 200
+"""If this many distinct rows all occur twice, the source was delivered twice."""
 
 
 def share_to_sample(rows: int, class_sizes: Iterable[int]) -> float:
@@ -61,15 +63,18 @@ class RowSample:
 
     @property
     def identifies_rows(self) -> bool:
-        return len(self.hashes) >= DISTINCT * max(self.rows.sum(), 1)
+        deliveries = np.gcd.reduce(self.rows) if len(self.rows) >= MANY_KINDS else 1
+        return len(self.hashes) * deliveries >= DISTINCT * max(self.rows.sum(), 1)
 
     def status(self, hashes: np.ndarray) -> np.ndarray:
-        """Of rows that fall within `share`."""
+        """A row outside `share` cannot be looked up, and counts as `TRAINED`."""
         places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
-        return np.where(self.hashes[places] == hashes, np.where(self.trained[places], TRAINED, HELD_OUT), NEW)
+        status = np.where(self.hashes[places] == hashes, np.where(self.trained[places], TRAINED, HELD_OUT), NEW)
+        return np.where(is_sampled(hashes, self.share), status, TRAINED)
 
-    def lies_within(self, later: "RowSample") -> bool:
-        """Whether a later sample holds nearly each row as often as this one does, as when a source only grows."""
-        shared = is_sampled(self.hashes, later.share)
-        _, here, there = np.intersect1d(self.hashes, later.hashes, assume_unique=True, return_indices=True)
-        return bool(np.count_nonzero(later.rows[there] >= self.rows[here]) >= 0.95 * np.count_nonzero(shared))
+    def overlaps(self, other: "RowSample") -> bool:
+        """Whether one holds nearly each row of the other at least as often, as when rows were only added or removed."""
+        shared = [np.count_nonzero(is_sampled(one.hashes, min(self.share, other.share))) for one in (self, other)]
+        _, here, there = np.intersect1d(self.hashes, other.hashes, assume_unique=True, return_indices=True)
+        more = other.rows[there] - self.rows[here]
+        return bool((more >= 0).sum() >= 0.95 * shared[0] or (more <= 0).sum() >= 0.95 * shared[1])

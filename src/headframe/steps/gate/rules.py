@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from headframe.steps.gate.evidence import Evidence, Segment
+from headframe.steps.gate.evidence import ENOUGH_ROWS, Evidence
 from headframe.steps.gate.figures import Estimate, Figures, Scale
+from headframe.steps.gate.jobs import PREVIOUS
+from headframe.steps.gate.recorded import Segment
 
-BASELINE_ERRORS = 2.7
-PROVING_ROWS = 100
-"""Fewer rows can prove little, so less is asked of them: otherwise a small table could never have a champion."""
-FEWEST_ROWS = 10
+BASELINE_ERRORS = 3.2
+BASELINE_LOG_ODDS = 7
+"""For an error, the rows must be e to this power times as likely under the model as under the baseline."""
+TOO_FEW_ROWS = 10
 DROP_ERRORS = 2.5
 WIDEST = 8
 """However noisy the figures, no drop of more tolerances than this is allowed."""
@@ -20,31 +22,32 @@ COLLAPSE, COLLAPSE_ERRORS = 5, 3.5
 
 
 def beats_baseline(scale: Scale, figures: Figures) -> bool:
-    lead = scale.lead(figures)
-    if figures.rows < PROVING_ROWS and math.isinf(lead.error):
+    """Less is asked of fewer than `ENOUGH_ROWS`, or a small table could never have a champion."""
+    lead, asked = scale.lead(figures), min(figures.rows / ENOUGH_ROWS, 1)
+    if figures.rows < TOO_FEW_ROWS or (asked < 1 and math.isinf(lead.error)):
         return lead.exceeds(0, 0)
-    return lead.exceeds(0, BASELINE_ERRORS * min(figures.rows / PROVING_ROWS, 1))
+    # The lead of an error is the square of a correlation, so it is half as many standard errors from zero.
+    if scale.is_error:
+        return lead.exceeds(asked * BASELINE_LOG_ODDS / figures.rows, asked * BASELINE_ERRORS / 2)
+    return lead.exceeds(0, asked * BASELINE_ERRORS)
 
 
 def against_baseline(evidence: Evidence) -> tuple[bool, str]:
     """Whether the challenger has learnt anything."""
     scale, figures = evidence.scale, evidence.own()
     rows = "held-out" if evidence.challenger.was_tested else "training"
-    too_few = figures.rows < FEWEST_ROWS or (figures.rows < PROVING_ROWS and math.isnan(scale.value(figures)))
-    if too_few and (trained := evidence.challenger.recorded(training=True)).rows:
+    too_few = figures.rows < TOO_FEW_ROWS or (figures.rows < ENOUGH_ROWS and math.isnan(scale.value(figures)))
+    if too_few and (trained := evidence.challenger.figures(training=True)).rows:
         figures, rows = trained, "training"
-    # Earlier models meet many more unseen rows. If they show that the targets can be learnt, a bare lead will do.
-    vouched = any(beats_baseline(scale, other) for other in (evidence.previous_live(), evidence.live()) if other.rows)
-    passed = beats_baseline(scale, figures) or (vouched and scale.lead(figures).exceeds(0, 0))
-    if too_few:
-        passed = scale.lead(figures).exceeds(0, 0)
     value, baseline = scale.value(figures), scale.value(figures, "baseline_")
     if math.isnan(value) or not figures.rows:
         return False, f"its {rows} rows give no figure for {scale.metric}"
-    return (
-        passed,
-        f"its {scale.metric} is {value:.4g} against the baseline's {baseline:.4g} on {figures.rows:,} {rows} rows",
-    )
+    # Earlier models meet many more unseen rows. If they show that the targets can be learnt, a bare lead will do.
+    others = evidence.newest(PREVIOUS), evidence.live()
+    is_excused = too_few or any(other.rows >= ENOUGH_ROWS and beats_baseline(scale, other) for other in others)
+    passed = scale.lead(figures).exceeds(0, 0) if is_excused else beats_baseline(scale, figures)
+    figure = f"its {scale.metric} is {value:.4g} against the baseline's {baseline:.4g}"
+    return passed, f"{figure} on {figures.rows:,} {rows} rows"
 
 
 class Comparison(NamedTuple):
@@ -77,12 +80,19 @@ def against_champion(evidence: Evidence, scale: Scale, debt: float) -> Compariso
         # On new rows part of each drop is luck, which would otherwise pile up too.
         luck = min(drop.error, allowed) / 2 if evidence.has_new_rows else 0
         return compared(True, clause, max(debt + drop.value - luck, 0))
-    if not evidence.champion.standing and (evidence.champion.is_flattered or evidence.has_champions_settings):
-        return compared(True, f"{clause}, but the champion may have trained on copies of those rows")
+    if is_flattered(evidence):
+        return compared(True, f"{clause}, but the champion may have trained on those rows or their like")
     earlier = f"after earlier drops of {scale.show(debt)}, " if drop.value <= allowed else ""
     return compared(
         False, f"{clause}: that is {scale.show(drop.value)} worse, {earlier}and {scale.show(allowed)} is allowed"
     )
+
+
+def is_flattered(evidence: Evidence) -> bool:
+    """Whether a lead of the champion's is best explained by how it was tested."""
+    assert evidence.champion
+    is_retrained = evidence.has_champions_params and not evidence.is_tested_like_champion
+    return is_retrained or evidence.champion.was_tested_on_copies
 
 
 def max_drop(evidence: Evidence, scale: Scale, default: float) -> float:
@@ -91,12 +101,6 @@ def max_drop(evidence: Evidence, scale: Scale, default: float) -> float:
     if gate.max_drop is None or (gate.metric or evidence.scale.metric) != scale.metric:
         return default
     return math.log1p(gate.max_drop) if scale.is_error else gate.max_drop
-
-
-def has_learnt(evidence: Evidence) -> bool:
-    """Whether the challenger clearly beats the champion."""
-    scale, (mine, theirs) = evidence.scale, evidence.paired()
-    return scale.gain(mine, theirs).exceeds(scale.tolerance(scale.merit(theirs).value) / 2, DROP_ERRORS)
 
 
 def lost_classes(evidence: Evidence) -> Iterator[str]:
@@ -110,20 +114,31 @@ def lost_classes(evidence: Evidence) -> Iterator[str]:
         errors = math.sqrt(
             (DROP_ERRORS if found == 0 else COLLAPSE_ERRORS) ** 2 + 4 * math.log(max(len(classes) / 2, 1))
         )
-        if drop.exceeds(max(found, 0.1), errors) and mine.get("support", scale.label)[0] >= FEWEST_ROWS:
+        if drop.exceeds(max(found, 0.1), errors) and mine.get("support", scale.label)[0] >= TOO_FEW_ROWS:
             yield f"of the same rows of class {scale.label!r} it finds {found:.0%}, and the champion {before:.0%}"
 
 
 def collapsed_segments(evidence: Evidence, scale: Scale) -> Iterator[str]:
     for segment in evidence.segments:
         mine, theirs = evidence.paired(segment)
-        if _drop(evidence, scale, segment)[0].exceeds(
-            COLLAPSE * scale.tolerance(scale.merit(theirs).value), COLLAPSE_ERRORS
-        ):
+        drop, _ = _drop(evidence, scale, segment)
+        if drop.exceeds(COLLAPSE * scale.tolerance(scale.merit(theirs).value), COLLAPSE_ERRORS):
             yield (
                 f"where {segment[0]} is {segment[1]!r}, its {scale.metric} is {scale.value(mine):.4g} against the "
                 f"champion's {scale.value(theirs):.4g} on the same {mine.rows:,} rows"
             )
+
+
+def behind_on_newest(evidence: Evidence, scale: Scale) -> str | None:
+    """A bad delivery that stays in a growing source spoils the challenger, which then leads on that delivery."""
+    mine, theirs = evidence.paired_on_newest()
+    if evidence.basis != "same_rows" or mine.rows == evidence.paired()[0].rows:
+        return None
+    allowed = max_drop(evidence, scale, scale.tolerance(scale.merit(theirs).value))
+    if not scale.gain(theirs, mine).exceeds(allowed, COLLAPSE_ERRORS):
+        return None
+    figures = f"its {scale.metric} is {scale.value(mine):.4g} against the champion's {scale.value(theirs):.4g}"
+    return f"{figures} on the same {mine.rows:,} newest rows"
 
 
 def _drop(evidence: Evidence, scale: Scale, segment: Segment | None = None) -> tuple[Estimate, bool]:
@@ -145,6 +160,6 @@ def _drop(evidence: Evidence, scale: Scale, segment: Segment | None = None) -> t
 def _records(evidence: Evidence, segment: Segment | None = None) -> tuple[Figures, Figures]:
     """The challenger's figures and the champion's, each on its own rows of the same kind."""
     assert evidence.champion
-    trained = evidence.challenger.recorded(training=True)
+    trained = evidence.challenger.figures(training=True)
     like = trained if trained.rows and not (segment or evidence.champion.was_tested) else evidence.own(segment)
-    return like, evidence.champion.recorded(segment)
+    return like, evidence.champion.figures(segment)

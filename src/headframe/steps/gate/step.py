@@ -1,7 +1,7 @@
 """The `gate` step: one verdict, in one sentence."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -15,14 +15,11 @@ from headframe.registry.history import Event
 from headframe.registry.runs import Outcome
 from headframe.schemas.errors import HeadframeError, suggest
 from headframe.steps.evaluate import HEADLINE
-from headframe.steps.gate import rules
-from headframe.steps.gate.changes import Changes, find_changes, find_leak, level_of
-from headframe.steps.gate.evidence import Basis, Earlier, Evidence, Facts, Standing
-from headframe.steps.gate.figures import Scale
+from headframe.steps.gate import profiles, rules
+from headframe.steps.gate.changes import Changes
+from headframe.steps.gate.evidence import BROKEN, Basis, Evidence
+from headframe.steps.gate.recorded import Reference
 from headframe.steps.validate.step import ARRIVAL
-
-NO_SIGNAL = "baseline"
-"""Among a run's changes: nothing could be learnt from its data."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +44,9 @@ class Verdict:
     live_value: float | None
     live_rows: int | None
     inputs: str
-    changes: list[str] = field(default_factory=list)
-    streak: int = 0
-    standing: dict[str, Any] = field(default_factory=dict)
+    changes: list[str]
+    streak: int
+    reference: dict[str, Any]
 
 
 VERDICT = Saved[Verdict]("verdict")
@@ -62,156 +59,147 @@ def judge(run: Run[Any]) -> None:
         run.save(VERDICT, Verdict(**published.manifest["verdict"]))
         return
     latest = registry.history.latest()
-    evidence = _gather(run, Version(run.version, run.draft), latest)
+    evidence = Evidence(run, Version(run.version, run.draft), latest.champion)
     run.add_table("row_hashes", pa.table(evidence.sample.arrays()))
-    run.save(VERDICT, _verdict(evidence, latest))
+    run.save(VERDICT, _Judge(evidence, latest).verdict())
 
 
 def weigh(run: Run[Any], challenger: Version, latest: Event) -> Verdict:
     """Judge a published version afresh."""
-    return _verdict(_gather(run, challenger, latest), latest)
+    return _Judge(Evidence(run, challenger, latest.champion), latest).verdict()
 
 
-def _gather(run: Run[Any], challenger: Version, latest: Event) -> Evidence:
-    registry = Registry(run.home)
-    earlier = registry.runs.on_other_data(latest.champion, run.load(ARRIVAL).data)
-    # A run that was stopped, or whose targets were noise, neither extends a streak nor ends one.
-    last = next((record for record in earlier if record.outcome != "stopped" and NO_SIGNAL not in record.changes), None)
-    champion = Earlier(registry.at(latest.champion)) if latest.champion else None
-    evidence = Evidence(run, Facts(challenger), champion, last)
-    evidence.measure()
-    return evidence
+class _Judge:
+    def __init__(self, evidence: Evidence, latest: Event) -> None:
+        self.evidence, self.latest, self.run = evidence, latest, evidence.run
+        job, champion, self.arrival = self.run.job, evidence.champion, self.run.load(ARRIVAL)
+        self.scale = evidence.scale_of(job.promote.metric or evidence.scale.metric)
+        own = {name: float(values[0]) for (name, label), values in evidence.own().values.items() if label is None}
+        self.figures = own | self.run.load(HEADLINE)
+        if (metric := job.promote.metric) and metric not in self.figures:
+            raise HeadframeError(f"promote.metric: this job has no metric {metric!r}. {suggest(metric, self.figures)}")
+        self.promote = f"`headframe promote {job.name} {self.run.version}`"
 
+        self.changes = changes = Changes(evidence)
+        # `drift.accept` vouches for the columns and the rates, but not for targets that have got worse.
+        is_vouched = job.drift.accept and not changes.found.keys() & {"fall", "slide", "segment"}
+        self.is_accepted = bool(changes.found) and (changes.has_lasted or self.arrival.lasted or is_vouched)
+        self.has_learnt, self.beside_baseline = rules.against_baseline(evidence)
+        # Itemsets are worth having without recommendations, so Apriori need only do as well as its champion did.
+        self.has_learnt |= not self.run.dataset.target and not self._champion_had_a_lead()
+        self.comparison = rules.Comparison(clause=self.beside_baseline)
+        if champion and evidence.is_comparable:
+            is_owed = not self.is_accepted and champion.verdict["metric"] == self.scale.metric
+            debt = champion.reference.debt if champion.reference and is_owed else 0
+            self.comparison = rules.against_champion(evidence, self.scale, debt)
 
-def _verdict(evidence: Evidence, latest: Event) -> Verdict:
-    run, gate, arrival = evidence.run, evidence.run.job.promote, evidence.run.load(ARRIVAL)
-    scale = evidence.scale_of(gate.metric) if gate.metric else evidence.scale
-    figures = {name: float(values[0]) for (name, label), values in evidence.own().values.items() if label is None}
-    figures |= run.load(HEADLINE)
-    if gate.metric and gate.metric not in figures:
-        raise HeadframeError(f"promote.metric: this job has no metric {gate.metric!r}. {suggest(gate.metric, figures)}")
-
-    changes = find_changes(evidence)
-    accepted = bool(changes.found) and (changes.lasted or arrival.lasted or run.job.drift.accept)
-    before = evidence.champion.standing if evidence.champion and evidence.is_comparable and not accepted else None
-    same_metric = (
-        before and evidence.champion and evidence.champion.version.manifest["verdict"]["metric"] == scale.metric
-    )
-    debt = before.debt if before and same_metric else 0
-    learnt, beside_baseline = rules.against_baseline(evidence)
-    comparison = rules.against_champion(evidence, scale, debt) if evidence.is_comparable else rules.Comparison()
-    compared = comparison.clause
-    # Itemsets are worth having without recommendations, so a miner need only do as well as its champion did.
-    excused = not run.dataset.target and not (evidence.is_comparable and _had_a_lead(evidence))
-
-    override = f"`headframe promote {run.job.name} {run.version}`"
-    outcome: Outcome = "refused"
-    if objection := _outright(evidence, figures):
-        words = f"{objection}; {override} overrides this"
-    elif gate.mode == "always":
-        outcome, words = "promoted", f"the job file promotes without comparing, and {compared or beside_baseline}"
-    elif not (learnt or excused):
-        words = f"{beside_baseline}, which is no clear gain; check the targets, or override this with {override}"
-    elif (leak := find_leak(evidence)) and leak.certain:
-        outcome = "held"
-        words = f"{leak.clause}; list it under source.ignore, or if it is known before the target is, run {override}"
-    elif changes.found and not accepted:
-        outcome = "held"
-        words = (
-            f"{', and '.join(changes.found.values())}; check the data, run {override} to accept it now, or wait until "
-            f"{changes.needed} runs on fresh data have shown and learnt the change (so far {changes.streak})"
+    def verdict(self) -> Verdict:
+        evidence, changes, metric = self.evidence, self.changes, self.scale.metric
+        outcome, words = self._decide()
+        if outcome == "promoted":
+            outcome, words = self._unless_waiting(words)
+        is_noise = not (self.has_learnt or rules.beats_baseline(evidence.scale, evidence.watched()))
+        is_broken = evidence.champion and (is_noise or (changes.leak and changes.leak.is_certain))
+        reference = Reference(
+            rows=self.run.dataset.rows,
+            checksum=evidence.checksum,
+            sample_share=evidence.sample.share,
+            expected=changes.expected,
+            best=changes.best(self.is_accepted),
+            debt=self.comparison.debt,
+            champion_got=changes.champion_got,
+            streak_start=changes.streak_start,
+            explained=profiles.most_explained(evidence),
         )
-    elif objection := compared if not comparison.close else _collapse(evidence, scale, accepted):
-        words = f"{objection}; {override} overrides this"
-    else:
-        outcome, words = "promoted", _passing(evidence, compared or beside_baseline, changes if accepted else None)
-    if outcome == "promoted" and (wait := _waiting(run, latest, override)):
-        outcome, words = "held", f"{words}, but {wait}"
-    elif outcome == "promoted" and evidence.champion:
-        words += f"; `headframe rollback {run.job.name}` undoes this"
+        return Verdict(
+            passed=outcome == "promoted",
+            outcome=outcome,
+            reason=f"{words[0].upper()}{words[1:]}.",
+            metric=metric,
+            value=_finite(self.figures.get(metric)),
+            baseline=_finite(self.figures.get(f"baseline_{metric}")),
+            rows=self.figures.get("rows"),
+            champion=self.latest.champion,
+            sequence=self.latest.sequence,
+            champion_value=_finite(self.comparison.champion_value),
+            basis=evidence.basis if evidence.is_comparable else None,
+            live_value=_finite(self.scale.value(evidence.live())) if evidence.has_new_rows else None,
+            live_rows=evidence.live().rows if evidence.has_new_rows else None,
+            inputs=evidence.inputs,
+            changes=[*self.arrival.stops, *changes.found, *([BROKEN] if is_broken else [])],
+            streak=changes.streak,
+            reference=reference.to_json(),
+        )
 
-    level = level_of(evidence)
-    best = level.value - level.error
-    if before and before.best is not None and evidence.has_champions_settings and not rules.has_learnt(evidence):
-        best = max(before.best, best)
-    return Verdict(
-        passed=outcome == "promoted",
-        outcome=outcome,
-        reason=f"{words[0].upper()}{words[1:]}.",
-        metric=scale.metric,
-        value=_finite(figures.get(scale.metric)),
-        baseline=_finite(figures.get(f"baseline_{scale.metric}")),
-        rows=figures.get("rows"),
-        champion=latest.champion,
-        sequence=latest.sequence,
-        champion_value=_finite(comparison.champion_value),
-        basis=evidence.basis if evidence.is_comparable else None,
-        live_value=_finite(scale.value(evidence.live())) if evidence.has_new_rows else None,
-        live_rows=evidence.live().rows if evidence.has_new_rows else None,
-        inputs=evidence.inputs,
-        changes=[
-            *arrival.stops,
-            *changes.found,
-            *([] if learnt or excused or not _is_noise(evidence) else [NO_SIGNAL]),
-        ],
-        streak=changes.streak,
-        standing=vars(Standing(evidence.sample.share, (*level,), best, comparison.debt, (*changes.start,))),
-    )
+    def _decide(self) -> tuple[Outcome, str]:
+        evidence, changes, compared = self.evidence, self.changes, self.comparison.clause
+        override, is_held = f"{self.promote} overrides this", changes.found and not self.is_accepted
+        if objection := self._outright():
+            return "refused", f"{objection}; {override}"
+        if self.run.job.promote.mode == "always":
+            return "promoted", f"promote.mode is always, and {compared}"
+        if not self.has_learnt and not (is_held and "rates" in changes.found):
+            return "refused", f"{self.beside_baseline}, which is no clear gain; check the targets, or {override}"
+        if changes.leak and changes.leak.is_certain:
+            remedy = f"list it under source.ignore or, if it is known before the target is, run {self.promote}"
+            return "held", f"{changes.leak.clause}; {remedy}"
+        if is_held:
+            lasting = f"if it lasts for {changes.needed} runs on fresh data (this is run {changes.streak})"
+            until = lasting if changes.streak < changes.needed else "once a model learns the new rows"
+            change = next(iter(changes.found.values()))
+            return "held", f"{change}; check the data, since the change is accepted {until}, or now by {self.promote}"
+        if objection := self._collapse() if self.comparison.close else compared:
+            return "refused", f"{objection}; {override}"
+        if not evidence.champion:
+            return "promoted", f"there was no champion, and {compared}"
+        if self.is_accepted:
+            why = "drift.accept is set" if self.run.job.drift.accept else "the change in the data has lasted"
+            return "promoted", f"{why}, and {compared}"
+        why = "" if evidence.is_comparable else "the job now ignores a column that the champion needs, and "
+        return "promoted", why + compared
 
-
-def _outright(evidence: Evidence, figures: dict[str, float]) -> str | None:
-    """An objection that holds even under `mode: always`."""
-    run, gate, registry = evidence.run, evidence.run.job.promote, Registry(evidence.run.home)
-    if gate.floor is not None:
-        scale = evidence.scale_of(gate.metric or find_algorithm(run.job.algorithm).gate_metric)
-        value = figures.get(scale.metric, math.nan)
-        if not (value <= gate.floor if scale.is_error else value >= gate.floor):
-            return f"its {scale.metric} is {value:.6g}, which is worse than the floor of {gate.floor:g}"
-    if evidence.champion and is_backfill(run.data_time, evidence.champion.version.data_time):
-        dates = (f"{moment:%Y-%m-%d %H:%M:%S %Z}" for moment in (run.data_time, evidence.champion.version.data_time))
-        return "its data, of {}, is older than the champion's, of {}".format(*dates)
-    for name in registry.withdrawn():
-        if any(record.inputs == evidence.inputs for record in registry.runs.newest_first(name)):
-            return f"it has the same rows and settings as {name}, which was withdrawn by hand"
-    return None
-
-
-def _collapse(evidence: Evidence, scale: Scale, accepted: bool) -> str | None:
-    if not evidence.is_comparable or (evidence.champion and evidence.champion.is_flattered):
+    def _outright(self) -> str | None:
+        """An objection that holds even under `mode: always`."""
+        run, gate, champion = self.run, self.run.job.promote, self.evidence.champion
+        if gate.floor is not None:
+            is_of_accuracy = find_algorithm(run.job.algorithm).learns == "classes" and not gate.metric
+            scale = self.evidence.scale_of("accuracy") if is_of_accuracy else self.scale
+            value = self.figures.get(scale.metric, math.nan)
+            if not (value <= gate.floor if scale.is_error else value >= gate.floor):
+                return f"its {scale.metric} is {value:.6g}, which is worse than the floor of {gate.floor:g}"
+        if champion and self.evidence.champion_is_readable and is_backfill(run.data_time, champion.version.data_time):
+            dates = (f"{moment:%Y-%m-%d %H:%M:%S %Z}" for moment in (run.data_time, champion.version.data_time))
+            return "its data, of {}, is older than the champion's, of {}".format(*dates)
+        registry = Registry(run.home)
+        for name in registry.withdrawn():
+            if any(record.inputs == self.evidence.inputs for record in registry.runs.newest_first(name)):
+                return f"{self.comparison.clause}, but it has the same rows and settings as the withdrawn {name}"
         return None
-    # A class that has truly become rarer, or harder, is rightly predicted less often.
-    return next(
-        chain(() if accepted else rules.lost_classes(evidence), rules.collapsed_segments(evidence, scale)), None
-    )
 
+    def _collapse(self) -> str | None:
+        if not self.evidence.is_comparable or rules.is_flattered(self.evidence):
+            return None
+        # A class that has truly become rarer, or harder, is rightly predicted less often.
+        lost = () if self.is_accepted else rules.lost_classes(self.evidence)
+        segments = rules.collapsed_segments(self.evidence, self.scale)
+        return next(chain(lost, segments), None) or rules.behind_on_newest(self.evidence, self.scale)
 
-def _passing(evidence: Evidence, compared: str, accepted: Changes | None) -> str:
-    if not evidence.champion:
-        return f"there was no champion, and {compared}"
-    if accepted:
-        why = "drift.accept is set" if evidence.run.job.drift.accept else "the change in the data has lasted"
-        return f"{why}, and {compared}"
-    return (
-        compared if evidence.is_comparable else f"the job now ignores a column that the champion needs, and {compared}"
-    )
+    def _unless_waiting(self, words: str) -> tuple[Outcome, str]:
+        name = self.run.job.name
+        if self.run.job.promote.mode == "never":
+            return "held", f"{words}, but this run leaves promotion to {self.promote}"
+        if self.latest.pinned:
+            return "held", f"{words}, but the champion is pinned until `headframe release {name}`"
+        next_step = f"rollback {name}` undoes this" if self.latest.champion else f"score {name}` now uses it"
+        return "promoted", f"{words}; `headframe {next_step}"
 
-
-def _waiting(run: Run[Any], latest: Event, override: str) -> str | None:
-    if run.job.promote.mode == "never":
-        return f"this run leaves promotion to {override}"
-    return f"the champion is pinned until `headframe release {run.job.name}`" if latest.pinned else None
-
-
-def _had_a_lead(evidence: Evidence) -> bool:
-    assert evidence.champion
-    scale, record = evidence.scale, evidence.champion.recorded()
-    lead, error = scale.lead(record).value, scale.lead(evidence.watched()).error
-    return lead > 2 * rules.BASELINE_ERRORS * min(error, 0.02) + 1e-12
-
-
-def _is_noise(evidence: Evidence) -> bool:
-    """Whether a challenger that failed its baseline did so on data that the champion finds nothing in either."""
-    return evidence.champion is not None and not rules.beats_baseline(evidence.scale, evidence.watched())
+    def _champion_had_a_lead(self) -> bool:
+        evidence, scale = self.evidence, self.evidence.scale
+        if not (evidence.champion and evidence.is_comparable):
+            return False
+        # Twice the usual margin, so that a champion that scraped past the baseline does not keep out its equals.
+        lead, error = scale.lead(evidence.champion.figures()).value, scale.lead(evidence.watched()).error
+        return lead > 2 * rules.BASELINE_ERRORS * min(error, 0.02) + 1e-12
 
 
 def _finite(value: float | None) -> float | None:

@@ -18,7 +18,7 @@ from headframe.steps.stage.records import STAGED
 _PASSWORD_IN_URI = re.compile(r"(://[^/:@\s]*):[^/@\s]*@")
 
 
-def write_manifest(run: Run[Any], model_tables: dict[str, int]) -> None:
+def write_manifest(run: Run[Any], model_tables: dict[str, int], tested_model_tables: dict[str, int]) -> None:
     manifest = {
         "format": FORMAT,
         "package_version": package_version("headframe"),
@@ -33,6 +33,7 @@ def write_manifest(run: Run[Any], model_tables: dict[str, int]) -> None:
         "features": run.dataset.features,
         "target": run.dataset.target,
         "model_tables": model_tables,
+        "tested_model_tables": tested_model_tables,
         "metrics": run.load(HEADLINE),
         "verdict": run.load(VERDICT),
         "steps": run.load(STEPS),

@@ -7,7 +7,7 @@ import numpy as np
 
 from headframe.schemas.promotion import LASTING_RUNS
 from headframe.schemas.validation import SAMPLES
-from headframe.steps.validate.profile import Row, row_count
+from headframe.steps.validate.profile import Row, category_counts, digest, row_count
 from headframe.steps.validate.statistics import Statistic, percent
 
 COMMONEST = 20
@@ -26,6 +26,23 @@ def compare(before: list[Row], now: list[Row], usual_rows: int = 0) -> tuple[lis
         _row_statistic(row_count(before), row_count(now), usual_rows),
         *(statistic for row in rows for statistic in _column_statistics(row)),
     ]
+
+
+def repeats(before: list[Row], now: list[Row]) -> bool:
+    """Whether `before` is of the rows of `now`, delivered several times over."""
+    times = row_count(before) // row_count(now)
+
+    def repeated(row: Row) -> Row:
+        counts = {"counts": [times * count for count in row["counts"]]} if row.get("categories") else {}
+        return row | counts | {name: times * row[name] for name in ("rows", "missing") if name in row}
+
+    return digest(before) == digest(list(map(repeated, now)))
+
+
+def targets_lost(before: float, now: float) -> Statistic:
+    """From the shares of rows that were read and not staged."""
+    words = f"{percent(now)} of the rows have no target or were rejected, against {percent(before)} for the champion."
+    return Statistic("targets_lost", None, now - before, words)
 
 
 def lasting(stops: Collection[str], earlier: Iterable[Collection[str]]) -> bool:
@@ -57,7 +74,7 @@ def _compare_column(name: str, before: Row | None, now: Row | None) -> Row:
     if (now["kind"], now["role"]) != (before["kind"], before["role"]):
         return row | {"change": f"changed from a {before['kind']} {before['role']} to a {now['kind']} {now['role']}"}
     if now["kind"] != "numeric":
-        return row | _compare_categories(*(dict(zip(r["categories"], r["counts"], strict=True)) for r in (before, now)))
+        return row | _compare_categories(category_counts(before), category_counts(now))
     if before["edges"] and any(counts := now.get("counts", ())):
         row["shift"] = stability_index(np.array(before["counts"]), np.array(counts))
     return row

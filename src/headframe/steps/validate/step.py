@@ -5,7 +5,9 @@ import logging
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from importlib.metadata import version as package_version
+from itertools import islice, takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -34,6 +36,9 @@ SHOWN = 10
 """How many failures an error message spells out."""
 USUAL_OF = 3
 """How many of the latest champions say what number of rows is usual."""
+RECENT_RUNS = 20
+ALIKE = 1.25
+"""Two deliveries are of a size if neither is this many times the other."""
 _LASTED = f"it has lasted for {LASTING_RUNS} runs on fresh data"
 
 
@@ -53,6 +58,13 @@ class Arrival:
 ARRIVAL = Saved[Arrival]("arrival")
 
 
+class DataFailed(HeadframeError):
+    """Validation has stopped the run."""
+
+    is_stale = False
+    """Whether the champion now is."""
+
+
 def validate(run: Run[Any]) -> None:
     """Write the tables `validation`, `profile` and `drift`, and raise if the data must not train."""
     staged, registry = run.load(STAGED), Registry(run.home)
@@ -62,8 +74,10 @@ def validate(run: Run[Any]) -> None:
 
     data = digest(profile)
     stops = [":".join(filter(None, (found.rule, found.column))) for found in comparisons if found.stops]
-    earlier = (record.changes for record in registry.runs.on_other_data(latest.champion, data))
-    lasted = bool(stops) and drift.lasting(stops, earlier)
+    earlier = registry.runs.on_other_data(latest.champion, data)
+    # Deliveries that are short by very different amounts are separate faults.
+    alike = takewhile(lambda record: 1 / ALIKE < record.source_rows / staged.rows_staged < ALIKE, earlier)
+    lasted = bool(stops) and drift.lasting(stops, (one.changes for one in (alike if "rows_lost" in stops else earlier)))
     # Old data may well differ from the champion's, and the gate never promotes it.
     excuses = {"it is a backfill": backfill, "drift.accept is set": run.job.drift.accept, _LASTED: lasted}
     if stops and any(excuses.values()):
@@ -81,32 +95,36 @@ def validate(run: Run[Any]) -> None:
         run.add_table(name, table)
     _note_warnings(run, findings)
     if failures := [finding for finding in findings if finding.stops]:
-        record = RunRecord(
-            version=run.version,
-            data_time=run.data_time,
-            outcome="stopped",
-            reason=f"{failures[0].rule}: {failures[0].message}",
-            champion=latest.champion,
-            data=None if backfill else data,
-            changes=stops,
-        )
-        counts = not backfill and run.job.promote.mode != "never"
-        warning = registry.runs.add(record, run.job.promote.stale_after, counts).warning
-        raise HeadframeError("\n".join(filter(None, [_explain(failures, _keep(run, list(tables))), warning])))
+        reason = f"{failures[0].rule}: {failures[0].message}"
+        record = record_run(run, outcome="stopped", reason=reason, champion=latest.champion, changes=stops)
+        error = DataFailed("\n".join(filter(None, [_explain(failures, _keep(run, list(tables))), record.warning])))
+        error.is_stale = record.stale
+        raise error
+
+
+def record_run(run: Run[Any], **outcome: Any) -> RunRecord:
+    """Add the run's row to the `runs` table, whether validation stopped it or the gate judged it."""
+    arrival, gate = run.load(ARRIVAL), run.job.promote
+    data, rows = None if arrival.backfill else arrival.data, run.load(STAGED).rows_staged
+    record = RunRecord(version=run.version, data_time=run.data_time, source_rows=rows, data=data, **outcome)
+    return Registry(run.home).runs.add(record, gate.stale_after, counts=not arrival.backfill and gate.mode != "never")
 
 
 def _judge_data(run: Run[Any], staged: Staged) -> list[Finding]:
     """The built-in suite and `expect`. The last answer is kept, since the same rows and rules would give it again."""
     rules = BUILT_IN[find_algorithm(run.job.algorithm).learns]
     versions = [package_version(name) for name in ("headframe", "great-expectations")]
-    question = hashlib.sha256(pack([staged.key, rules, run.job.expect, versions])).digest()
+    question = pack([staged.key, rules, run.job.expect, versions])
     memo = run.home / "_validated"
-    if memo.exists() and (kept := memo.read_bytes()).startswith(question):
+    # The answer is kept under a digest of itself and the question, so a damaged one is never used.
+    kept = memo.read_bytes() if memo.exists() else b""
+    if kept[:32] == hashlib.sha256(question + kept[32:]).digest():
         log.info("  These rows were judged by these expectations before.")
-        return unpack(kept.removeprefix(question))
+        return unpack(kept[32:])
     findings = judge_statistics("built_in", rules, built_in.read_figures(run.dataset, staged))
     findings += judge_expectations(run, staged)
-    memo.write_bytes(question + pack(findings))
+    answer = pack(findings)
+    memo.write_bytes(hashlib.sha256(question + answer).digest() + answer)
     return findings
 
 
@@ -123,16 +141,34 @@ def _compare_with_champion(
     except HeadframeError as error:
         run.note(f"The data was not compared with the champion's. {error}")
         return [], [], False
-    # One unusually large delivery, such as a file sent twice, must not make the usual size look like a loss.
-    sizes = [row_count(before) // copies(before)]
+    usual = _usual_rows(run, before, latest)
+    if champion.manifest["format"] < 3 and drift.repeats(before, profile):
+        usual = row_count(profile)
+    changes, statistics = drift.compare(before, profile_rows(staged, before), usual)
+    changes = [{**change, "champion": champion.name} for change in changes]
+    staged_then = row_count(before) / champion.manifest["rows_read"]
+    statistics.append(lost := drift.targets_lost(1 - staged_then, 1 - row_count(profile) / staged.rows_read))
+    if digest(profile) == digest(before) and not lost.value and not any("change" in change for change in changes):
+        return changes, [], backfill
+    return changes, judge_statistics("champion", drift_rules(run.job.drift), statistics), backfill
+
+
+def _usual_rows(run: Run[Any], champion_profile: list[Row], latest: Event) -> int:
+    """The fewest of the latest champions' rows, so that one large delivery does not make the next look short.
+
+    If the source is smaller on some days of the week, the run of a week ago counts too.
+    """
+    registry, sizes = Registry(run.home), [row_count(champion_profile) // copies(champion_profile)]
     for name in latest.lineage[-USUAL_OF:-1]:
         with suppress(HeadframeError):
             sizes.append(row_count(registry.at(name).table("profile").to_pylist()))
-    changes, statistics = drift.compare(before, profile_rows(staged, before), min(sizes))
-    changes = [{**change, "champion": champion.name} for change in changes]
-    if digest(profile) == digest(before) and not any("change" in change for change in changes):
-        return changes, [], backfill
-    return changes, judge_statistics("champion", drift_rules(run.job.drift), statistics), backfill
+    week_ago, recent = run.data_time - timedelta(weeks=1), list(islice(registry.runs.newest_first(), RECENT_RUNS))
+    for place, record in enumerate(recent):
+        # A source that has only grown since then has no weekly pattern.
+        has_dipped = any(ALIKE * record.source_rows < older.source_rows for older in recent[place:])
+        if has_dipped and abs(record.data_time - week_ago) < timedelta(hours=12):
+            sizes.append(record.source_rows)
+    return min(sizes)
 
 
 def _note_warnings(run: Run[Any], findings: list[Finding]) -> None:

@@ -1,0 +1,113 @@
+"""Changes that show in the data itself: in the classes' shares, in the baskets, or in a column that leaks."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from headframe.steps.gate.evidence import Evidence
+from headframe.steps.gate.recorded import Recorded
+from headframe.steps.validate.profile import Row, category_counts
+from headframe.steps.validate.statistics import percent
+
+ODDS_RATIO, RATE_ERRORS = 1.4, 3.6
+"""A class's share has moved when its odds change by this factor, and by this many standard errors."""
+NEW_ITEMS, BASKET_RATIO = 0.25, 1.25
+STEADY, MOVED, FAR = 0.1, 0.2, 0.5
+"""Population stability indexes."""
+LEAK_RISE, LEAK_LEAST = 0.2, 0.3
+"""Shares of the target that a column explains alone."""
+
+
+def rates_moved(earlier: Recorded, today: Recorded) -> str | None:
+    """The greatest sudden change in the share of a class, or in what baskets hold."""
+    before, now = (
+        next(row for row in side.profile if row["role"] == "target" or row["kind"] == "items")
+        for side in (earlier, today)
+    )
+    return _baskets_moved(before, now) if now["kind"] == "items" else _classes_moved(_classes(before), _classes(now))
+
+
+def moved_alike(one: Recorded, other: Recorded) -> bool:
+    """Whether two runs' data differ from the champion's in the same columns."""
+    pairs = (sorted(side.shifts.get(name, 0) for side in (one, other)) for name in one.shifts | other.shifts)
+    return not any(least < STEADY and most > FAR for least, most in pairs)
+
+
+@dataclass(frozen=True)
+class Leak:
+    clause: str
+    is_certain: bool
+    """Too good to be anything else. Repeating proves nothing of such a column, so it is never accepted."""
+
+
+def find_leak(evidence: Evidence, champion_fell: bool) -> Leak | None:
+    """A column that explains far more of the target than it ever did, and than any other did."""
+    champion, scale = evidence.champion, evidence.scale
+    if not (champion and evidence.champion_is_readable and champion.version.target == evidence.run.dataset.target):
+        return None
+    explained = most_explained(evidence)
+    own = scale.merit(evidence.own()).value
+    before = np.fmax(scale.merit(evidence.watched()).value, scale.merit(champion.figures()).value)
+    # The challenger's distance from a perfect figure, as a share of the champion's.
+    left = math.exp(min(2 * (before - own), 9)) if scale.is_error else (1 - own + 1e-3) / (1 - before + 1e-3)
+    for name, now in sorted(evidence.challenger.leak_findings.items(), key=lambda item: -item[1]["observed"]):
+        old, is_flagged = champion.leak_findings.get(name), not now["success"]
+        is_altered = evidence.challenger.shifts.get(name, 0) > MOVED
+        leaked_before = old and not old["success"]
+        target_moved = not is_altered and (champion_fell or not (old or is_flagged))
+        if leaked_before or target_moved:
+            continue
+        least = max(explained.get(name, 0) + LEAK_RISE, *explained.values(), LEAK_LEAST)
+        rose = now["observed"] >= least or (is_flagged and left < 0.1)
+        if rose and (left < 0.6 or (is_flagged and is_altered)):
+            shares = percent(now["observed"]), percent(old["observed"] if old else 0)
+            clause = "{!r} alone explains {} of the target, against {} for the champion".format(name, *shares)
+            return Leak(clause, is_flagged or left < 1 / 3)
+    return None
+
+
+def most_explained(evidence: Evidence) -> dict[str, float]:
+    """For each column, by this champion's data or an earlier one's. A column that is repaired is thus no leak."""
+    if not ((champion := evidence.champion) and evidence.champion_is_readable):
+        return {}
+    earlier = champion.reference.explained if champion.reference else {}
+    own = {name: row["observed"] for name, row in champion.leak_findings.items() if row["success"]}
+    most = {name: max(earlier.get(name, 0), own.get(name, 0)) for name in earlier | own}
+    return {name: share for name, share in most.items() if share >= LEAK_RISE / 4}
+
+
+def _classes(target: Row) -> dict[str, int]:
+    # A numeric target of 0 and 1 has a bin for each.
+    is_binary = (target["edges"] or [])[1:] == [0, 1]
+    return dict(zip("01", target["counts"][1:], strict=False)) if is_binary else category_counts(target)
+
+
+def _classes_moved(old: dict[str, int], new: dict[str, int]) -> str | None:
+    if not (old and new):
+        return None
+    labels = sorted(old | new)
+    a, b = (np.array([counts.get(label, 0) for label in labels]) for counts in (old, new))
+    p, q, pooled = a / a.sum(), b / b.sum(), (a + b) / (a.sum() + b.sum())
+    log_odds = np.abs(np.log((a + 0.5) / (a.sum() - a + 0.5) / (b + 0.5) * (b.sum() - b + 0.5)))
+    errors = np.abs(p - q) / np.sqrt(pooled * (1 - pooled) * (1 / a.sum() + 1 / b.sum()) + 1e-300)
+    # The more classes there are, the further the furthest strays by chance, and the less each matters.
+    least_errors = math.sqrt(RATE_ERRORS**2 + 2 * math.log(max(len(labels) / 2, 1)))
+    moved = (log_odds > math.log(ODDS_RATIO)) & (errors > least_errors)
+    if not moved.any() or (len(labels) > 10 and np.abs(p - q)[moved].sum() < 0.05):
+        return None
+    at = int(np.argmax(moved * np.abs(np.log((q + 1e-9) / (p + 1e-9)))))
+    return f"the class {labels[at]!r} is {percent(q[at])} of the rows, against {percent(p[at])} for the champion"
+
+
+def _baskets_moved(before: Row, now: Row) -> str | None:
+    old, new = category_counts(before), category_counts(now)
+    # The items that were seen only once say how many new ones chance alone brings (Good-Turing).
+    by_chance = sum(count == 1 for count in old.values()) / sum(old.values())
+    unknown = sum(count for item, count in new.items() if item not in old) / sum(new.values())
+    if unknown > NEW_ITEMS + by_chance:
+        return f"{percent(unknown)} of the items bought are new to the champion, against {percent(by_chance)} expected"
+    was, size = (sum(side["counts"]) / side["rows"] for side in (before, now))
+    if abs(math.log(size / was)) > math.log(BASKET_RATIO) + 3 / math.sqrt(min(before["rows"], now["rows"])):
+        return f"a basket holds {size:.3g} items, against {was:.3g} for the champion"
+    return None
