@@ -191,6 +191,9 @@ def test_a_segment_shows_in_a_column_that_the_model_dropped(tmp_path, store):
     train(tmp_path, "chi", rated(3000, 0), source={"target": "good"})
     assert list(headframe.load("job", store=store).inputs) == ["rating"]
     assert score(rated(500, 1, "north").rename_columns({"region": "REGION"})).warnings == []
+    (folder := tmp_path / "region=north").mkdir()
+    pq.write_table(rated(500, 4, "north").drop_columns("region"), folder / "new.parquet")
+    assert headframe.score("job", folder, tmp_path / "north", store=store).warnings == []
     assert score(rated(500, 2).drop_columns("region")).rows == 500
     with pytest.raises(HeadframeError, match="'rating' is missing"):
         score(emptied(rated(500, 3), "rating"))

@@ -57,7 +57,7 @@ def guard(
     """Record the findings, and raise if the scores must not be written. Return the warnings, and the findings' file."""
     fixed = partition_of(path, training)
     now = {name: _profile(sample, training[name]) for name in sample.table.column_names if name in training}
-    pairs = baselines(training, now | dict(_unread_profiles(version, training, sample, now)), fixed)
+    pairs = baselines(training, now | dict(_unread_profiles(version, training, sample, now, fixed)), fixed)
     changes = [found for before, row in pairs if row["column"] in now for found in _compare(before, row)]
     findings = _judge("champion", changes, limits)
 
@@ -110,14 +110,14 @@ def _profile(sample: Sample, like: Row) -> Row:
 
 
 def _unread_profiles(
-    version: Version, training: dict[str, Row], sample: Sample, inputs: Collection[str]
+    version: Version, training: dict[str, Row], sample: Sample, inputs: Collection[str], fixed: dict[str, str]
 ) -> Iterator[tuple[str, Row]]:
     """Of the `segment_columns`. Scoring does not need them, so one that is absent or unreadable is left out."""
     spec = ReadSpec.from_manifest(version.manifest)
     for name in segment_columns(training, inputs):
         with suppress(HeadframeError, KeyError):
-            came = {name: sample.table[UNREAD + name].combine_chunks()}
-            table = pa.table(conform(pa.record_batch(came), spec, {name: spec.outputs[name]}))
+            came = [fixed[name]] if name in fixed else sample.table[UNREAD + name].combine_chunks()
+            table = pa.table(conform(pa.record_batch({name: came}), spec, {name: spec.outputs[name]}))
             own = replace(sample, rows=len(table), missing=np.array([table[name].null_count]), table=table)
             yield name, _profile(own, training[name])
 
