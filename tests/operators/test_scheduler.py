@@ -45,7 +45,7 @@ def test_good_data_promotes_noise_does_not_rollback_restores_and_the_asset_start
     assert [version.name for version in registry.versions()] == [first, second, third]
     assert registry.champion().name == second
     assert noisy.tasks("state")["promote"] == "skipped"
-    assert noisy.get()["note"].startswith(f"**Refused {third}.** Its accuracy")
+    assert noisy.get()["note"].startswith(f"**Refused {third}.** Its auc")
     assert not (registry.home / "_work").children()
 
     reason = "{{ 7 * 7 }} $(id) '\""
