@@ -7,7 +7,7 @@ own dataclasses, named tuples and job-file sections. Unlike pickle, it builds no
 import dataclasses
 import importlib
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import msgpack
@@ -77,6 +77,7 @@ def _restore(connection: Connection | None, code: int, data: bytes) -> Any:
     return record(**fields)
 
 
+@cache
 def _field_names(kind: type) -> list[str]:
     if not kind.__module__.startswith("headframe."):
         return []

@@ -19,7 +19,7 @@ from headframe.ingest.scoring import numeric_columns
 from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.ingest.table import Table, settle, with_columns
 from headframe.ingest.types import Types, wider
-from headframe.ingest.values import as_text, is_list
+from headframe.ingest.values import as_text, is_list, parsed
 
 _EXPONENT = r"^-?\d(\.\d+)?e[-+]\d+$"
 
@@ -102,14 +102,12 @@ def _typed(texts: pa.Array, kind: pa.DataType, plain: pa.Array | None, trained: 
     if plain is not None and not (source_type == "integer" and pc.max(pc.abs(plain)).as_py() > 2**53):
         return plain
     for number_type in [pa.int64(), pa.float64()][kind == pa.float64() :]:
-        with suppress(pa.ArrowInvalid):
-            # Arrow goes on after a value fails, slowly, so a few go first.
-            texts[:16].cast(number_type)
-            written = as_text(numbers := texts.cast(number_type))
-            if not len(odd := pc.indices_nonzero(pc.not_equal(texts, written.fill_null("")))):
-                return numbers
-            is_float = pc.equal(texts.take(odd), pc.binary_join_element_wise(written.take(odd), ".0", ""))
-            if pc.all(pc.or_(is_float.fill_null(False), pc.match_substring_regex(texts.take(odd), _EXPONENT))).as_py():
+        if (numbers := parsed(texts, number_type)) is not None:
+            written = as_text(numbers).fill_null("")
+            odd = pc.indices_nonzero(pc.not_equal(texts, written))
+            # Python writes whole numbers and exponents otherwise than Arrow does.
+            is_whole = pc.equal(texts.take(odd), pc.binary_join_element_wise(written.take(odd), ".0", ""))
+            if not pc.or_(is_whole, pc.match_substring_regex(texts.take(odd), _EXPONENT)).false_count:
                 return numbers
     return texts
 

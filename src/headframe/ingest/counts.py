@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 from headframe.core.arrays import decoded
 from headframe.core.hashing import hash_rows
 from headframe.ingest.limits import MANY_VALUES
-from headframe.ingest.values import ValueFormat, as_text, contains, edges, is_number
+from headframe.ingest.values import ValueFormat, as_text, contains, first_bytes, is_number
 
 FEW_NUMBERS = 256
 MARKED_NUMBERS = 64
 THINNED_ROWS = 2_048
 LONGEST_WORD = 256
 
-_CODE = r"^(0\d+|-?\d{19,}|\+\d{8,})$"
+_CODE = r"^ *(0\d+|-?\d{19,}|\+\d{8,}) *$"
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Distinct:
         kept = np.flatnonzero(hashes <= least[-1])
         _, first, which = np.unique(hashes[kept], return_index=True, return_inverse=True)
         self.pieces = [(values.take(kept[first]), np.bincount(which, counts[kept]).astype(np.int64))]
-        self.is_full = len(least) == self.size
+        self.is_full |= len(least) == self.size
         return self.pieces[0]
 
     @property
@@ -87,22 +87,24 @@ class ValueCounts:
     """Whether it holds digits that a number would not keep: with a leading zero, too many, or a phone number."""
 
     def add_numbers(self, numbers: pa.Array, texts: pa.Array | None, mark: str) -> None:
-        # Of measurements it only matters whether they take many values, which the first few usually show.
-        if self.numbers.size == FEW_NUMBERS and not self.numbers.is_full and len(numbers) > THINNED_ROWS:
-            self.numbers.add(numbers[: 4 * FEW_NUMBERS])
-            numbers = numbers[4 * FEW_NUMBERS :]
-        if self.numbers.size == FEW_NUMBERS and self.numbers.is_full:
-            self.numbers.total += len(numbers) - numbers.null_count
+        counted = self.numbers
+        # Of measurements it only matters that they take many values, which the first few usually show.
+        if counted.size == FEW_NUMBERS and not counted.is_full and len(numbers) > THINNED_ROWS:
+            counted.is_full = len(found := numbers[: 4 * FEW_NUMBERS].unique().drop_null()) >= FEW_NUMBERS
+            counted.pieces += [(found[:MARKED_NUMBERS], np.ones(MARKED_NUMBERS, np.int64))] if counted.is_full else []
+        if counted.size == FEW_NUMBERS and counted.is_full:
+            counted.total += len(numbers) - numbers.null_count
         else:
-            self.numbers.add(numbers)
+            counted.add(numbers)
         if texts is None or len(self.marked) >= MARKED_NUMBERS:
             return
         if not contains(texts, mark):
             self._look_for_codes(texts)
-        for some in (texts[:THINNED_ROWS], texts) if contains(texts, mark) else ():
+            return
+        for some in (texts[: 4 * MARKED_NUMBERS], texts):
             if len(self.marked) < MARKED_NUMBERS:
-                found = some.filter(pc.match_substring(some, mark)).unique()[:MARKED_NUMBERS].to_pylist()
-                self.marked = sorted({*self.marked, *found} - {"."})
+                marked = some.filter(pc.match_substring(some, mark)).unique()[:MARKED_NUMBERS].to_pylist()
+                self.marked = sorted({*self.marked, *marked} - {"."})
 
     def add_words(self, values: pa.Array, kind: str) -> None:
         if pa.types.is_nested(values.type):
@@ -155,8 +157,6 @@ class ValueCounts:
     def _look_for_codes(self, texts: pa.Array) -> None:
         if self.has_codes:
             return
-        texts = pc.ascii_trim_whitespace(texts) if contains(texts, " ") else texts
-        first, last, lengths = edges(texts)
-        likely = (((first == ord("0")) | (first == ord("+"))) & (lengths > 1)) | (lengths > 18)
-        if (likely := likely & (last - ord("0") <= 9)).any():
+        first, lengths = first_bytes(texts)
+        if (likely := ((first <= ord("0")) & (first != ord("-")) & (lengths > 1)) | (lengths > 18)).any():
             self.has_codes = pc.any(pc.match_substring_regex(texts.filter(likely), _CODE)).as_py()

@@ -73,9 +73,11 @@ class ValueFormat:
 
     def plain_numbers(self, texts: pa.Array) -> pa.Array | None:
         """As float64, if each is an undecorated number or missing."""
+        if self.decimal != "," and (numbers := parsed(texts, pa.float64())) is not None:
+            return numbers
         texts = pc.ascii_trim_whitespace(texts) if contains(texts, " ") else texts
         # A number ends in a digit, which is far quicker to check than each value against each word.
-        _, last, lengths = edges(texts)
+        last, lengths = first_bytes(texts, from_end=True)
         if (unusual := (last - ord("0") > 9) & (lengths > 0)).any():
             absent = pc.is_in(texts.filter(unusual), pa.array([*MISSING, *MISSING_NUMBERS, *self.missing]))
             unusual[unusual] = absent.to_numpy(zero_copy_only=False)
@@ -83,12 +85,7 @@ class ValueFormat:
             texts = pc.if_else(gaps, None, texts)
         if self.decimal == ",":
             texts = pc.replace_substring(pc.replace_substring(texts, ".", "!"), ",", ".")
-        try:
-            # Arrow goes on after a value fails, slowly, so a few go first.
-            texts[:16].cast(pa.float64())
-            return texts.cast(pa.float64())
-        except pa.ArrowInvalid:
-            return None
+        return parsed(texts, pa.float64())
 
     def digits(self, values: pa.Array, only_long: bool) -> pa.Array:
         """Numbers as a dictionary of text, with every digit. `only_long` gives null for those that float64 holds."""
@@ -159,6 +156,16 @@ def as_text(values: pa.Array, literal: bool = False) -> pa.Array:
     return without(words, ["nan"])
 
 
+def parsed(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """None unless Arrow can read every text as this type."""
+    try:
+        # Arrow goes on after a value fails, slowly, so a few go first.
+        texts[:128].cast(kind)
+        return texts.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
 def recoded(values: pa.DictionaryArray, words: pa.Array) -> pa.DictionaryArray:
     """With a new word, or null, for each entry of the dictionary. Equal words become one entry."""
     merged = words.dictionary_encode()
@@ -187,11 +194,11 @@ def contains(texts: pa.StringArray, characters: str) -> bool:
     return any((data[offsets[0] : offsets[-1]] == byte).any() for byte in characters.encode())
 
 
-def edges(texts: pa.StringArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each text's first byte, last byte and length. The bytes of an empty one mean nothing."""
+def first_bytes(texts: pa.StringArray, from_end: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Each text's first byte, or last, and its length. The byte of an empty one means nothing."""
     offsets, data = text_bytes(texts)
     data = data if len(data) else np.zeros(1, np.uint8)
-    return data.take(offsets[:-1], mode="clip"), data.take(offsets[1:] - 1, mode="clip"), np.diff(offsets)
+    return data.take(offsets[1:] - 1 if from_end else offsets[:-1], mode="clip"), offsets[1:] - offsets[:-1]
 
 
 def _as_float64(values: pa.Array, literal: bool) -> pa.Array:

@@ -99,16 +99,28 @@ class DelimitedReader(Reader):
                 invalid_row_handler=on_ragged,
             ),
             pcsv.ConvertOptions(
-                column_types=types, include_columns=list(types), null_values=["", "\\N"], strings_can_be_null=True
+                check_utf8=not block.isascii(),
+                column_types=types,
+                include_columns=list(types),
+                null_values=["", "\\N"],
+                strings_can_be_null=True,
             ),
         )
         return pa.record_batch(list(map(in_one_piece, table.columns)), table.column_names)
 
     def _may_hold_more(self, block: bytes, rows: pa.RecordBatch) -> bool:
         """Whether a block with a row on each line may hold filler, totals or a stray quote."""
-        if self._totals(block) or block.startswith(b"--") or (self._dialect.comment or "\n\n").encode() in block:
+        if self._totals(block) or block.startswith(b"--") or self._has(self._dialect.comment, block):
             return True
-        if self._header and self._header + block[-2:].lstrip(block[-2:-1].strip(b"\r")) in block:
+        # One column shows far sooner than the whole block that the header is not repeated.
+        name = rows.schema.names[-1]
+        values = rows[name].dictionary if pa.types.is_dictionary(rows[name].type) else rows[name]
+        is_named = bool(self._header) and name.encode() in self._header
+        if (
+            self._header
+            and (not is_named or pc.any(pc.match_substring(values, name)).as_py())
+            and self._header in block
+        ):
             return True
         if self._delimiter != b"," and not self._well_quoted([block])[0]:
             return True

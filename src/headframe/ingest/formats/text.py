@@ -75,8 +75,8 @@ def whole_text(file: SourceFile, encoding: str | None = None) -> TextRange:
     if found == "utf_8" and not head.isascii():
         encoding = found
     is_guessed, encoding = not encoding and found in _ENCODINGS[2:], encoding or found
-    text = head.decode(encoding, "replace")
-    if _is_binary(text[:HEAD_BYTES].encode()):
+    text = head[: head.find(b"\n") + HEAD_BYTES].decode(encoding, "replace")
+    if _is_binary(text.encode()):
         raise HeadframeError(
             f"{file.location} is neither text, Parquet nor a workbook. Export it as one of those or, "
             "if it is text, set source.encoding."

@@ -21,7 +21,7 @@ from headframe.schemas.errors import HeadframeError
 from headframe.steps.stage.chunks import row_groups
 from headframe.steps.stage.holdout import KEY, Repeats
 
-FILE_CELLS = 1 << 20
+FILE_CELLS = 1 << 19
 
 
 @dataclass
