@@ -237,6 +237,30 @@ def test_scores_take_the_widest_type_of_any_file(model, tmp_path):
     ]
 
 
+TYPED = [
+    pa.array([7], pa.int8()),
+    pa.array([2**60 + 1]),
+    pa.array([0.5]),
+    pa.array([Decimal("1.25")]),
+    pa.array([True]),
+    pa.array([date(2027, 1, 5)]),
+    pa.array(["a"], pa.large_string()),
+    pa.array(["b"]).dictionary_encode(),
+    pa.array([["c"]]),
+    pa.nulls(1),
+]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.sampled_from(TYPED), min_size=2, max_size=3))
+def test_files_of_any_types_are_scored_together(model, tmp_path_factory, notes):
+    folder = tmp_path_factory.mktemp("types")
+    for number, note in enumerate(notes):
+        put(folder / str(number), pa.table({"x": [1], "flag": [True], "note": note}))
+    for found, note in zip(scored(model, folder)[0]["note"].to_pylist(), notes, strict=True):
+        assert found == note[0].as_py() or str(found).lower() == str(note[0].as_py()).lower()
+
+
 @pytest.mark.parametrize("flags", [["1", "0"], ["TRUE", "False"], ["1.0", "0.0"], ["t", "f"]], ids=str)
 def test_true_and_false_in_any_spelling(model, flags):
     found, result = scored(model, text([["x", "flag"], *([9, flag] for flag in flags)]))

@@ -218,7 +218,7 @@ def test_a_new_champion_that_predicts_differently_only_warns(score, tmp_path):
 
 def test_an_unseen_category_and_a_folder_for_each_day_stop_nothing(score):
     table = loans(1000, 1, "south").set_column(0, "region", [["east"] * 1000])
-    assert "such as 'east'" in score(table, "region=east/day=1").warnings[0]
+    assert "such as 'east'" in " ".join(score(table, "region=east/day=1").warnings)
     assert "The predictions have moved" in score(loans(1000, 2, income=100), "day=2").warnings[-1]
 
 

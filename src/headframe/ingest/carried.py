@@ -18,7 +18,7 @@ from headframe.ingest.parts import Account, Batch, Readable
 from headframe.ingest.scoring import numeric_columns
 from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.ingest.table import Table, settle, with_columns
-from headframe.ingest.types import Types, wider
+from headframe.ingest.types import TEXT, Types, wider
 from headframe.ingest.values import as_text, is_list, parsed
 
 _EXPONENT = r"^-?\d(\.\d+)?e[-+]\d+$"
@@ -51,7 +51,7 @@ class CarryingPart:
         columns = {}
         for name, values in zip(batch.came.schema.names, batch.came.columns, strict=True):
             kind, typed = types.get(name, pa.null()), values
-            if name in batch.untyped and kind != pa.string():
+            if name in batch.untyped and kind not in TEXT:
                 typed = _typed(decoded(values), kind, batch.plain.get(name), self.trained.get(name))
             columns[name] = _widened(typed, wider(kind, typed.type), values)
         return columns
@@ -113,10 +113,10 @@ def _typed(texts: pa.Array, kind: pa.DataType, plain: pa.Array | None, trained: 
 
 
 def _widened(values: pa.Array, kind: pa.DataType, came: pa.Array) -> pa.Array:
-    if kind != pa.string():
+    if kind not in TEXT or values.type == kind:
         with suppress(pa.ArrowException):
-            return values if values.type == kind else values.cast(kind)
-    return as_text(came)
+            return values.cast(kind)
+    return as_text(came).cast(kind if kind in TEXT else pa.string())
 
 
 def _or_text(kind: pa.DataType) -> pa.DataType:

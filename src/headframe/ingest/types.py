@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+TEXT = (pa.string(), pa.large_string())
+
 
 @dataclass
 class Types:
@@ -34,4 +36,4 @@ def wider(first: pa.DataType, second: pa.DataType) -> pa.DataType:
     try:
         return pa.unify_schemas([pa.schema({"": kind}) for kind in kinds], promote_options="permissive").types[0]
     except pa.ArrowException:
-        return pa.string()
+        return pa.large_string() if pa.large_string() in kinds else pa.string()
