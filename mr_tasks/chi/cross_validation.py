@@ -76,7 +76,7 @@ class CrossValidation:
             if len(unmatched := np.flatnonzero(first.score == 0)):
                 weights[unmatched[:NEAREST_ROWS]] *= weights[unmatched].sum() / weights[unmatched[:NEAREST_ROWS]].sum()
             right += (((winners != trie.NONE) & (model.rules.consequents[winners] == classes)) * weights).sum(axis=1)
-            histograms.add(first.strengths[[commonest]].T.astype(np.float32), np.where(classes == commonest, 0, -1))
+            histograms.add(first.strengths[[commonest]].T, np.where(classes == commonest, 0, -1))
             size, work = len(model.rules), work + SLOW_STEP * first.steps
         cost = COST_OF_DOUBLING * np.log2(size) + COST_OF_COLUMN * len(partitions)
         [ranking], dominance = histograms.rankings(), max(2 * shares[commonest] - 1, 0)

@@ -173,12 +173,15 @@ def infer(
     nearest_rows: int | None = None,
 ) -> Inference:
     """A row that fires no rule takes the nearest, or only the first `nearest_rows` of them do."""
-    certainty, moved, steps = certainties(rules, priors), np.zeros((len(priors), positions.shape[1])), 0
-    winner, score, outright = trie.winners(
-        rules.region_trie, positions, rules.weights, rules.consequents, reasoning == "additive", certainty, moved
+    records, steps = np.empty(len(rules), trie.RULE), 0
+    records["weight"], records["consequent"] = rules.weights, rules.consequents
+    records["certainty"] = certainties(rules, priors)
+    winner, score, outright, strengths = trie.winners(
+        rules.region_trie, positions, records, reasoning == "additive", priors
     )
     if len(unmatched := np.flatnonzero(winner == trie.NONE)[:nearest_rows]):
         nearest, steps = trie.nearest(rules.region_trie, positions.take(unmatched, axis=1), ordered_labels)
-        winner[unmatched], moved[rules.consequents[nearest], unmatched] = nearest, certainty[nearest]
-    moved += priors[:, None] * (1 - moved.sum(axis=0))
-    return Inference(winner, score, outright, moved.clip(min=0, out=moved), steps)
+        winner[unmatched], certainty = nearest, records["certainty"][nearest]
+        strengths[:, unmatched] = priors[:, None] * (1 - certainty)
+        strengths[rules.consequents[nearest], unmatched] += certainty
+    return Inference(winner, score, outright, strengths.clip(min=0, out=strengths), steps)

@@ -12,6 +12,7 @@ import numpy as np
 from headframe.infra.kernel import kernel
 
 NONE = -1
+RULE = np.dtype([("weight", np.float64), ("certainty", np.float32), ("consequent", np.uint32)])
 NEAREST_STEPS = 5_000
 """Bounds the search for a nearest rule, which in a wide table could otherwise visit them all."""
 
@@ -69,15 +70,16 @@ def _fire(
         label = np.int64(positions[column, row])
         upper = positions[column, row] - label
         begin = tail = half - start
-        for membership in (1.0 - upper, upper):
-            if membership > 0.0:
-                for index in range(start, end):
-                    node = np.uint64(nodes[index])
-                    slot = np.uint64(label - trie[node])
-                    child = trie[node + two + slot] if slot < np.uint64(trie[node + one]) else NONE
-                    nodes[tail], degrees[tail] = child, degrees[index] * membership
-                    tail += np.uint64(child != NONE)
-            label += 1
+        for index in range(start, end):
+            node, degree = np.uint64(nodes[index]), degrees[index]
+            slot, slots = np.uint64(label - trie[node]), np.uint64(trie[node + one])
+            child = trie[node + two + slot] if slot < slots else NONE
+            nodes[tail], degrees[tail] = child, degree * (1.0 - upper)
+            tail += np.uint64(child != NONE)
+            if upper > 0.0:
+                child = trie[node + two + slot + one] if slot + one < slots else NONE
+                nodes[tail], degrees[tail] = child, degree * upper
+                tail += np.uint64(child != NONE)
         start, end, steps = begin, tail, steps + tail - begin
         if start == end:
             break
@@ -116,58 +118,46 @@ def add_degrees(trie: np.ndarray, positions: np.ndarray, classes: np.ndarray, su
 
 @kernel()
 def winners(
-    trie: np.ndarray,
-    positions: np.ndarray,
-    weights: np.ndarray,
-    consequents: np.ndarray,
-    additive: bool,
-    certainties: np.ndarray,
-    by_class: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Equation 3: each row's rule of greatest degree x weight, that product, and whether it won outright.
+    trie: np.ndarray, positions: np.ndarray, rules: np.ndarray, additive: bool, priors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Equation 3: each row's rule of greatest degree x weight, that product, whether it won outright, and strengths.
 
-    If `additive`, only the rules of the class whose products have the greatest sum compete.
-    `by_class` (classes, rows) gains each fired rule's certainty, times its share of the row's degrees.
+    If `additive`, only the rules of the class whose products have the greatest sum compete. The strengths (classes,
+    rows) are the `priors`, moved towards each fired rule's class by its certainty times its share of the degrees.
+    `rules` are records of `RULE`, so that firing one reads a single cache line.
     """
     rows = positions.shape[1]
     winner, score, outright = np.full(rows, NONE, np.int64), np.zeros(rows), np.zeros(rows, np.bool_)
-    nodes, degrees = np.empty(2 * len(weights) + 2, np.int32), np.empty(2 * len(weights) + 2)
-    votes = np.zeros(consequents.max() + 1)
+    nodes, degrees = np.empty(2 * len(rules) + 2, np.int32), np.empty(2 * len(rules) + 2)
+    strengths, moved, votes = np.empty((len(priors), rows), np.float32), np.zeros(len(priors)), np.zeros(len(priors))
     for row in range(rows):
         start, end, _ = _fire(trie, positions, row, nodes, degrees)
-        total = 0.0
+        total = top = 0.0
         for index in range(start, end):
-            total += degrees[index]
-        share = 1 / max(total, 1e-305)
-        for index in range(start, end):
-            fired = np.uint64(nodes[index])
-            by_class[np.uint64(consequents[fired]), row] += degrees[index] * share * certainties[fired]
+            rule, degree = rules[np.uint64(nodes[index])], degrees[index]
+            total += degree
+            moved[rule.consequent] += degree * rule.certainty
+            degrees[index] = product = degree * rule.weight
+            top = max(top, product)
+            if additive:
+                votes[rule.consequent] += product
         if additive:
-            _drop_outvoted(nodes[start:end], degrees[start:end], weights, consequents, votes)
-        best, best_score, tied = NONE, 0.0, False
+            most, top = votes.max(), 0.0
+            for index in range(start, end):
+                degrees[index] *= votes[rules[np.uint64(nodes[index])].consequent] == most
+                top = max(top, degrees[index])
+        best, tied = NONE, False
         for index in range(start, end):
-            rule = nodes[index]
-            product = degrees[index] * weights[np.uint64(rule)]
-            if product > best_score:
-                best, best_score, tied = rule, product, False
-            elif product == best_score and best != NONE:
-                tied |= consequents[rule] != consequents[best]
-                best = min(best, rule)
-        winner[row], score[row], outright[row] = best, best_score, best != NONE and not tied
-    return winner, score, outright
-
-
-@kernel()
-def _drop_outvoted(
-    fired: np.ndarray, degrees: np.ndarray, weights: np.ndarray, consequents: np.ndarray, votes: np.ndarray
-) -> None:
-    """Zero the degrees of the rules whose class has fewer votes than another. `votes` is scratch space."""
-    votes[:] = 0.0
-    for index, rule in enumerate(fired):
-        votes[np.uint64(consequents[np.uint64(rule)])] += degrees[index] * weights[np.uint64(rule)]
-    most = votes.max()
-    for index, rule in enumerate(fired):
-        degrees[index] *= votes[np.uint64(consequents[np.uint64(rule)])] == most
+            if degrees[index] == top and top > 0:
+                tied |= best != NONE and rules[nodes[index]].consequent != rules[best].consequent
+                best = nodes[index] if best == NONE else min(best, nodes[index])
+        winner[row], score[row], outright[row] = best, top, best != NONE and not tied
+        share = 1 / max(total, 1e-305)
+        left = 1 - moved.sum() * share
+        for label in range(len(priors)):
+            strengths[label, row] = moved[label] * share + priors[label] * left
+            moved[label] = votes[label] = 0.0
+    return winner, score, outright, strengths
 
 
 @kernel()

@@ -106,3 +106,12 @@ def test_the_gate_keeps_out_rules_that_recommend_worse(tmp_path, holdout):
         for support in (0.003, 0.003, 0.02)
     ]
     assert promoted == [True, True, False]
+
+
+def test_the_baseline_recommends_the_bestseller_that_the_basket_lacks(tmp_path):
+    """Whichever item is hidden, that finds it in the first two kinds of basket, and in neither of the others."""
+    held_out = [["tea", "whole milk"], ["jam", "tea", "whole milk"]] * 3 + [["jam", "bread"], ["caviar", "salt"]] * 2
+    evaluate = {"test": str(write_lines(tmp_path / "test.csv", held_out))}
+    params = {"min_count": 7, "recommendations": 1}
+    result = run_apriori(tmp_path, write_lines(tmp_path / "shop.csv", SHOP), params, evaluate=evaluate)
+    assert result.metrics["baseline_hit_rate"] == 6 / 10
