@@ -1,80 +1,74 @@
 """The steps that measure a run's models and write its metrics."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 
-from headframe.core.measure import Segment, Tallies, Trial, tally_trials
-from headframe.core.model import add_tallies
+from headframe.core.measure import Measure, Plan, Subset
+from headframe.core.model import Tally, add_tallies
 from headframe.core.profiles import merge
 from headframe.core.run import MODELS, Run, Saved
-from headframe.schemas.metrics import METRICS, Metric, Part
+from headframe.schemas.metrics import METRICS, Metric
 
 MAX_SEGMENTS = 50
 """Values of one column."""
 
-TALLIES = Saved[list[Tallies]]("tallies")
+TALLIES = Saved[list[tuple[Subset, Tally]]]("tallies")
+"""Of the subsets that have rows."""
 HEADLINE = Saved[dict[str, float]]("headline")
 
 
 def measure(run: Run[Any]) -> None:
-    models, segments = run.load(MODELS), _segments(run)
-    trials = []
-    for model, fit in zip(models, run.fits, strict=True):
-        parts: list[Part] = [] if fit.held_out is None else ["test"]
-        evaluated = bool(parts) or len(models) == 1
-        # Apriori's training rows are not measured: its supports and confidences already describe them.
-        if model is models[-1] and run.dataset.target:
-            parts.append("train")
-        trials.append(Trial(model, fit, tuple(parts), segments if parts and evaluated else ()))
-    tallies = tally_trials(run, trials) if any(trial.parts for trial in trials) else [{}]
-    run.save(TALLIES, tallies)
+    models, dataset, segments = run.load(MODELS), run.dataset, list(_segments(run))
+    tested = [Subset(index, "test") for index, fit in enumerate(run.fits) if fit.held_out is not None]
+    # Apriori's training rows are not measured: its supports and confidences already describe them.
+    trained = [Subset(len(models) - 1, "train")] if dataset.target else []
+    subsets = tested + trained
+    subsets += [Subset(each.model, each.part, *segment) for segment in segments for each in tested or trained]
+    columns = {column.name for model in models for column in [*model.inputs, dataset.target] if column}
+    plan = Plan(models, run.fits, subsets, sorted({*columns, *dataset.segments.values()}))
+    pairs = run.map_reduce(Measure, plan, dataset.file_ranges, min(len(subsets), dataset.reducers)) if subsets else []
+    run.save(TALLIES, [(subsets[index], tally) for index, tally in sorted(pairs, key=lambda pair: pair[0])])
 
 
-def _segments(run: Run[Any]) -> tuple[Segment, ...]:
+def _segments(run: Run[Any]) -> Iterator[tuple[str, str | None]]:
     """The commonest values of each column of `evaluate.segments`, missing counting as one."""
-    segments = []
     for name, column in run.dataset.segments.items():
         profile = merge(run.dataset.by_fold[column].values())
-        rows = Counter[str | None]({None: profile.missing} if profile.missing else {})
-        rows.update(profile.categories)
-        segments += [Segment(column, value) for value, _ in rows.most_common(MAX_SEGMENTS)]
+        rows = Counter[str | None](profile.categories) + Counter({None: profile.missing})
+        commonest = dict(rows.most_common(MAX_SEGMENTS))
+        yield from ((column, value) for value in sorted(commonest, key=lambda value: (value is None, value)))
         if len(rows) > MAX_SEGMENTS:
             run.note(f"{name!r} has {len(rows):,} values. The {MAX_SEGMENTS} commonest are measured as segments.")
-    return tuple(segments)
 
 
 def evaluate(run: Run[Any]) -> None:
     """Write the `metrics` table, and save its `headline`: the whole-model figures on the evaluation rows."""
-    models, tallies = run.load(MODELS), run.load(TALLIES)
-    published = models[-1]
-    tested = {fold: tally["test"] for fold, tally in enumerate(tallies) if "test" in tally}
+    models, tallies = run.load(MODELS), defaultdict[tuple[Any, ...], dict[int, Tally]](dict)
+    for (model, *subset), tally in run.load(TALLIES):
+        tallies[*subset][model] = tally
+    trained, tested = tallies.pop(("train", None, None), {}), tallies.pop(("test", None, None), {})
     if not tested and run.fits[0].held_out is not None:
         run.note("No row was held out, so the metrics are of the training rows. Try `evaluate: {folds: 5}`.")
 
     # Under `refit` the test rows measured the first model, not the published one.
-    measured = published if run.job.evaluate.folds else models[0]
-    summary = published.summary()
-    train = published.metrics(tallies[-1]["train"]) if "train" in tallies[-1] else []
+    measured, summary = models[-1 if run.job.evaluate.folds else 0], models[-1].summary()
+    train = models[-1].metrics(add_tallies(trained.values())) if trained else []
     test = measured.metrics(add_tallies(tested.values())) if tested else []
     rows = _rows(summary + train, part="train") + _rows(test, part="test")
     if run.job.evaluate.folds:
         for fold, tally in tested.items():
             rows += _rows(models[fold].metrics(tally), part="test", fold=fold)
-    for name, column in run.dataset.segments.items():
-        segments = {key for each in tallies for key in each if isinstance(key, Segment) and key.column == column}
-        for segment in sorted(segments, key=lambda segment: (segment.value is None, segment.value)):
-            metrics = measured.metrics(add_tallies(each.get(segment, {}) for each in tallies))
-            rows += _rows(metrics, part="segment", segment=name, segment_value=segment.value)
+    names = {column: name for name, column in run.dataset.segments.items()}
+    for (_, column, value), by_model in tallies.items():
+        metrics = measured.metrics(add_tallies(by_model.values()))
+        rows += _rows(metrics, part="segment", segment=names[column], segment_value=value)
     for advice in measured.advice(test or train):
         run.note(advice)
     run.add_table("metrics", pa.Table.from_pylist(rows, METRICS))
-    run.save(HEADLINE, whole_model_figures((test or train) + summary))
-
-
-def whole_model_figures(metrics: list[Metric]) -> dict[str, float]:
-    return {metric.metric: float(metric.value) for metric in metrics if metric.label is None}
+    run.save(HEADLINE, {each.metric: float(each.value) for each in (test or train) + summary if each.label is None})
 
 
 def _rows(metrics: list[Metric], **columns: Any) -> list[dict[str, Any]]:
