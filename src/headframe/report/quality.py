@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,7 +12,7 @@ from headframe.core.charts import Bar, Bars, Chart, Listing, Plot, Series, Train
 from headframe.report.sections import title
 
 SHOWN_CLASSES = 26
-FEWEST_CALIBRATION_ROWS = 10
+FEWEST_CALIBRATION_ROWS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,13 +61,11 @@ def ranking_charts(trained: Trained) -> Iterator[Chart]:
             series.append(Series([recall], [precision], "dots", 2, "as predicted"))
     yield Plot("Precision and recall", subject, series=series, x_label="recall", y_label="precision")
 
-    rows, expected, observed = (trained.by_label(f"calibration_{name}") for name in ("rows", "expected", "observed"))
-    shown = [low for low in rows if rows[low] >= min(FEWEST_CALIBRATION_ROWS, max(rows.values()))]
-    x, y = ([side[low] for low in shown] for side in (expected, observed))
+    x, y = _calibration_points(trained)
     ideal = [0, max(x + y)]
     yield Plot(
         "Calibration",
-        f"{subject} A point for each range of probability with {FEWEST_CALIBRATION_ROWS} rows or more.",
+        f"{subject} A point for each range of probability.",
         series=[Series(ideal, ideal, "thin", 1, "ideal"), Series(x, y, name="model"), Series(x, y, "dots")],
         x_label="probability given",
         y_label="share observed",
@@ -78,16 +77,28 @@ def ranking_charts(trained: Trained) -> Iterator[Chart]:
     )
 
 
+def _calibration_points(trained: Trained) -> tuple[list[float], list[float]]:
+    """From the most probable down. A range with too few rows to show a share is joined with the next."""
+    rows, expected, observed = (trained.by_label(f"calibration_{name}") for name in ("rows", "expected", "observed"))
+    sums: list[np.ndarray] = []
+    for low in reversed(rows):
+        if not sums or sums[-1][0] >= FEWEST_CALIBRATION_ROWS:
+            sums.append(np.zeros(3))
+        sums[-1] += rows[low] * np.array([1, expected[low], observed[low]])
+    return [each[1] / each[0] for each in sums], [each[2] / each[0] for each in sums]
+
+
 def segment_listings(metrics: pa.Table, shown: list[str]) -> Iterator[Chart]:
-    """The `shown` metrics, for each column of `evaluate.segments`."""
+    """The `shown` metrics, for each column of `evaluate.segments`. The largest segments come first."""
     figures: dict[str, dict[str | None, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for row in metrics.filter((pc.field("part") == "segment") & pc.field("label").is_null()).to_pylist():
         figures[row["segment"]][row["segment_value"]][row["metric"]] = row["value"]
     for column, values in figures.items():
         names = ["rows", *(name for name in shown if any(name in each for each in values.values()))]
+        largest = sorted(values.items(), key=lambda item: -item[1]["rows"])
         yield Listing(
             f"By {column}",
             header=[column, *map(title, names)],
-            rows=[["(missing)" if value is None else value, *map(each.get, names)] for value, each in values.items()],
+            rows=[["(missing)" if value is None else value, *map(each.get, names)] for value, each in largest],
             gauge=title(names[:2][-1]),
         )
