@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 
 import duckdb
 import psutil
+import pyarrow.parquet as pq
 import pytest
 import requests
 
 import headframe
 from headframe.cli import main
 from tests.operators.session import MARKUP, THREE_LINES, wait_for, write_chi_job, write_points
+from tests.registry.drivers import line_job
 
 pytestmark = pytest.mark.airflow
 
@@ -120,6 +122,37 @@ def test_a_backfill_reads_its_own_day_resumes_when_cleared_and_notifies_of_its_r
     assert (manifest["files"][0]["path"], manifest["job"]["seed"]) == (f"{tmp_path}/2020-01-01.csv", 0)
     assert airflow.registry("dated").champion().name == champion
     assert "older than the champion's" in (tmp_path / "refusal").read_text()
+
+
+def test_a_held_champion_stays_goes_stale_with_a_notification_and_is_released(airflow, tmp_path):
+    data, told = tmp_path / "line.parquet", tmp_path / "told"
+    job = line_job(tmp_path, promote={"stale_after": 1}) | {"name": "kept"}
+    (tmp_path / "kept.yaml").write_text(json.dumps(job))
+    first, registry = headframe.run(job, store=airflow.store).version, airflow.registry("kept")
+    airflow.add_dag_file(
+        "kept",
+        f"""
+        # An Airflow DAG file that is told of a stale champion.
+        from headframe.dags import load_dags
+
+        def notify(context):
+            with open("{told}", "a") as file:
+                print(repr(context["reason"]), file=file)
+
+        globals().update(load_dags("{tmp_path}", on_stale=notify))
+        """,
+    )
+    airflow.trigger("kept.champion", {"action": "promote", "version": first, "hold": True}).ends_in("success")
+    note = airflow.trigger("kept").ends_in("success").get()["note"]
+    assert note.startswith("**Held") and "pinned" in note and registry.champion().name == first
+    assert "unreplaced for 1 run." in told.read_text()
+
+    pq.write_table(pq.read_table(data)[:50], data)
+    assert "rows_lost" in airflow.trigger("kept").ends_in("failed").get()["note"]
+    wait_for("the second notification", lambda: "unreplaced for 2 runs" in told.read_text(), seconds=60)
+
+    airflow.trigger("kept.champion", {"action": "release"}).ends_in("success")
+    assert not registry.history.latest().pinned
 
 
 def test_operators_serve_a_dag_of_ones_own_and_a_loop_shows_a_task_an_iteration(airflow, tmp_path):

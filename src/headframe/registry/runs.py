@@ -70,7 +70,7 @@ class RunRecord:
     def warning(self) -> str | None:
         """What to tell the user if the champion is stale."""
         what = f"The champion, {self.champion}, has gone unreplaced" if self.champion else "There has been no champion"
-        return f"{what} for {self.unreplaced} runs." if self.stale else None
+        return f"{what} for {self.unreplaced} run{'s' * (self.unreplaced > 1)}." if self.stale else None
 
 
 class RunLog:

@@ -59,7 +59,6 @@ def test_lost_positives_are_held_naming_both_rates_and_a_lasting_rate_is_accepte
 
 
 @everything
-@pytest.mark.xfail(reason="Copies straddle the holdout", strict=False)
 def test_a_file_delivered_twice_gains_nothing_and_the_next_day_goes_through(job):
     before = job.registry.champion().manifest["verdict"]["value"]
     twice = job.run(pa.concat_tables([day(job.algorithm, 0)] * 2))

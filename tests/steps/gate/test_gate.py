@@ -189,7 +189,6 @@ def test_a_rare_class_that_is_no_longer_found_is_refused_whatever_the_accuracy(j
     assert first.promoted and not blind.promoted and "class 'yes' it finds" in blind.reason
 
 
-@pytest.mark.xfail(reason="Segments are not staged", strict=False)
 def test_a_segment_whose_targets_go_bad_holds_the_run(tmp_path):
     def rows(seed, spoilt):
         table = day("curve", seed, rows=20_000)
@@ -201,7 +200,6 @@ def test_a_segment_whose_targets_go_bad_holds_the_run(tmp_path):
     assert "Where shop is 'small'" in job.run(rows(2, True), overrides).reason
 
 
-@pytest.mark.xfail(reason="Segments are not staged", strict=False)
 def test_a_segment_that_only_the_challenger_gets_wrong_is_refused(tmp_path):
     rng = np.random.default_rng(0)
     small, (x, noise) = np.arange(40_000) % 100 == 0, rng.normal(size=(2, 40_000))

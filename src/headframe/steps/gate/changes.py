@@ -108,7 +108,9 @@ class Changes:
             return own
         else:
             earlier = self._champion
-        share = earlier.rows / (earlier.rows + mine.rows * evidence.challenger.was_tested or 1)
+        # Neither training rows nor those of `evaluate.test` need be like the rows that arrive.
+        is_typical = evidence.challenger.was_tested and not evidence.run.job.evaluate.test
+        share = earlier.rows / (earlier.rows + mine.rows) if is_typical else 1
         return own.pooled(scale.merit(earlier), share)
 
     @property

@@ -98,7 +98,7 @@ class _Judge:
         outcome, words = self._decide()
         if outcome == "promoted":
             outcome, words = self._unless_waiting(words)
-        is_noise = not (self.has_learnt or rules.beats_baseline(evidence.scale, evidence.watched()))
+        is_noise = self._is_noise and not rules.beats_baseline(evidence.scale, evidence.watched())
         is_broken = evidence.champion and (is_noise or (changes.leak and changes.leak.is_certain))
         reference = Reference(
             rows=self.run.dataset.rows,
@@ -138,7 +138,7 @@ class _Judge:
             return "refused", f"{objection}; {override}"
         if self.run.job.promote.mode == "always":
             return "promoted", f"promote.mode is always, and {compared}"
-        if not self.has_learnt and not (is_held and "rates" in changes.found):
+        if not self.has_learnt and not (is_held and ("rates" in changes.found or not self._is_noise)):
             return "refused", f"{self.beside_baseline}, which is no clear gain; check the targets, or {override}"
         if changes.leak and changes.leak.is_certain:
             remedy = f"list it under source.ignore or, if it is known before the target is, run {self.promote}"
@@ -192,6 +192,11 @@ class _Judge:
             return "held", f"{words}, but the champion is pinned until `headframe release {name}`"
         next_step = f"rollback {name}` undoes this" if self.latest.champion else f"score {name}` now uses it"
         return "promoted", f"{words}; `headframe {next_step}"
+
+    @property
+    def _is_noise(self) -> bool:
+        # Under `evaluate.time` the tested model has not met the newest rows, so it fails on a real change too.
+        return not self.has_learnt and self.run.job.evaluate.time is None
 
     def _champion_had_a_lead(self) -> bool:
         evidence, scale = self.evidence, self.evidence.scale
