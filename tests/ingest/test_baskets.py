@@ -23,7 +23,7 @@ def lines(baskets, separator=",", end="\n"):
 
 def read_rows(path, known=(), **source):
     def run_job(job, config, tasks):
-        return LocalEngine().run(job, config, tasks, None, 0).pairs
+        return LocalEngine().run(job, config, tasks, locate(path.parent), 0).pairs
 
     found = files.find_files(str(path))
     source = settings_for(found, Source(path="", **source))

@@ -146,6 +146,23 @@ def test_two_stray_quotes_lose_no_row(tmp_path):
     assert staged(tmp_path, data, source={"quote": "none"}).values["name"][10::30] == list(names.values())
 
 
+def test_a_broken_row_between_stray_quotes_does_not_hide_them(tmp_path):
+    with pytest.raises(HeadframeError, match="line 2, opens a quote"):
+        staged(tmp_path, 'name,x,y\n"Big pipe,1,0\n' + "nail,2,1\n" * 9 + 'nail\npipe 3",1,0\n"two\nlines",1,0\n')
+
+
+def test_escapes_that_come_late_are_read_or_named(tmp_path):
+    usual = "name,x,y\n" + "C:\\nail,2,1\n" * 9_000
+    assert staged(tmp_path, usual + '"a 3\\" pipe, bent",1,0\n').values["name"][-2:] == ["C:\\nail", 'a 3" pipe, bent']
+    with pytest.raises(HeadframeError, match=r"line 9,002: .* set source\.escape"):
+        staged(tmp_path, usual + "pipe\\, bent,1,0\n")
+
+
+def test_ids_that_floats_would_run_together_are_ids(tmp_path):
+    table = pa.table({"event_id": 123456789012345678 + np.arange(99), "x": np.arange(99), "y": np.arange(99) % 2})
+    assert staged(tmp_path, table).kinds["event_id"] == ("ignored", "id")
+
+
 def test_hive_escapes_are_undone(tmp_path):
     data = "a\\\x01b\x011\x01p\nc\\nd\x01\\N\x01q\ne\\\\\x013\x01p\n"
     assert list(staged(tmp_path, data, source={"escape": "\\"}).values.values())[:2] == [

@@ -185,7 +185,7 @@ def _holds(
     if not are_codes and (is_number(declared) or (2 * strays < present - absent and are_strays)):
         values = digits.cast(pa.float64()).to_numpy()
         is_id = names.is_id(name) or (has_header and names.ROW_NUMBER.search(name))
-        if is_id and is_varied and not (values % 1).any():
+        if is_id and (is_varied or values.max(initial=0) > 2**53) and not (values % 1).any():
             return "id", "integer"
         if (
             names.DATE.search(name)

@@ -12,7 +12,7 @@ ENTITY = re.compile(
     r"|^(customer|client|user|patient)$"
 )
 """An id of something that new rows bring new ones of, unlike a shop or a product."""
-DATE = re.compile(r"(?i:(^|[\W_])date($|[\W_])|_(at|on)$)|[a-z]Date$")
+DATE = re.compile(r"(?i:(^|[\W_])date($|[\W_])|_(at|on)$|^(day|joined|created|updated|modified|born|dob)$)|[a-z]Date$")
 
 
 def is_id(name: str) -> bool:

@@ -44,7 +44,7 @@ class DelimitedReader(Reader):
         # Each column of a block costs a few calls, so blocks are large, and larger for a wide table.
         for block in text.blocks(scale=min(4 + len(wanted) // 64, 16)):
             *above, block = block.split(b"\n", skip) if skip else [block]
-            skip, block = skip - len(above), pending + self._dialect.tidy(block)
+            skip, block = skip - len(above), pending + self._with_doubled_quotes(self._dialect.tidy(block))
             end = self._whole_rows_end(block)
             block, pending = block[:end], block[end:]
             if len(pending) > MAX_LINE_BYTES:
@@ -60,6 +60,13 @@ class DelimitedReader(Reader):
                 text, lines_read + 1, f"opens a quote that is never closed. Is the file cut short? {_QUOTE_REMEDY}."
             )
 
+    def _with_doubled_quotes(self, block: bytes) -> bytes:
+        """Spark writes a quote within quotes as \\", which the first rows need not show."""
+        if self._dialect.escape or self._dialect.quote != '"' or b"\\" not in block or self._well_quoted([block])[0]:
+            return block
+        doubled = re.sub(rb'\\[\\"]', lambda pair: b'""' if pair[0] == b'\\"' else pair[0], block)
+        return doubled if self._well_quoted([doubled])[0] else block
+
     def _parse(self, block: bytes, wanted: Wanted, above: int) -> Block:
         """Only a block that holds more than plain rows is looked at line by line. `above` lines came before it."""
         length = count_lines(block)
@@ -73,6 +80,8 @@ class DelimitedReader(Reader):
 
         def note_ragged(row: pcsv.InvalidRow) -> str:
             reason = f"has {row.actual_columns} field(s), not {row.expected_columns}"
+            if not self._dialect.escape and (row.text + self._dialect.delimiter).count("\\" + self._dialect.delimiter):
+                reason += ". If a backslash escapes separators and line ends, set source.escape to \\"
             faults.append(Fault(lines[row.number - 1], None, row.text, reason))
             return "skip"
 
@@ -157,9 +166,11 @@ class DelimitedReader(Reader):
         for line, sound in zip(doubtful, self._well_quoted(list(doubtful.values())), strict=True):
             reasons |= {} if sound else {line: f"is badly quoted: look for a stray quote. {_QUOTE_REMEDY}"}
         # Two stray quotes make one well-formed row of all the rows between them.
-        if long and not reasons and not self._trust_quotes and all(map(self._is_rows, long.values())):
+        joined = [line for line, text in long.items() if self._is_rows(text) and line not in reasons]
+        is_sure = len(joined) == len(long) or any(long[line].count(b"\n") > 2 for line in joined)
+        if joined and is_sure and not self._trust_quotes:
             raise _Unreadable(
-                min(long),
+                joined[0],
                 f"opens a quote that runs over lines which each look like a row. {_QUOTE_REMEDY}; "
                 f"if it is one value, set source.quote to {self._dialect.quote!r}.",
             )
@@ -167,8 +178,8 @@ class DelimitedReader(Reader):
         return records, faults, skipped
 
     def _is_rows(self, text: bytes) -> bool:
-        widths = {line.count(self._delimiter) + 1 for line in text.split(b"\n") if line}
-        return self._has(self._dialect.quote, text) and widths == {len(self._fields)} != {1}
+        fits = [line.count(self._delimiter) + 1 == len(self._fields) > 1 for line in text.split(b"\n") if line]
+        return self._has(self._dialect.quote, text) and sum(fits) > 0.7 * len(fits)
 
     def _well_quoted(self, texts: list[bytes]) -> list[bool]:
         """Whether each field that opens with a quote ends with the closing one."""
