@@ -28,6 +28,7 @@ BATCH_CELLS = 1 << 20
 FEWEST_BATCH_ROWS = 4_096
 ROW_GROUPS = 32
 """Of a staged file, at most."""
+SMALLEST_ROW_GROUP = 4_096
 MAX_PIECES_OF_A_FILE = 64
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -45,6 +46,12 @@ def validation_draws(rows: pa.RecordBatch) -> np.ndarray:
     """
     # Mixed again, since the same hash has chosen the test rows.
     return (mix(rows.column(DRAW).to_numpy().astype(np.uint64)) >> np.uint64(11)) * 2.0**-53
+
+
+def row_groups(rows: int) -> list[int]:
+    """Where to cut a file: into equal groups, as many as a power of two, so that most splits read whole ones."""
+    groups = min(ROW_GROUPS, 1 << (max(rows // SMALLEST_ROW_GROUP, 1).bit_length() - 1))
+    return [rows * index // groups for index in range(groups + 1)]
 
 
 class Piece(NamedTuple):

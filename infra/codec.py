@@ -47,7 +47,8 @@ def _extend(value: Any, locations: list[Location] | None) -> Any:
         if locations is not None:
             locations.append(value)
         return msgpack.ExtType(_LOCATION, pack(value.uri))
-    if names := _field_names(type(value)):
+    kind: type = type(value)
+    if names := _field_names(kind):
         fields = {name: getattr(value, name) for name in names}
         return msgpack.ExtType(_RECORD, pack([type(value).__module__, type(value).__name__, fields], locations))
     if isinstance(value, tuple):

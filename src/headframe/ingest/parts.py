@@ -149,34 +149,38 @@ class Part:
     def batches(self, account: Account) -> Iterator[Batch]:
         """Every row is in a batch, or in the account as rejected, pending or skipped."""
         spec = self.spec
-        counts = {name: account.counts.setdefault(name, new_counts(name)) for name in self.counted}
+        account.counts |= {name: new_counts(name) for name in self.counted if name not in account.counts}
         for span in self.ranges:
             reader = open_reader(span.file, spec.source, spec.layout, spec.values.decimal)
-            account.ranges.append(met := RangeRows(self.index, span.file.location.uri))
+            account.ranges.append(RangeRows(self.index, span.file.location.uri))
             for block, came, untyped in self._blocks(reader, span):
-                rows = with_common_mark(came, spec, reader.layout) if self._is_apart(reader.layout) else came
-                values, unfit, plain, pending = convert(rows, spec, counts)
-                empty = _empty_rows(block.rows) if block.rows.num_columns == len(reader.layout.names) > 1 else []
-                unfit = {row: unfit[row] for row in unfit.keys() - set(empty)}
-                if account.rejected <= MAX_REJECTED_ROWS:
-                    met.faults += _faults(block, came, unfit, met.lines)
-                if len(pending):
-                    account.pending += len(pending)
-                    account.oldest_pending = min(account.oldest_pending, pc.min(values[TIME].take(pending)).as_py())
-                if unfit or empty or len(pending):
-                    kept = np.ones(len(came), bool)
-                    kept[[*unfit, *empty]] = kept[pending] = False
-                    values, came = values.filter(kept), came.filter(kept)
-                    plain = {name: numbers and numbers.filter(kept) for name, numbers in plain.items()}
-                account.rejected += len(block.faults) + len(unfit)
-                met.lines, met.rows = met.lines + block.length, met.rows + len(came)
-                met.skipped += block.skipped + len(empty)
-                if len(came):
-                    yield Batch(values, came, untyped, plain)
+                if len((batch := self._converted(block, came, reader.layout, account)).came):
+                    yield batch._replace(untyped=untyped)
             names = [*(reader.layout.names if reader.layout.has_header else []), *span.file.partition]
-            account.declared.widen(
-                {find_name(name, spec.names) or name: reader.declared.get(name, pa.null()) for name in names}
-            )
+            stated = {find_name(name, spec.names) or name: reader.declared.get(name, pa.null()) for name in names}
+            account.declared.widen(stated)
+
+    def _converted(self, block: Block, came: pa.RecordBatch, layout: Layout, account: Account) -> Batch:
+        counts = {name: account.counts[name] for name in self.counted}
+        rows = with_common_mark(came, self.spec, layout) if self._is_apart(layout) else came
+        values, unfit, plain, pending = convert(rows, self.spec, counts)
+        empty = _empty_rows(block.rows) if block.rows.num_columns == len(layout.names) > 1 else []
+        unfit, met = {row: unfit[row] for row in unfit.keys() - set(empty)}, account.ranges[-1]
+        if account.rejected <= MAX_REJECTED_ROWS:
+            met.faults += _faults(block, came, unfit, met.lines)
+        if len(pending):
+            account.pending += len(pending)
+            account.oldest_pending = min(account.oldest_pending, pc.min(values[TIME].take(pending)).as_py())
+        if unfit or empty or len(pending):
+            kept = np.ones(len(came), bool)
+            kept[[*unfit, *empty]] = kept[pending] = False
+            values, came = values.filter(kept), came.filter(kept)
+            plain = {name: numbers and numbers.filter(kept) for name, numbers in plain.items()}
+        account.rejected += len(block.faults) + len(unfit)
+        met.lines += block.length
+        met.rows += len(came)
+        met.skipped += block.skipped + len(empty)
+        return Batch(values, came, plain=plain)
 
     def _is_apart(self, layout: Layout) -> bool:
         """Whether a text file was saved in another way than the first, and the job file names no decimal mark."""

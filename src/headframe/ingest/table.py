@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -21,6 +22,8 @@ HEAD_ROWS = 5_000
 HEAD_CELLS = 500_000
 HEAD_BLOCKS = 30
 """A block is a small file, or a megabyte of a large one."""
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -103,15 +106,19 @@ def with_columns(spec: ReadSpec, names: Sequence[str]) -> ReadSpec:
     return replace(spec, columns=[*spec.columns, *added])
 
 
-def settle(guess: ReadSpec, read_all: Callable[[ReadSpec], ReadSpec]) -> ReadSpec:
-    """Read by a guess from the first rows, and again if all the rows call for another reading.
-
-    `read_all` returns the `ReadSpec` that they call for.
-    """
+def settle(
+    guess: ReadSpec, read: Callable[[ReadSpec], Found], called_for: Callable[[ReadSpec, Found], ReadSpec]
+) -> tuple[ReadSpec, Found]:
+    """Read by a guess from the first rows, and again while all the rows call for another reading."""
     tried = [guess]
-    while _essentials(found := read_all(tried[-1])) not in map(_essentials, tried):
-        tried.append(found)
-    return found if _essentials(found) == _essentials(tried[-1]) else tried[-1]
+    while True:
+        found = read(tried[-1])
+        spec = called_for(tried[-1], found)
+        if _essentials(spec) == _essentials(tried[-1]):
+            return spec, found
+        if _essentials(spec) in map(_essentials, tried):
+            return tried[-1], found
+        tried.append(spec)
 
 
 def _essentials(spec: ReadSpec) -> object:

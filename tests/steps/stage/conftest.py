@@ -1,5 +1,6 @@
 import pytest
 
+from headframe.core import splits
 from headframe.steps.stage import chunks
 
 
@@ -7,4 +8,4 @@ from headframe.steps.stage import chunks
 def small_chunks(monkeypatch):
     """So that a few thousand rows make many files of several row groups."""
     monkeypatch.setattr(chunks, "MAX_ROWS", 700)
-    monkeypatch.setattr(chunks, "SMALLEST_ROW_GROUP", 64)
+    monkeypatch.setattr(splits, "SMALLEST_ROW_GROUP", 64)

@@ -3,7 +3,7 @@ import pytest
 
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
-from headframe.steps.stage import scan
+from headframe.steps.stage import columns
 from tests.mr_tasks.apriori.oracle import itemsets_of, run_apriori, steps
 from tests.support import public, published
 
@@ -79,7 +79,7 @@ def test_the_run_tells_of_a_skipped_title_and_of_lookalike_items(tmp_path):
     ],
 )
 def test_refusals(tmp_path, monkeypatch, text, source, message):
-    monkeypatch.setattr(scan, "MAX_ITEMS", 4)
+    monkeypatch.setattr(columns, "MAX_ITEMS", 4)
     with pytest.raises(HeadframeError, match=message):
         stage(tmp_path, text, **source)
 

@@ -33,7 +33,8 @@ class DelimitedReader(Reader):
         self._fields = [*layout.names, *(f"padding {index}" for index in range(layout.padding))]
         self._delimiter, self._trust_quotes = layout.dialect.delimiter.encode(), trust_quotes
         self._filler = b" \t\r\n\x1a" + self._delimiter
-        self._header = layout.has_header and layout.dialect.tidy(layout.preamble).rstrip().rpartition(b"\n")[2].strip()
+        last_above = layout.dialect.tidy(layout.preamble).rstrip().rpartition(b"\n")[2].strip()
+        self._header = last_above if layout.has_header else b""
 
     def starts(self, offset: int) -> list[int]:
         return range_starts(self._text, offset)
@@ -124,7 +125,7 @@ class DelimitedReader(Reader):
         # One column shows far sooner than the whole block that the header is not repeated.
         name = rows.schema.names[-1]
         values = rows[name].dictionary if pa.types.is_dictionary(rows[name].type) else rows[name]
-        is_named = bool(self._header) and name.encode() in self._header
+        is_named = name.encode() in self._header
         if (
             self._header
             and (not is_named or pc.any(pc.match_substring(values, name)).as_py())

@@ -8,7 +8,7 @@ so neither the format nor the division into files changes a model.
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -19,20 +19,24 @@ import pyarrow.compute as pc
 from headframe.core.arrays import decoded
 from headframe.core.profiles import ByFold, merge_by_fold, profile_of
 from headframe.core.run import Run
-from headframe.core.splits import DRAW, FOLD, ROW, ROW_GROUPS, Piece, Split, Splits
+from headframe.core.splits import DRAW, FOLD, ROW, Split, Splits, row_groups
 from headframe.infra import staged_file
+from headframe.infra.local_engine import LocalEngine
 from headframe.infra.location import Location
-from headframe.infra.mapreduce import MAX_REDUCERS, ArrayJob, Pair, reducers_for
+from headframe.infra.mapreduce import MAX_REDUCERS, ArrayJob, Pair
 from headframe.ingest.files import fingerprint
 from headframe.ingest.values import in_one_piece
-from headframe.steps.stage.holdout import Holdout
+from headframe.steps.stage.columns import StagedColumns
+from headframe.steps.stage.holdout import GROUP, Holdout
 from headframe.steps.stage.records import Chunk
+from headframe.steps.stage.scan import Scan, reducers_if_many
 
 MAX_ROWS = 1 << 20
 MAX_CELLS = 3 << 20
 SMALLEST_CHUNK = 1 << 15
 USUAL_CHUNKS = 8
-SMALLEST_ROW_GROUP = 4_096
+DRIVER_CELLS = 16 << 20
+"""The driver shuffles this many values in less time than a cluster job takes to start."""
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 2_000_000
 
@@ -42,39 +46,40 @@ class ChunkSettings:
     folder: Location
     shuffle: bool
     holdout: Holdout
-    target: str | None
-    used: list[str]
-    """The features and the target."""
-    segments: list[str]
-    others: list[str]
-    """Columns to stage without a profile."""
+    columns: StagedColumns
+    count: int
+    """Of chunks."""
+    sample_rows: int
+    """From all of them together."""
 
 
-class WriteChunks(ArrayJob[tuple[ChunkSettings, int, int]]):
-    """The config holds the numbers of rows and of chunks too. Reducers only thin out the profiles."""
+class WriteChunks(ArrayJob[ChunkSettings]):
+    """Reducers only thin out the profiles."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
-        settings, total, count = self.config
+        settings, columns = self.config, self.config.columns
         rows = pa.concat_tables(piece.read() for piece in split.pieces)
-        folds, draws = settings.holdout.sides(rows, settings.target, count == 1)
-        columns = {name: rows[name] for name in [*settings.used, *settings.segments, *settings.others]}
-        columns |= {FOLD: pa.chunked_array([folds]), DRAW: pa.chunked_array([draws])}
-        columns[ROW] = pa.chunked_array([np.arange(len(rows), dtype=np.int32)])
-        shuffled, members, staged = _permutation(len(rows), settings.holdout.seed), _members(folds), {}
+        folds, draws = settings.holdout.sides(rows, columns.target, is_all=settings.count == 1)
+        added = {FOLD: folds, DRAW: draws, ROW: np.arange(len(rows), dtype=np.int32)}
+        waiting = {name: rows[name] for name in [*columns.profiled, *columns.specs] if name != GROUP}
+        waiting |= {name: pa.chunked_array([values]) for name, values in added.items()}
         del rows
-        wanted = min(SAMPLE_ROWS, SAMPLE_CELLS // len(settings.used), total)
-        picks, sample = shuffled[: wanted * (split.index + 1) // count - wanted * split.index // count], {}
-        for position, name in enumerate(list(columns)):
-            values = in_one_piece(columns.pop(name))
-            if name in settings.used or name in settings.segments:
+        shuffled, members = _permutation(len(folds), settings.holdout.seed), _members(folds)
+        before, after = (settings.sample_rows * index // settings.count for index in (split.index, split.index + 1))
+        profiled, sampled = set(columns.profiled), {*(columns.used if columns.target else ()), FOLD, DRAW}
+        staged, sample = {}, {}
+        for position, name in enumerate(list(waiting)):
+            # A column at a time, so that the rows are held only once.
+            values = in_one_piece(waiting.pop(name))
+            if name in profiled:
                 by_fold = {fold: profile_of(_take(values, some)) for fold, some in members.items()}
                 yield ("profile", position, name, split.index % MAX_REDUCERS), by_fold
-            if (settings.target and name in settings.used) or name in (FOLD, DRAW):
-                sample[name] = decoded(values.take(picks))
+            if name in sampled:
+                sample[name] = decoded(values.take(shuffled[: after - before]))
             staged[name] = _take(values, shuffled if settings.shuffle else None)
         file = settings.folder / f"{'test' if settings.holdout.is_test else 'source'}-{split.index:06d}.arrow"
         staged_file.write(file, pa.record_batch(staged), row_groups(len(folds)))
-        yield ("chunk", split.index), Chunk(file, "", len(folds), pa.table(sample))
+        yield ("chunk", split.index), Chunk(file, len(folds), pa.table(sample))
 
     def reducer(self, key: tuple[Any, ...], values: Iterable[Any]) -> Iterator[Pair]:
         for value in [merge_by_fold(values)] if key[0] == "profile" else values:
@@ -82,23 +87,28 @@ class WriteChunks(ArrayJob[tuple[ChunkSettings, int, int]]):
 
 
 def write_chunks(
-    run: Run[Any], files: list[Piece], cells: int, settings: ChunkSettings
+    run: Run[Any], scan: Scan, columns: StagedColumns, holdout: Holdout, folder: Location
 ) -> tuple[list[Chunk], dict[str, ByFold]]:
     """The chunks in the order of the input, and each column's profiles."""
-    rows = sum(file.rows for file in files)
-    count = min(
-        max(math.ceil(rows / MAX_ROWS), math.ceil(cells / MAX_CELLS), min(rows // SMALLEST_CHUNK, USUAL_CHUNKS)), rows
-    )
-    tasks, reducers = Splits([files], count, alike=False), reducers_for(count) if count > MAX_REDUCERS else 0
-    pairs = run.map_reduce(WriteChunks, (settings, rows, count), tasks, reducers)
-    prints = {entry.location.name: fingerprint(entry) for entry in settings.folder.children()}
+    rows, width = scan.rows, len(columns.used)
+    cells = rows * width + scan.items
+    needed = math.ceil(max(rows / MAX_ROWS, cells / MAX_CELLS))
+    count = min(max(needed, min(rows // SMALLEST_CHUNK, USUAL_CHUNKS)), rows)
+    sample_rows = min(SAMPLE_ROWS, SAMPLE_CELLS // width, rows)
+    settings = ChunkSettings(folder, run.job.shuffle, holdout, columns, count, sample_rows)
+    runner = replace(run, engine=LocalEngine()) if cells <= DRIVER_CELLS else run
+    pairs = runner.map_reduce(WriteChunks, settings, Splits([scan.files], count, alike=False), reducers_if_many(count))
+    fingerprints = {entry.location.name: fingerprint(entry) for entry in folder.children()}
     chunks, profiles = [], defaultdict(list)
     for key, value in sorted(pairs, key=lambda pair: pair[0]):
         if key[0] == "profile":
             profiles[key[2]].append(value)
         else:
-            chunks.append(Chunk(value.file, prints[value.file.name], value.rows, value.sample))
-    return chunks, {name: merge_by_fold(parts) for name, parts in profiles.items()}
+            chunks.append(replace(value, fingerprint=fingerprints[value.file.name]))
+    by_fold = {name: merge_by_fold(parts) for name, parts in profiles.items()}
+    for name, folds in by_fold.items():
+        columns.check_count(name, len(set().union(*(profile.categories for profile in folds.values()))))
+    return chunks, by_fold
 
 
 def joined_sample(chunks: list[Chunk]) -> pa.Table:
@@ -107,12 +117,6 @@ def joined_sample(chunks: list[Chunk]) -> pa.Table:
     return pa.table(
         [each.dictionary_encode() if each.type == pa.string() else each for each in arrays], drawn.column_names
     )
-
-
-def row_groups(rows: int) -> list[int]:
-    """Where to cut a file: into equal groups, as many as a power of two, so that most splits read whole ones."""
-    groups = min(ROW_GROUPS, 1 << (max(rows // SMALLEST_ROW_GROUP, 1).bit_length() - 1))
-    return [rows * index // groups for index in range(groups + 1)]
 
 
 def _members(folds: np.ndarray) -> dict[int, pa.Array | None]:

@@ -97,7 +97,8 @@ class Holdout:
     def of(cls, evaluation: Evaluation, seed: int, repeats: Repeats, chance: float | None) -> Self:
         """`chance` is that of two independent rows having equal features, if it is known."""
         keys, groups = repeats.of[KEY], repeats.of[GROUP]
-        counts = keys.counted()[1]
+        if not len(counts := keys.counted()[1]):
+            return cls(evaluation, seed)
         is_sparse = chance is not None and chance * keys.total / keys.repeats < 1e-3
         deliveries = int(np.gcd.reduce(counts)) if is_sparse or len(counts) >= FEW else 1
         by_chance = chance is not None and chance * keys.total / deliveries >= 1

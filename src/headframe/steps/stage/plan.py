@@ -1,69 +1,67 @@
-"""What to read from a source: its features and target, and the columns that evaluation and validation need."""
+"""How to read one input. What tables and baskets share is the columns that `evaluate` names."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any
 
-from headframe.core.dataset import ITEMS
-from headframe.ingest import names
-from headframe.ingest.columns import LEFT_OUT_BY_JOB, decide
-from headframe.ingest.convert import BASKET, DIGITS, TIME
+from headframe.core.profiles import Profiles
+from headframe.ingest.convert import TIME
 from headframe.ingest.parts import Account
 from headframe.ingest.spec import ColumnSpec, ReadSpec
+from headframe.ingest.table import Table
 from headframe.ingest.times import date_formats
-from headframe.schemas.checks import expected_columns
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Job
-from headframe.steps.stage.holdout import GROUP, likely_group
+from headframe.steps.stage.holdout import GROUP, Holdout
 from headframe.steps.stage.records import SEGMENT
+from headframe.steps.stage.scan import Scan
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(ABC):
     job: Job[Any]
-    learns: str
+    table: Table
 
-    def spec(self, spec: ReadSpec, account: Account) -> ReadSpec:
-        """The reading that these counts call for."""
-        evaluate, extras = (
-            self.job.evaluate,
-            {name: spec.extras[name] for name in (BASKET, ITEMS) if name in spec.extras},
-        )
-        if self.learns != "baskets":
-            spec = decide(spec, account, self.learns, spec.find([evaluate.group, evaluate.time]))
-            extras = dict(map(_for_expectations, map(spec.column, sorted(self._expected(spec)))))
-            extras = {name: column for name, column in extras.items() if column.role == "ignored"}
+    @abstractmethod
+    def called_for(self, spec: ReadSpec, scan: Scan) -> ReadSpec:
+        """The reading that suits what `scan` found by `spec`."""
+
+    @abstractmethod
+    def counted(self, spec: ReadSpec) -> list[str]:
+        """The columns whose treatment depends on what they hold."""
+
+    @abstractmethod
+    def holdout(self, spec: ReadSpec, scan: Scan) -> Holdout:
+        """Once all the rows are read. It refuses settings that they do not bear out."""
+
+    def outputs(self, spec: ReadSpec) -> dict[str, ColumnSpec]:
+        """What the batches hold."""
+        return spec.outputs
+
+    def to_keep(self, spec: ReadSpec, profiles: Profiles) -> ReadSpec:
+        """What the version is to remember."""
+        return spec
+
+    def _with_evaluation(self, spec: ReadSpec, scan: Scan, extras: dict[str, ColumnSpec], group: Any) -> ReadSpec:
+        evaluate = self.job.evaluate
         for name in spec.find(evaluate.segments):
             extras[SEGMENT + name] = replace(spec.column(name), role="ignored", kind="categorical")
-        # Under `time`, the future brings the same entities again, as the test rows do.
-        is_open = evaluate.group is None and evaluate.time is None and self.learns != "baskets"
-        for name in spec.find([likely_group(spec, account) if is_open else evaluate.group]):
+        for name in spec.find([group]):
             extras[GROUP] = ColumnSpec(name, "ignored", "id")
         for name in spec.find([evaluate.time]):
             extras[TIME] = ColumnSpec(name, "ignored", "date")
-            found = self._date_formats(spec, account)
-            spec = replace(spec, date_format=found[0] if found else None, pending_from=-math.inf)
+            # Only rows as new as the test rows may be waiting for a target. An older one has lost it.
+            cutoff = scan.repeats.cutoff(evaluate.holdout or 0)
+            has_lost = cutoff is not None and (scan.account.oldest_pending < cutoff or spec.pending_from == cutoff)
+            date_format = next(iter(self._date_formats(spec, scan.account)), None)
+            spec = replace(spec, date_format=date_format, pending_from=cutoff if has_lost else -math.inf)
         return replace(spec, extras=extras)
 
-    def counted(self, spec: ReadSpec) -> list[str]:
-        """The columns whose treatment depends on what they hold."""
-        extras = {column.name for name, column in spec.extras.items() if name not in (BASKET, ITEMS)}
-        return [
-            column.name
-            for column in spec.columns
-            if column.name in extras
-            or (self.learns != "baskets" and (column.reason != LEFT_OUT_BY_JOB or names.is_id(column.name)))
-        ]
-
-    def check(self, spec: ReadSpec, account: Account) -> None:
-        """Refuse settings of `evaluate` that the columns do not bear out."""
+    def _check_evaluation(self, spec: ReadSpec, account: Account) -> None:
         evaluate = self.job.evaluate
-        given = [
-            ("group", evaluate.group),
-            ("time", evaluate.time),
-            *(("segments", each) for each in evaluate.segments),
-        ]
-        for setting, column in given:
+        given = [("group", evaluate.group), ("time", evaluate.time)]
+        for setting, column in [*given, *(("segments", each) for each in evaluate.segments)]:
             if column is None or column is False:
                 continue
             if not spec.columns:
@@ -76,19 +74,8 @@ class Plan:
                 "Set source.date_format to one of those."
             )
 
-    def _expected(self, spec: ReadSpec) -> set[str]:
-        return expected_columns(self.job.expect) & set(spec.names)
-
     def _date_formats(self, spec: ReadSpec, account: Account) -> list[str]:
-        counts = next((account.counts.get(name) for name in spec.find([self.job.evaluate.time])), None)
-        if spec.source.date_format or not counts:
-            return [spec.source.date_format] if spec.source.date_format else []
-        return date_formats(counts.texts(spec.values)[0], spec.values)
-
-
-def _for_expectations(column: ColumnSpec) -> tuple[str, ColumnSpec]:
-    """Expectations judge numbers to their last digit."""
-    holds_numbers = column.source_type in ("integer", "float")
-    if column.role == "ignored":
-        return column.name, replace(column, kind="text" if holds_numbers else "categorical")
-    return DIGITS + column.name, replace(column, role="ignored", kind="text") if column.kind == "numeric" else column
+        if spec.source.date_format:
+            return [spec.source.date_format]
+        counts = next(map(account.counts.get, spec.find([self.job.evaluate.time])), None)
+        return date_formats(counts.texts(spec.values)[0], spec.values) if counts else []

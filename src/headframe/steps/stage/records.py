@@ -31,10 +31,10 @@ class Chunk:
     """A staged file."""
 
     file: Location
-    fingerprint: str
     rows: int
     sample: pa.Table
     """With categories as plain text, since a whole dictionary would outweigh a few rows."""
+    fingerprint: str = ""
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from headframe.schemas.errors import HeadframeError
 from headframe.schemas.metrics import Part
 from headframe.steps.stage.cache import Cache, staging_key
 from headframe.steps.stage.chunks import joined_sample
-from headframe.steps.stage.inputs import Converter
+from headframe.steps.stage.convert import convert
 from headframe.steps.stage.records import SEGMENT, STAGED, Converted, InputFile, Staged
 from headframe.steps.stage.rejections import judge_rejected
 from headframe.steps.stage.split_count import default_splits
@@ -41,7 +41,7 @@ def stage(run: Run[Any]) -> None:
         raise HeadframeError(f"{shared[0]} is in both source.path and evaluate.test. Narrow one of them.")
     cache = Cache(run, staging_key(run, files, learns))
     reused = cache.claim()
-    inputs = reused or cache.keep(_convert(run, found, cache, learns))
+    inputs = reused or cache.keep(_convert(run, found, cache))
     cache.prune()
 
     source = inputs[0]
@@ -83,7 +83,7 @@ def stage(run: Run[Any]) -> None:
     )
 
 
-def _convert(run: Run[Any], found: dict[Part, list[SourceFile]], cache: Cache, learns: str) -> list[Converted]:
+def _convert(run: Run[Any], found: dict[Part, list[SourceFile]], cache: Cache) -> list[Converted]:
     cache.draft.delete()
     inputs: list[Converted] = []
     try:
@@ -93,8 +93,7 @@ def _convert(run: Run[Any], found: dict[Part, list[SourceFile]], cache: Cache, l
             runner = replace(run, engine=LocalEngine()) if is_local and run.engine.name != "local" else run
             with TemporaryDirectory(prefix="headframe-") as here:
                 scratch = locate(here) if is_local and not isinstance(run.work, LocalLocation) else run.work / "scan"
-                converter = Converter(runner, learns, scratch, cache.draft)
-                inputs.append(converter.test(files, inputs[0].spec) if inputs else converter.source(files))
+                inputs.append(convert(runner, files, inputs[0].spec if inputs else None, scratch, cache.draft))
                 scratch.delete()
     finally:
         # A file that changes under its reader looks damaged, and the change is the cause to report.
