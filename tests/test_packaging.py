@@ -33,7 +33,7 @@ def test_it_adds_one_name_and_runs_a_job(tmp_path, origin):
         call(UV, "build", "--wheel", cwd=clone)
         [requirement] = (clone / "dist").glob("*.whl")
         names = {name.partition("/")[0] for name in zipfile.ZipFile(requirement).namelist()}
-        assert names == {"headframe", "headframe-0.2.0.dist-info"}
+        assert names == {"headframe", "headframe-0.3.0.dist-info"}
     else:
         call("git", "init", cwd=clone)
         call("git", "add", ".", cwd=clone)
