@@ -235,3 +235,19 @@ def test_a_bad_delivery_that_stays_in_a_growing_source_does_not_spoil_the_champi
     assert "promoted" not in job.outcomes(pa.concat_tables(deliveries[:count]) for count in range(2, 7))
     assert "newest rows" in job.registry.history.latest().reason
     assert job.run(pa.concat_tables(deliveries[:1] + deliveries[2:]), {"drift.accept": True}).promoted
+
+
+def test_a_first_champion_of_a_large_file_delivered_twice_does_not_make_the_next_look_short(tmp_path):
+    job = Job("curve", tmp_path)
+    days = [pa.concat_tables([job.day(rows=12_000)] * 2), job.day(rows=12_000)]
+    assert job.outcomes(days) == ["promoted"] * 2
+
+
+@classifiers
+def test_a_leak_that_keeps_the_distribution_of_a_column_in_use_is_held_too(job):
+    def leak(rows):
+        places = np.argsort(np.argsort(rows["y"].to_numpy() == "no", kind="stable"))
+        return changed(rows, a=np.sort(rows["a"].to_numpy())[places])
+
+    assert job.outcomes(leak(job.day()) for _ in range(3)) == ["held"] * 3
+    assert job.registry.history.latest().reason.startswith("'a' alone explains")

@@ -72,7 +72,9 @@ class Changes:
         # A champion that cannot score serves nobody. Faults seldom leave every column as it was and learnable.
         if kinds == {"columns"} or (kinds == {"behaviour"} and shift < profiles.STEADY and self._is_made_up_whole):
             return SOON
-        return PATIENCE if kinds == {"slide"} and (shift < profiles.MOVED or self._is_sinking) else LASTING_RUNS
+        # A column that has moved accounts for a small fall, unless the fall has gone on.
+        goes_on = self._runs_with("slide") >= self.streak or self._is_sinking
+        return PATIENCE if kinds == {"slide"} and (shift < profiles.MOVED or goes_on) else LASTING_RUNS
 
     @cached_property
     def is_learnable(self) -> bool:
@@ -104,7 +106,7 @@ class Changes:
             return own
         if self._fall and self._previous.rows and (self._is_like_last_run or self._never_settles):
             earlier = self._previous
-        elif self._fall and self._gains:
+        elif self._fall and self._is_made_up:
             return own
         else:
             earlier = self._champion
@@ -142,8 +144,9 @@ class Changes:
 
     @cached_property
     def _gains(self) -> bool:
-        """Whether the challenger clearly beats the champion on the new rows."""
-        return self._gain.exceeds(self._scale.tolerance(self.champion_got.value) / 2, DROP_ERRORS)
+        """Whether the challenger clearly beats the champion on the new rows, by half of what that has lost."""
+        lost = self._reference.best.value - self.champion_got.value if self._reference else 0
+        return self._gain.exceeds(max(self._scale.tolerance(self.champion_got.value), lost) / 2, DROP_ERRORS)
 
     @cached_property
     def _fall(self) -> str | None:
@@ -274,8 +277,11 @@ class Changes:
     @cached_property
     def _never_settles(self) -> bool:
         """Whether the data changes in every run, and each time a new model is far better than the champion."""
-        changed = takewhile(lambda record: "behaviour" in record.changes, self._evidence.earlier_runs)
-        return bool(self._fall) and self._is_made_up and len(list(changed)) + 1 >= PATIENCE
+        return bool(self._fall) and self._is_made_up and self._runs_with("behaviour") + 1 >= PATIENCE
+
+    def _runs_with(self, kind: Kind) -> int:
+        """How many runs in a row, before this one, have shown a kind of change."""
+        return len(list(takewhile(lambda record: kind in record.changes, self._evidence.earlier_runs)))
 
 
 def _recorded(scale: Scale, champion: Published, before: Figures, today: Figures) -> Estimate:

@@ -54,13 +54,13 @@ def find_leak(evidence: Evidence, champion_fell: bool) -> Leak | None:
     for name, now in sorted(evidence.challenger.leak_findings.items(), key=lambda item: -item[1]["observed"]):
         old, is_flagged = champion.leak_findings.get(name), not now["success"]
         is_altered = evidence.challenger.shifts.get(name, 0) > MOVED
-        leaked_before = old and not old["success"]
-        target_moved = not is_altered and (champion_fell or not (old or is_flagged))
-        if leaked_before or target_moved:
+        if old and not old["success"]:
             continue
+        # If the column is as it was and the champion has fallen, it is the target that has changed.
+        is_suspect = is_altered or (not champion_fell and (old or is_flagged))
         least = max(explained.get(name, 0) + LEAK_RISE, *explained.values(), LEAK_LEAST)
-        rose = now["observed"] >= least or (is_flagged and left < 0.1)
-        if rose and (left < 0.6 or (is_flagged and is_altered)):
+        rose = is_suspect and now["observed"] >= least and (left < 0.6 or (is_flagged and is_altered))
+        if rose or (is_flagged and left < 0.1):
             shares = percent(now["observed"]), percent(old["observed"] if old else 0)
             clause = "{!r} alone explains {} of the target, against {} for the champion".format(name, *shares)
             return Leak(clause, is_flagged or left < 1 / 3)

@@ -63,9 +63,13 @@ class Recorded:
 
     @cached_property
     def shifts(self) -> dict[str, float]:
-        """How far each column is from its champion's, as a stability index. A column that came or went is far."""
-        rows = self.version.table("drift").to_pylist()
-        return {row["column"]: np.inf if row["change"] else row["shift"] or 0 for row in rows}
+        """How far each column is from its champion's, on the scale of the population stability index."""
+
+        def shift(row: Row) -> float:
+            missing = abs((row["missing_share"] or 0) - (row["champion_missing_share"] or 0))
+            return np.inf if row["change"] else max(row["shift"] or 0, 2 * missing)
+
+        return {row["column"]: shift(row) for row in self.version.table("drift").to_pylist()}
 
     @cached_property
     def was_tested(self) -> bool:

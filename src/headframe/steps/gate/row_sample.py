@@ -62,9 +62,13 @@ class RowSample:
         return {"hash": self.hashes, "rows": self.rows, "trained": self.trained}
 
     @property
+    def deliveries(self) -> int:
+        """How many times over the source held every row."""
+        return int(np.gcd.reduce(self.rows)) if len(self.rows) >= MANY_KINDS else 1
+
+    @property
     def identifies_rows(self) -> bool:
-        deliveries = np.gcd.reduce(self.rows) if len(self.rows) >= MANY_KINDS else 1
-        return len(self.hashes) * deliveries >= DISTINCT * max(self.rows.sum(), 1)
+        return len(self.hashes) * self.deliveries >= DISTINCT * max(self.rows.sum(), 1)
 
     def status(self, hashes: np.ndarray) -> np.ndarray:
         """A row outside `share` cannot be looked up, and counts as `TRAINED`."""

@@ -13,6 +13,8 @@ from headframe.steps.gate.recorded import Segment
 BASELINE_ERRORS = 3.2
 BASELINE_LOG_ODDS = 7
 """For an error, the rows must be e to this power times as likely under the model as under the baseline."""
+CLEAR_LEAD = 0.35
+"""Of auc. No more than this is asked because a class has few rows."""
 TOO_FEW_ROWS = 10
 DROP_ERRORS = 2.5
 WIDEST = 8
@@ -24,12 +26,23 @@ COLLAPSE, COLLAPSE_ERRORS = 5, 3.5
 def beats_baseline(scale: Scale, figures: Figures) -> bool:
     """Less is asked of fewer than `ENOUGH_ROWS`, or a small table could never have a champion."""
     lead, asked = scale.lead(figures), min(figures.rows / ENOUGH_ROWS, 1)
-    if figures.rows < TOO_FEW_ROWS or (asked < 1 and math.isinf(lead.error)):
+    if scale.metric == "auc" and not lead.exceeds(
+        min(asked * BASELINE_ERRORS * _chance_of_auc(figures), CLEAR_LEAD), 0
+    ):
+        return False
+    if figures.rows < TOO_FEW_ROWS or (math.isinf(lead.error) and (asked < 1 or scale.metric == "auc")):
         return lead.exceeds(0, 0)
     # The lead of an error is the square of a correlation, so it is half as many standard errors from zero.
     if scale.is_error:
         return lead.exceeds(asked * BASELINE_LOG_ODDS / figures.rows, asked * BASELINE_ERRORS / 2)
     return lead.exceeds(0, asked * BASELINE_ERRORS)
+
+
+def _chance_of_auc(figures: Figures) -> float:
+    """The standard error of the auc of guesses (Mann-Whitney). With few rows of a class, the jackknife may miss it."""
+    sizes = [values[0] for (metric, _), values in figures.values.items() if metric == "support"]
+    variances = [(1 / size + 1 / (figures.rows - size)) / 12 for size in sizes if 0 < size < figures.rows]
+    return math.sqrt(sum(variances) / max(len(variances) * (len(variances) - 1), 1))
 
 
 def against_baseline(evidence: Evidence) -> tuple[bool, str]:

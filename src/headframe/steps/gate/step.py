@@ -44,6 +44,7 @@ class Verdict:
     live_value: float | None
     live_rows: int | None
     inputs: str
+    deliveries: int
     changes: list[str]
     streak: int
     reference: dict[str, Any]
@@ -126,6 +127,7 @@ class _Judge:
             live_value=_finite(self.scale.value(evidence.live())) if evidence.has_new_rows else None,
             live_rows=evidence.live().rows if evidence.has_new_rows else None,
             inputs=evidence.inputs,
+            deliveries=evidence.sample.deliveries,
             changes=[*self.arrival.stops, *changes.found, *([BROKEN] if is_broken else [])],
             streak=changes.streak,
             reference=reference.to_json(),

@@ -159,9 +159,9 @@ def _usual_rows(run: Run[Any], champion_profile: list[Row], latest: Event) -> in
     If the source is smaller on some days of the week, the run of a week ago counts too.
     """
     registry, sizes = Registry(run.home), [row_count(champion_profile) // copies(champion_profile)]
-    for name in latest.lineage[-USUAL_OF:-1]:
+    for version in map(registry.at, latest.lineage[-USUAL_OF:]):
         with suppress(HeadframeError):
-            sizes.append(row_count(registry.at(name).table("profile").to_pylist()))
+            sizes.append(version.manifest["rows_staged"] // version.manifest["verdict"].get("deliveries", 1))
     week_ago, recent = run.data_time - timedelta(weeks=1), list(islice(registry.runs.newest_first(), RECENT_RUNS))
     for place, record in enumerate(recent):
         # A source that has only grown since then has no weekly pattern.
