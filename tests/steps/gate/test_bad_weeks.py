@@ -251,3 +251,9 @@ def test_a_leak_that_keeps_the_distribution_of_a_column_in_use_is_held_too(job):
 
     assert job.outcomes(leak(job.day()) for _ in range(3)) == ["held"] * 3
     assert job.registry.history.latest().reason.startswith("'a' alone explains")
+
+
+def test_a_capped_target_is_held_though_it_is_easier_to_predict(job):
+    rows = job.day()
+    capped = job.run(changed(rows, y=np.minimum(rows["y"].to_numpy(), 11)))
+    assert capped.outcome == "held" and capped.reason.startswith("'y' has moved")

@@ -26,6 +26,7 @@ SUDDEN_IF_MOVED = 1.5, 1.5
 SEGMENT_FALL = 5, 4
 SOON, PATIENCE = 2, 5
 """The runs for which a change must last where a fault is unlikely, and where it is likely."""
+LONGEST_SLIDE = 15
 TRAINING_DOUBT = 0.05
 """The standard error that a figure of training rows gains as a guess at new ones, as a share of it."""
 
@@ -73,7 +74,7 @@ class Changes:
         if kinds == {"columns"} or (kinds == {"behaviour"} and shift < profiles.STEADY and self._is_made_up_whole):
             return SOON
         # A column that has moved accounts for a small fall, unless the fall has gone on.
-        goes_on = self._runs_with("slide") >= self.streak or self._is_sinking
+        goes_on = self._slide_runs >= self.streak or self._is_sinking
         return PATIENCE if kinds == {"slide"} and (shift < profiles.MOVED or goes_on) else LASTING_RUNS
 
     @cached_property
@@ -106,7 +107,7 @@ class Changes:
             return own
         if self._fall and self._previous.rows and (self._is_like_last_run or self._never_settles):
             earlier = self._previous
-        elif self._fall and self._is_made_up:
+        elif self._fall and self._is_ahead:
             return own
         else:
             earlier = self._champion
@@ -159,17 +160,25 @@ class Changes:
         checks = [("of today's rows", today, champion.reference.expected if champion.reference else None)]
         if retested.rows >= FEWEST_ROWS:
             checks.append(("of its own test rows", retested, None))
-        # Less proof is needed where a column that used to be steady has moved far.
-        shifts = evidence.challenger.shifts
-        moved = [name for name in shifts if shifts[name] > profiles.FAR and champion.shifts.get(name, 0) < profiles.FAR]
-        moved = [column.name for column in champion.version.model.inputs if column.name in moved]
-        cause = f"{moved[0]!r} has moved, and " if moved else ""
+        cause = f"{self._moved!r} has moved, and " if self._moved else ""
         for rows, figures, expected in checks:
             expected = expected or _recorded(scale, champion, champion.figures(), figures)
-            if scale.is_below(scale.merit(figures), expected, *(SUDDEN_IF_MOVED if moved else SUDDEN)):
+            if scale.is_below(scale.merit(figures), expected, *(SUDDEN_IF_MOVED if self._moved else SUDDEN)):
                 got = f"{cause}the champion's {scale.metric} on {figures.rows:,} {rows} is {scale.value(figures):.4g}"
                 return f"{got}, against {scale.value_at(expected.value):.4g} expected"
+        # A target that was capped, say, can be easier to predict, so that the champion's figure hardly falls.
+        if self._moved and evidence.has_champions_settings and self._is_far_ahead:
+            mine, theirs = map(scale.value, evidence.paired_on_newest())
+            return f"{cause}its {scale.metric} is suddenly {mine:.4g} against the champion's {theirs:.4g}"
         return None
+
+    @cached_property
+    def _moved(self) -> str | None:
+        """The target, or a column that the champion uses, if it was steady and has now moved far."""
+        champion, shifts = self._evidence.champion, self._evidence.challenger.shifts
+        assert champion
+        names = [column.name for column in (champion.version.target, *champion.version.model.inputs) if column]
+        return next((name for name in names if champion.shifts.get(name, 0) < profiles.FAR < shifts.get(name, 0)), None)
 
     @cached_property
     def _slide(self) -> str | None:
@@ -203,12 +212,23 @@ class Changes:
         where = "where {} is {!r}".format(*segment)
         return f"{where}, the champion's {scale.metric} on today's rows is {now:.4g}, against {before:.4g} before"
 
+    def _leads_by(self, size: float) -> bool:
+        """Whether the challenger, or the last run's model, is ahead of the champion on the newest rows."""
+        return any(gain.exceeds(size, DROP_ERRORS) for gain in (self._gain, self._previous_gain))
+
+    @property
+    def _is_far_ahead(self) -> bool:
+        return self._leads_by(SUDDEN[0] * self._scale.tolerance(self.champion_got.value))
+
+    @property
+    def _is_ahead(self) -> bool:
+        return self._is_far_ahead or self._is_made_up
+
     @cached_property
     def _is_made_up(self) -> bool:
-        """Whether the challenger makes up half of the champion's fall, or a great deal of a greater one."""
+        """Whether the challenger makes up half of the champion's fall, or much of one that was no slide."""
         fall = self._reference.expected.value - self.champion_got.value if self._reference else math.inf
-        size = min(fall / 2, SUDDEN[0] * self._scale.tolerance(self.champion_got.value))
-        return any(gain.exceeds(size, DROP_ERRORS) for gain in (self._gain, self._previous_gain))
+        return self._leads_by(max(fall / 2, 0)) or (self._is_far_ahead and "slide" not in self._continued)
 
     @cached_property
     def _is_made_up_whole(self) -> bool:
@@ -225,10 +245,14 @@ class Changes:
         if self._fall and self._is_made_up:
             return "behaviour"
         # A slide that goes on is still a slide, however far it gets. So is a fall that goes on falling.
-        earlier = self._last.changes if self._last and self._looks_like_last_run else []
-        if "slide" in earlier or self._is_sinking:
+        if "slide" in self._continued or self._is_sinking:
             return "slide"
-        return "fall" if self._fall or {"fall", "behaviour"} & set(earlier) else "slide"
+        return "fall" if self._fall or {"fall", "behaviour"} & self._continued else "slide"
+
+    @property
+    def _continued(self) -> set[str]:
+        """The last run's changes, if today's data shows the same."""
+        return set(self._last.changes) if self._last and self._is_like_last_run else set()
 
     @cached_property
     def _looks_like_last_run(self) -> bool:
@@ -266,22 +290,26 @@ class Changes:
         if "rates" in self._last.changes or not scale.is_below(self._level, best, 1, 1):
             return False
         # A quarter as far again is enough, however noisy the figures: a change that has settled must be seen to.
-        is_far = start.value - self._level.value > (best.value - start.value) / 4 and not self._is_made_up
-        return scale.is_below(self._level, start, 1 / 2, 0 if is_far else DROP_ERRORS)
+        is_far = start.value - self._level.value > (best.value - start.value) / 4
+        return scale.is_below(self._level, start, 1 / 2, 0 if is_far and not self._is_ahead else DROP_ERRORS)
 
     @property
     def _level(self) -> Estimate:
         """How good today's data lets a model be. Where the challenger is no better, the champion shows it best."""
-        return self.expected if self._is_made_up or not self._fall else self.champion_got
+        return self.expected if self._is_ahead or not self._fall else self.champion_got
 
     @cached_property
     def _never_settles(self) -> bool:
-        """Whether the data changes in every run, and each time a new model is far better than the champion."""
-        return bool(self._fall) and self._is_made_up and self._runs_with("behaviour") + 1 >= PATIENCE
+        """Whether the data has changed in run after run, while new models are far better than the champion."""
+        last = self._evidence.earlier_runs[: PATIENCE - 1]
+        jumps = sum("behaviour" in record.changes and record.streak == 1 for record in last) + 1 >= PATIENCE
+        slides = "slide" in self._continued and self._slide_runs + 1 >= LONGEST_SLIDE
+        return bool(self._fall) and (jumps or slides) and self._is_far_ahead
 
-    def _runs_with(self, kind: Kind) -> int:
-        """How many runs in a row, before this one, have shown a kind of change."""
-        return len(list(takewhile(lambda record: kind in record.changes, self._evidence.earlier_runs)))
+    @property
+    def _slide_runs(self) -> int:
+        """How many runs in a row, before this one, have shown a slide."""
+        return len(list(takewhile(lambda record: "slide" in record.changes, self._evidence.earlier_runs)))
 
 
 def _recorded(scale: Scale, champion: Published, before: Figures, today: Figures) -> Estimate:
