@@ -7,7 +7,9 @@ recorded.py      what a version recorded of its data and its figures
 evidence.py      each model's figures on each kind of row
 rules.py         whether the challenger is good enough
 profiles.py      whether the classes, the baskets or a column have changed
-changes.py       whether the champion's figure has fallen, and whether a change has lasted
+newest.py        whether the rows since the last run are like that run's
+falls.py         whether the champion's figure has fallen
+changes.py       whether a change has lasted
 step.py          the verdict
 """
 

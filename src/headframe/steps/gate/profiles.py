@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from headframe.steps.gate.evidence import Evidence
-from headframe.steps.gate.recorded import Recorded
+from headframe.steps.gate.recorded import Published, Recorded
 from headframe.steps.validate.profile import Row, category_counts
 from headframe.steps.validate.statistics import percent
 
@@ -32,6 +32,12 @@ def moved_alike(one: Recorded, other: Recorded) -> bool:
     """Whether two runs' data differ from the champion's in the same columns."""
     pairs = (sorted(side.shifts.get(name, 0) for side in (one, other)) for name in one.shifts | other.shifts)
     return not any(least < STEADY and most > FAR for least, most in pairs)
+
+
+def moved_column(champion: Published, today: Recorded) -> str | None:
+    """The target, or a column that the champion uses, if it used to be steady and has moved far."""
+    names = [column.name for column in (champion.version.target, *champion.version.model.inputs) if column]
+    return next((name for name in names if champion.shifts.get(name, 0) < FAR < today.shifts.get(name, 0)), None)
 
 
 @dataclass(frozen=True)

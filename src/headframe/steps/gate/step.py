@@ -105,10 +105,10 @@ class _Judge:
             rows=self.run.dataset.rows,
             checksum=evidence.checksum,
             sample_share=evidence.sample.share,
-            expected=changes.expected,
-            best=changes.best(self.is_accepted),
+            expected=changes.falls.expected,
+            best=changes.falls.best(self.is_accepted),
             debt=self.comparison.debt,
-            champion_got=changes.champion_got,
+            champion_got=changes.newest.champion_got,
             streak_start=changes.streak_start,
             explained=profiles.most_explained(evidence),
         )
