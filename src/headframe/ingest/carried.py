@@ -101,7 +101,7 @@ def _typed(texts: pa.Array, kind: pa.DataType, plain: pa.Array | None, trained: 
         return plain
     if texts.null_count == len(texts):
         return pa.nulls(len(texts), _or_text(kind))
-    if trained and trained.role != "ignored" and source_type == "text":
+    if trained and trained.kind in ("categorical", "id", "text") and source_type == "text":
         return texts
     if source_type == "boolean" and not pc.match_substring_regex(texts, "(?i)^(true|false)$").false_count:
         return texts.cast(pa.bool_())

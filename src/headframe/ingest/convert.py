@@ -34,6 +34,7 @@ BASKET = "__basket__"
 """The extra that names each row's basket."""
 DIGITS = "__digits__"
 """Starts the name of an extra that holds only the numbers that float64 would round."""
+NO_TARGET = "is missing, and a row needs its target"
 
 _NONE = np.empty(0, np.int64)
 
@@ -78,9 +79,7 @@ def convert(rows: pa.RecordBatch, spec: ReadSpec, counts: dict[str, ValueCounts]
             if spec.pending_from is not None:
                 is_new = arrays[TIME].to_numpy(zero_copy_only=False)[absent] >= spec.pending_from
                 absent, pending = absent[~is_new], np.setdiff1d(absent[is_new], list(faults))
-            why = (
-                "is missing, so the row is in no basket" if name == BASKET else "is missing, and a row needs its target"
-            )
+            why = "is missing, so the row is in no basket" if name == BASKET else NO_TARGET
             faults = dict.fromkeys(absent.tolist(), (column.name, why)) | faults
     for column in (column for column in spec.columns if column.name in uncounted):
         # As words, typed fractions would seem to show a decimal mark.

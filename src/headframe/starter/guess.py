@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import pyarrow.compute as pc
@@ -12,7 +13,7 @@ from headframe.ingest.convert import refuse_unclear_numbers
 from headframe.ingest.files import find_files
 from headframe.ingest.parts import Account
 from headframe.ingest.spec import ColumnSpec, ReadSpec
-from headframe.ingest.table import Table, open_table
+from headframe.ingest.table import HEAD_BLOCKS, Table, open_table
 from headframe.ingest.times import date_formats, seconds
 from headframe.ingest.values import MISSING_NUMBERS
 from headframe.mr_tasks import find_algorithm
@@ -28,6 +29,7 @@ _TARGET_NAME = re.compile(r"(?i)y|(.*[\W_])?(target|label|class|outcome|response
 _TIME_NAME = re.compile(
     r"(?i)(.*[\W_])?(date|day|dt|week|month|period|time|timestamp|ts|at|on)|date[\W_].*|.*[a-z]Date"
 )
+_COUNTERS = ("day", "week", "timestamp", "ts")
 _NOT_WHEN = re.compile(r"(?i)birth|born|dob|expir|sign_?up|join|since|regist|hire|due|last|first|_of_|open|start|end")
 
 
@@ -87,27 +89,37 @@ def _guess_table(table: Table, algorithm: str | None, learns: str | None, target
     if blank := spec.values.categories(table.head[chosen.name], absent=absent).null_count:
         # Rows without a target are rejected. Leave room for a later part of the file to have more of them.
         source["max_rejected"] = min(math.ceil(200 * blank / len(table.head)), 99) / 100
-    spec = treated(source["target"], find_algorithm(algorithm).learns, [])
-    group, time = likely_group(spec, account), _likely_time(spec, account)
-    repeats = group and table.head[group].drop_null()
-    found = {"group": group if repeats and len(repeats.unique()) < len(repeats) else None, "time": time}
-    columns = treated(source["target"], find_algorithm(algorithm).learns, spec.find([time])).columns
-    return Guess(algorithm, source, {}, columns, {key: reference(name) for key, name in found.items() if name})
+    learns = find_algorithm(algorithm).learns
+    spec = treated(source["target"], learns, [])
+    evaluate, group, time = {}, likely_group(spec, account), _likely_time(spec)
+    if group and len((ids := table.head[group].drop_null()).unique()) < len(ids):
+        evaluate["group"] = reference(group)
+    if time:
+        # Commented out where a run would first need `source.date_format`.
+        evaluate["time" if _has_clear_dates(table, spec, time) else "# time"] = reference(time)
+    set_aside = spec.find([evaluate.get("time")])
+    return Guess(algorithm, source, {}, treated(source["target"], learns, set_aside).columns, evaluate)
 
 
-def _likely_time(spec: ReadSpec, account: Account) -> str | None:
-    """A column that tells when each row arose, in a spelling that leaves no doubt."""
+def _likely_time(spec: ReadSpec) -> str | None:
+    """A column that tells when each row arose."""
     has_others = sum(column.role == "feature" for column in spec.columns) > 1
     for column in sorted(spec.columns, key=lambda column: not _TIME_NAME.fullmatch(column.name)):
-        is_counter = (
-            has_others and column.source_type == "integer" and column.name.lower() in ("day", "week", "timestamp", "ts")
-        )
+        is_counter = has_others and column.source_type == "integer" and column.name.lower() in _COUNTERS
         if column.role != "target" and (column.kind == "date" or is_counter) and not _NOT_WHEN.search(column.name):
-            words = account.counts[column.name].texts(spec.values)[0]
-            formats = date_formats(words, spec.values)
-            if len(formats) < 2 and not seconds(words, spec.values, next(iter(formats), None)).null_count:
-                return column.name
+            return column.name
     return None
+
+
+def _has_clear_dates(table: Table, spec: ReadSpec, name: str) -> bool:
+    """It reads past the first rows while their dates could be day first or month first."""
+    account = Account()
+    part = replace(table.start(table.spec), spec=replace(table.spec, values=spec.values), counted=[name], carried=[])
+    for _ in islice(part.batches(account), HEAD_BLOCKS):
+        words = account.counts[name].texts(spec.values)[0]
+        if len(formats := date_formats(words, spec.values)) < 2:
+            return not seconds(words, spec.values, next(iter(formats), None)).null_count
+    return False
 
 
 def _likely_target(table: Table, columns: list[ColumnSpec], learns: str | None) -> ColumnSpec:

@@ -24,6 +24,7 @@ _SOURCE_COMMENTS = {
 _EVALUATE_COMMENTS = {
     "group": "rows that share a value stay on one side of the test",
     "time": "the newest rows are the test rows: check that it tells when a row arose",
+    "# time": "to test on the newest rows; set source.date_format too, as '%d/%m/%Y'",
 }
 
 
@@ -81,7 +82,7 @@ def _evaluate(guess: Guess) -> Iterator[str]:
         yield _line("# evaluate", {"holdout": 0.2}, "or {folds: 10}, or {test: PATH}")
         return
     yield "evaluate:"
-    yield _line("  # holdout", 0.2, "the share of rows to test on")
+    yield _line("  holdout", 0.2, "the share of rows to test on")
     yield from (_line(f"  {key}", column, _EVALUATE_COMMENTS[key]) for key, column in guess.evaluate.items())
 
 

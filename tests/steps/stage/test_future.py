@@ -194,6 +194,10 @@ def test_a_wrong_setting_is_explained(tmp_path, evaluate, message):
 
 
 def test_init_proposes_group_and_time(tmp_path):
+    for day in range(1, 15):
+        (tmp_path / f"{day}.csv").write_text("Claim Date,x,y\n" + f"{day:02d}.12.2026,1,a\n" * 1_000)
+    assert guess_job(Source(path=str(tmp_path))).evaluate == {"time": "Claim Date"}
+    assert guess_job(Source(path=str(tmp_path / "1.csv"))).evaluate == {"# time": "Claim Date"}
     table = customers(125).add_column(1, "birth_date", daily()[1]["day"]).add_column(2, "order_date", daily()[1]["day"])
     pyarrow.csv.write_csv(table, tmp_path / "a.csv")
     assert guess_job(Source(path=str(tmp_path / "a.csv"))).evaluate == {"group": "customer_id", "time": "order_date"}

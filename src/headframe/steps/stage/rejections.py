@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from headframe.core.run import Run
 from headframe.infra import parquet
+from headframe.ingest.convert import NO_TARGET
 from headframe.ingest.rejections import describe, examples, is_tolerated
 from headframe.schemas.errors import HeadframeError
 
@@ -22,8 +23,11 @@ def judge_rejected(run: Run[Any], rejected: pa.Table, rows_staged: int) -> None:
     parquet.write_table(folder / run.version, rejected.append_column("version", pa.repeat(run.version, len(rejected))))
     for old in folder.children()[: -run.job.keep]:
         old.location.delete()
+    may_be_pending = run.job.evaluate.time is None and NO_TARGET in rejected["reason"].unique().to_pylist()
     raise HeadframeError(
         f"{describe(rejected, rows_staged)}\nAll are listed in {folder / run.version}. Correct them, or set "
         "source.missing (words that mean no value), "
         "source.categorical (columns that are not numbers) or source.max_rejected (rows to do without)."
+        + " If the newest rows have no target yet, set evaluate.time."
+        * may_be_pending
     )
