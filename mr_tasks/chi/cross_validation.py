@@ -29,6 +29,8 @@ COST_OF_DOUBLING = 0.0003
 """The accuracy that twice as many rules must earn."""
 COST_OF_COLUMN = 0.001
 """The accuracy that a column must earn, since a useless one can gain that much by luck."""
+FEW_ERRORS = 0.01
+"""Below this error rate both costs shrink, as luck does. Otherwise no column could earn its cost on tiny classes."""
 COST_OF_VOTING = 0.003
 """The accuracy that `additive` must earn, since a vote is harder to follow than one rule."""
 
@@ -79,9 +81,11 @@ class CrossValidation:
             histograms.add(first.strengths[[commonest]].T, np.where(classes == commonest, 0, -1))
             size, work = len(model.rules), work + SLOW_STEP * first.steps
         cost = COST_OF_DOUBLING * np.log2(size) + COST_OF_COLUMN * len(partitions)
+        accuracy = right / (total or 1)
+        cost *= math.sqrt(np.clip((1 - accuracy.max()) / FEW_ERRORS, 0.05, 1))
         [ranking], dominance = histograms.rankings(), max(2 * shares[commonest] - 1, 0)
         ranked = AUC_WEIGHT * dominance * (ranking.auc - 0.5) if ranking.is_mixed else 0
-        scores = right / (total or 1) + ranked - cost - COST_OF_VOTING * np.arange(len(right))
+        scores = accuracy + ranked - cost - COST_OF_VOTING * np.arange(len(right))
         return Trial(scores.max(), self._reasonings[scores.argmax()], work)
 
     def calibrated(self, model: ChiModel) -> ChiModel:
