@@ -22,7 +22,10 @@ def writer_for(sink: BinaryIO, first: pa.RecordBatch) -> pq.ParquetWriter:
     """Spends no time on a dictionary, or on compressing, for the columns whose first rows show that it is no use."""
     trial = pa.BufferOutputStream()
     pq.write_table(pa.table(first.slice(0, TRIAL_ROWS)), trial)
-    written = pq.read_metadata(pa.BufferReader(trial.getvalue())).row_group(0)
+    metadata = pq.read_metadata(pa.BufferReader(trial.getvalue()))
+    written = metadata.row_group(0)
+    # No reader skips rows by the statistics of a list or a map.
+    flat = [leaf.path for leaf in metadata.schema if not leaf.max_repetition_level]
     repetitive, codecs = [], {}
     for leaf in map(written.column, range(written.num_columns)):
         width = _FLOAT_BYTES.get(leaf.physical_type)
@@ -31,7 +34,7 @@ def writer_for(sink: BinaryIO, first: pa.RecordBatch) -> pq.ParquetWriter:
         codecs[leaf.path_in_schema] = "none" if is_noise else "snappy"
         if not is_varied:
             repetitive.append(leaf.path_in_schema)
-    return pq.ParquetWriter(sink, first.schema, use_dictionary=repetitive, compression=codecs)
+    return pq.ParquetWriter(sink, first.schema, use_dictionary=repetitive, compression=codecs, write_statistics=flat)
 
 
 def read_file(file: Location) -> pa.Table:

@@ -18,3 +18,11 @@ def test_only_noise_is_written_uncompressed(tmp_path):
         ("SNAPPY", True),
     ]
     assert pq.read_table(tmp_path / "rows").to_pydict() == rows.to_pydict()
+
+
+def test_only_flat_columns_get_statistics():
+    rows, sink = pa.record_batch({"x": [1, 2], "items": [["a"], ["b"]]}), pa.BufferOutputStream()
+    with parquet.writer_for(sink, rows) as writer:
+        writer.write_batch(rows)
+    group = pq.read_metadata(pa.BufferReader(sink.getvalue())).row_group(0)
+    assert [group.column(index).is_stats_set for index in range(2)] == [True, False]
