@@ -33,11 +33,10 @@ class Phase:
 
 @dataclass(frozen=True)
 class Implementation:
-    """The part of an algorithm that needs NumPy."""
+    """What training needs."""
 
     phases: Mapping[str, Callable[..., bool | None]]
     """The function of each phase, by its name. Between them they call `run.save_models`."""
-    model: type["Model"]
     picture: Callable[["Trained"], Iterable["Chart"]]
 
 
@@ -50,6 +49,8 @@ class Algorithm:
     phases: tuple[Phase, ...]
     load: Callable[[], Implementation]
     """Imports the implementation."""
+    load_model: Callable[[], type["Model"]]
+    """Imports the model alone, since scoring needs no more."""
     gate_metric: str
     """What the promotion gate compares unless the job file names another metric."""
     lower_is_better: frozenset[str] = frozenset()

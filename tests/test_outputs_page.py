@@ -66,8 +66,8 @@ def test_every_table_has_the_documented_columns(small_store):
         algorithm, tables = tables_of(home)
         for name, path in tables.items():
             found = {field.name: in_words(field.type) for field in pq.read_table(path).schema}
-            described = {"version": "string"} | documented(name, algorithm)
-            assert found.items() <= described.items() if name == "model/classes" else found == described, name
+            described = {"version": "string"} | documented(name.removeprefix("tested_"), algorithm)
+            assert found.items() <= described.items() if "model/classes" in name else found == described, name
             assert "version" in found
 
 

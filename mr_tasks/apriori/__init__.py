@@ -5,11 +5,14 @@ pass around), mining.py (one split's itemsets and counts), rules.py and recommen
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from headframe.core.algorithm import Algorithm, Implementation, Phase
 from headframe.mr_tasks.apriori.params import LONGEST, AprioriParams
 from headframe.schemas.job import Job
+
+if TYPE_CHECKING:
+    from headframe.core.model import Model
 
 
 def _by(method: str) -> Callable[[Job[Any]], bool]:
@@ -17,7 +20,7 @@ def _by(method: str) -> Callable[[Job[Any]], bool]:
 
 
 def _load() -> Implementation:
-    from headframe.mr_tasks.apriori import model, phases, picture
+    from headframe.mr_tasks.apriori import phases, picture
 
     return Implementation(
         {
@@ -27,9 +30,14 @@ def _load() -> Implementation:
             "oaa_count": phases.oaa_count,
             "rules": phases.rules,
         },
-        model.RuleModel,
         picture.picture,
     )
+
+
+def _load_model() -> "type[Model]":
+    from headframe.mr_tasks.apriori.model import RuleModel
+
+    return RuleModel
 
 
 ALGORITHM = Algorithm(
@@ -44,6 +52,7 @@ ALGORITHM = Algorithm(
         Phase("rules", "Derive association rules from the frequent itemsets."),
     ),
     load=_load,
+    load_model=_load_model,
     gate_metric="hit_rate",
     default_holdout=0,
 )

@@ -1,17 +1,27 @@
 """Chi-FRBCS-BigData, a classifier of linguistic fuzzy rules (del Río, López, Benítez and Herrera, 2015)."""
 
+from typing import TYPE_CHECKING
+
 from headframe.core.algorithm import Algorithm, Implementation, Phase
 from headframe.mr_tasks.chi.params import ChiParams
 
+if TYPE_CHECKING:
+    from headframe.core.model import Model
+
 
 def _load() -> Implementation:
-    from headframe.mr_tasks.chi import model, phases, picture
+    from headframe.mr_tasks.chi import phases, picture
 
     return Implementation(
         {"domains": phases.domains, "select": phases.select, "build": phases.build, "weigh": phases.weigh},
-        model.ChiModel,
         picture.picture,
     )
+
+
+def _load_model() -> "type[Model]":
+    from headframe.mr_tasks.chi.model import ChiModel
+
+    return ChiModel
 
 
 ALGORITHM = Algorithm(
@@ -25,6 +35,7 @@ ALGORITHM = Algorithm(
         Phase("weigh", "Weigh every rule on all rows.", when=lambda job: job.params.fusion == "exact"),
     ),
     load=_load,
+    load_model=_load_model,
     gate_metric="auc",
     lower_is_better=frozenset({"log_loss"}),
 )

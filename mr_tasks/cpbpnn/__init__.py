@@ -1,17 +1,26 @@
 """CPBPNN: a cascade of ensembles of back-propagation networks, a class a round."""
 
+from typing import TYPE_CHECKING
+
 from headframe.core.algorithm import Algorithm, Implementation, Phase
 from headframe.mr_tasks.cpbpnn.params import CpbpnnParams
 from headframe.mr_tasks.network.params import MAX_CLASSES
 
+if TYPE_CHECKING:
+    from headframe.core.model import Model
+
 
 def _load() -> Implementation:
-    from headframe.mr_tasks.cpbpnn import model, phases, picture
+    from headframe.mr_tasks.cpbpnn import phases, picture
     from headframe.mr_tasks.network.phases import encode
 
-    return Implementation(
-        {"encode": encode, "train": phases.train, "round": phases.add_round}, model.Cascade, picture.picture
-    )
+    return Implementation({"encode": encode, "train": phases.train, "round": phases.add_round}, picture.picture)
+
+
+def _load_model() -> "type[Model]":
+    from headframe.mr_tasks.cpbpnn.model import Cascade
+
+    return Cascade
 
 
 ALGORITHM = Algorithm(
@@ -29,6 +38,7 @@ ALGORITHM = Algorithm(
         ),
     ),
     load=_load,
+    load_model=_load_model,
     gate_metric="auc",
     lower_is_better=frozenset({"log_loss"}),
 )

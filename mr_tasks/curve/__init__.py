@@ -4,11 +4,14 @@ phases.py and jobs.py follow the paper, and split_fits.py holds its map and redu
 families.py (the linearisations), qr.py and least_squares.py (fitting), and refining.py (Gauss-Newton steps).
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from headframe.core.algorithm import Algorithm, Implementation, Phase
 from headframe.mr_tasks.curve.params import MAX_ITERATIONS, CurveParams
 from headframe.schemas.job import Job
+
+if TYPE_CHECKING:
+    from headframe.core.model import Model
 
 
 def _may_iterate(job: Job[Any]) -> bool:
@@ -16,13 +19,17 @@ def _may_iterate(job: Job[Any]) -> bool:
 
 
 def _load() -> Implementation:
-    from headframe.mr_tasks.curve import model, phases, picture
+    from headframe.mr_tasks.curve import phases, picture
 
     return Implementation(
-        {"survey": phases.survey, "fit": phases.fit, "refine": phases.refine, "choose": phases.choose},
-        model.CurveModel,
-        picture.picture,
+        {"survey": phases.survey, "fit": phases.fit, "refine": phases.refine, "choose": phases.choose}, picture.picture
     )
+
+
+def _load_model() -> "type[Model]":
+    from headframe.mr_tasks.curve.model import CurveModel
+
+    return CurveModel
 
 
 ALGORITHM = Algorithm(
@@ -41,6 +48,7 @@ ALGORITHM = Algorithm(
         Phase("choose", "Settle on a family, and state its coefficients in the data's units."),
     ),
     load=_load,
+    load_model=_load_model,
     gate_metric="rmse",
     lower_is_better=frozenset({"rmse", "mae", "log_loss"}),
 )

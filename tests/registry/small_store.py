@@ -36,6 +36,9 @@ def jobs(folder):
         job("wear", "chi", "wear.parquet", "wear", reasoning="additive", labels=2),
         job("cpbpnn", "cpbpnn", "loads.parquet", "load"),
         job("ebat", "ebat", "loads.parquet", "load"),
+        job("threshold", "chi", "loads.parquet", "load", positive="heavy", threshold=0.02)
+        | {"evaluate": {"refit": True, "segments": ["make"]}},
+        job("weighted", "ebat", "loads.parquet", "load", class_weight={"light": 500}),
         job("apriori", "apriori", "baskets.csv", min_support=0.2),
         # A former champion, the champion, and a refused version.
         *(

@@ -1,6 +1,8 @@
 """Stores that earlier releases wrote. Never write one again to make a test pass."""
 
 import shutil
+import subprocess
+import sys
 
 import pyarrow.parquet as pq
 import pytest
@@ -32,6 +34,11 @@ def test_its_classifiers_give_probabilities(release, store, name):
     assert all(sum(dict(row["probabilities"]).values()) == 1 for row in scored)
     likeliest = [row["probability"] == max(dict(row["probabilities"]).values()) for row in scored]
     assert sum(likeliest) > 0.9 * len(scored) and len({row["probability"] for row in scored}) > 2
+
+
+def test_loading_a_curve_imports_no_training_code(release, store):
+    program = "import sys, headframe; headframe.load('pumps', store=sys.argv[1]); print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program, store], text=True) == "False\n"
 
 
 def nearly(value):

@@ -101,6 +101,6 @@ class Version:
             return table
 
         try:
-            return find_algorithm(self.manifest["job"]["algorithm"]).load().model.from_tables(read)
+            return find_algorithm(self.manifest["job"]["algorithm"]).load_model().from_tables(read)
         except (LookupError, ValueError, TypeError, pa.ArrowException) as error:
             raise HeadframeError(f"The model in {self.folder} is damaged ({error!r}). {_REMEDY}") from error
