@@ -29,8 +29,10 @@ def chi(folder, table, **settings):
     return train(folder, "chi", table, source={"target": "y"}, **settings)
 
 
-def curve(folder, table, family="polynomial", **settings):
-    return train(folder, "curve", table, source={"target": "y"}, params={"family": family}, **settings)
+def curve(folder, table, family="polynomial", params=None, **settings):
+    return train(
+        folder, "curve", table, source={"target": "y"}, params={"family": family, **(params or {})}, **settings
+    )
 
 
 def verdict_of(folder, result):
@@ -260,3 +262,17 @@ def test_a_column_that_is_gone_for_good_is_accepted_on_the_second_run(job):
 
 def test_accepting_drift_does_not_accept_targets_that_have_got_worse(job):
     assert job.run(shuffled(job.day(), where=np.arange(4000) % 10 == 0), {"drift.accept": True}).outcome == "held"
+
+
+def test_small_drops_from_the_settings_add_up_but_never_keep_out_an_equal(tmp_path):
+    def rmse_and_outcome(degree, max_drop):
+        result = curve(tmp_path, table, promote={"max_drop": max_drop}, params={"degree": degree})
+        return result.metrics["rmse"], result.outcome
+
+    x, noise = np.random.default_rng(0).normal(size=(2, 20_000))
+    table = pa.table({"x": x, "y": x + 0.2 * (x**2 - 1) + 0.11 * (x**3 - 3 * x) + noise})
+    errors, outcomes = zip(
+        *(rmse_and_outcome(*run) for run in [(3, 0.05), (2, 0.05), (1, 0.05), (2, 0.01)]), strict=True
+    )
+    assert errors[2] / errors[1] < 1.05 < errors[2] / errors[0]
+    assert outcomes == ("promoted", "promoted", "refused", "promoted")

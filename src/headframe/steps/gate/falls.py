@@ -16,6 +16,7 @@ Fall = Literal["behaviour", "fall", "slide"]
 
 SUDDEN_IF_MOVED, SUDDEN_IN_SEGMENT = (1.5, 1.5), (5, 4)
 """Tolerances and standard errors. Less proof is needed where a column has moved too."""
+SLIDE_ERRORS = 2.8
 PATIENCE = 5
 """The runs for which a change must last where a fault is likely."""
 TRAINING_DOUBT = 0.05
@@ -59,7 +60,9 @@ class Falls:
         if not (self._reference and evidence.has_champions_settings) or self._regains:
             return None
         best = self._reference.best
-        if not best.minus(self.expected).exceeds(max_drop(evidence, scale, scale.tolerance(best.value)), DROP_ERRORS):
+        # Real data varies from day to day by more than the tolerance of a low score.
+        tolerance = scale.tolerance(best.value if scale.is_error else 5 * best.value)
+        if not best.minus(self.expected).exceeds(max_drop(evidence, scale, tolerance), SLIDE_ERRORS):
             return None
         now, before = scale.value_at(self.expected.value), scale.value_at(best.value)
         return f"the {scale.metric} on unseen rows has slid to {now:.4g}, from {before:.4g} for earlier champions"

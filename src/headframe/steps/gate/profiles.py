@@ -67,7 +67,7 @@ def find_leak(evidence: Evidence, champion_fell: bool) -> Leak | None:
         least = max(explained.get(name, 0) + LEAK_RISE, *explained.values(), LEAK_LEAST)
         rose = is_suspect and now["observed"] >= least and (left < 0.6 or (is_flagged and is_altered))
         if rose or (is_flagged and left < 0.1):
-            shares = percent(now["observed"]), percent(old["observed"] if old else 0)
+            shares = percent(now["observed"]), percent(round(old["observed"], 3) if old else 0)
             clause = "{!r} alone explains {} of the target, against {} for the champion".format(name, *shares)
             return Leak(clause, is_flagged or left < 1 / 3)
     return None

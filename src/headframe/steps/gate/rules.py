@@ -60,7 +60,7 @@ def against_baseline(evidence: Evidence) -> tuple[bool, str]:
     is_excused = too_few or any(other.rows >= ENOUGH_ROWS and beats_baseline(scale, other) for other in others)
     passed = scale.lead(figures).exceeds(0, 0) if is_excused else beats_baseline(scale, figures)
     figure = f"its {scale.metric} is {value:.4g} against the baseline's {baseline:.4g}"
-    return passed, f"{figure} on {figures.rows:,} {rows} rows"
+    return passed, f"{figure} on {figures.rows:,} {rows} rows{'' if passed else ', which is no clear gain'}"
 
 
 class Comparison(NamedTuple):
@@ -89,10 +89,10 @@ def against_champion(evidence: Evidence, scale: Scale, debt: float) -> Compariso
         return compared(False, f"it and the champion do not both have a figure for {scale.metric}")
     tolerance = scale.tolerance(scale.merit(theirs).value)
     allowed = max_drop(evidence, scale, min(max(tolerance, DROP_ERRORS * drop.error), WIDEST * tolerance))
-    if debt + drop.value <= allowed + 1e-12:
-        # On new rows part of each drop is luck, which would otherwise pile up too.
-        luck = min(drop.error, allowed) / 2 if evidence.has_new_rows else 0
-        return compared(True, clause, max(debt + drop.value - luck, 0))
+    # With the same settings on new rows a drop is luck, or else worse data, which shows as a slide.
+    is_luck = evidence.has_champions_settings and evidence.has_new_rows
+    if drop.value <= (allowed if is_luck else max(allowed - debt, 0)) + 1e-12:
+        return compared(True, clause, debt if is_luck else max(debt + drop.value, 0))
     if is_flattered(evidence):
         return compared(True, f"{clause}, but the champion may have trained on those rows or their like")
     earlier = f"after earlier drops of {scale.show(debt)}, " if drop.value <= allowed else ""

@@ -141,7 +141,7 @@ class _Judge:
         if self.run.job.promote.mode == "always":
             return "promoted", f"promote.mode is always, and {compared}"
         if not self.has_learnt and not (is_held and ("rates" in changes.found or not self._is_noise)):
-            return "refused", f"{self.beside_baseline}, which is no clear gain; check the targets, or {override}"
+            return "refused", f"{self.beside_baseline}; check the data, or promote it all the same with {self.promote}"
         if changes.leak and changes.leak.is_certain:
             remedy = f"list it under source.ignore or, if it is known before the target is, run {self.promote}"
             return "held", f"{changes.leak.clause}; {remedy}"
