@@ -23,6 +23,7 @@ from headframe import HeadframeError
 from headframe.core.hashing import hash_rows
 from headframe.schemas.source import Source
 from headframe.starter.guess import guess_job
+from tests.ingest.formats.reading import as_avro, as_orc, hadoop_blocks
 from tests.steps.stage.staged import staged
 from tests.support import train
 
@@ -74,6 +75,9 @@ FORMS = {
         json.dumps({key: value for key, value in row.items() if value is not None}) + "\n" for row in table.to_pylist()
     ),
     "parquet": lambda table: table,
+    "orc": as_orc,
+    "avro": as_avro,
+    "hadoop snappy": lambda table: hadoop_blocks(text(rows_of(table)).encode(), "snappy"),
     "narrow parquet": narrow,
     "decimals": lambda table: table.set_column(
         table.column_names.index("size"),

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from headframe.ingest.files import SourceFile, held_if_small
 from headframe.ingest.formats.arff import is_arff, open_arff
+from headframe.ingest.formats.binary import HEAD_BYTES, open_binary
 from headframe.ingest.formats.delimited import DelimitedReader
 from headframe.ingest.formats.dialect import HIVE, Dialect, find_dialect
 from headframe.ingest.formats.header import find_layout
 from headframe.ingest.formats.jsonl import JsonLinesReader, is_json
-from headframe.ingest.formats.parquet import ParquetReader
 from headframe.ingest.formats.reader import Layout, Reader, UnclearLayout
 from headframe.ingest.formats.text import TextRange, whole_text
 from headframe.ingest.formats.workbook import read_sheet
@@ -19,7 +19,6 @@ from headframe.ingest.limits import MAX_COLUMNS
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.source import Source
 
-_TYPED = {b"PAR1": ParquetReader}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -46,10 +45,10 @@ def open_file(file: SourceFile, source: Source, decimal: str | None = None) -> R
     """By content, since Hive's files have no extension and Excel's often have the wrong one."""
     try:
         file = held_if_small(file)
-        magic = file.location.read_bytes(0, 4)
-        if reader := next((reader for prefix, reader in _TYPED.items() if magic.startswith(prefix)), None):
-            return reader(file)
-        return read_sheet(file, source.sheet, decimal) if magic in _WORKBOOKS else whole_text(file, source.encoding)
+        head = file.location.read_bytes(0, HEAD_BYTES)
+        if reader := open_binary(file, head):
+            return reader
+        return read_sheet(file, source.sheet, decimal) if head[:4] in _WORKBOOKS else whole_text(file, source.encoding)
     except OSError as error:
         raise HeadframeError(
             f"Cannot read {file.location}: {error.strerror or error}. Check that it is there and readable."

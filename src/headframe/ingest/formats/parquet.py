@@ -10,19 +10,17 @@ import pyarrow.parquet as pq
 from headframe.core.splits import BATCH_CELLS, BATCH_ROWS
 from headframe.infra.local_storage import LocalLocation
 from headframe.ingest.files import SourceFile, part_bytes
-from headframe.ingest.formats.reader import Block, Layout, Reader, Wanted
-from headframe.schemas.errors import HeadframeError
+from headframe.ingest.formats.reader import Block, TypedReader, Wanted, damaged
 
 
-class ParquetReader(Reader):
+class ParquetReader(TypedReader):
     """A position in the file is that of a row group's first data page, or 0 for the first group."""
 
     def __init__(self, file: SourceFile) -> None:
         self.file = file
         with self._open() as parquet:
             self._metadata, schema = parquet.metadata, parquet.schema_arrow
-        self.layout = Layout("parquet", [name for name in schema.names if not name.startswith("__index_level_")])
-        self.declared = {column.name: column.type for column in schema}
+        self.declare("parquet", pa.schema(each for each in schema if not each.name.startswith("__index_level_")))
         groups = [self._metadata.row_group(index) for index in range(self._metadata.num_row_groups)]
         self._sizes = [group.total_byte_size for group in groups]
         offsets = (group.column(0).data_page_offset if group.num_columns else 0 for group in groups[1:])
@@ -37,6 +35,9 @@ class ParquetReader(Reader):
                 starts.append(position)
                 begun = before
         return starts
+
+    def rows_before(self, start: int) -> int:
+        return sum(self._metadata.row_group(group).num_rows for group in range(self._positions.index(start)))
 
     def blocks(self, wanted: Wanted, start: int = 0, stop: int | None = None) -> Iterator[Block]:
         encoded = [name for name, few in wanted.items() if few and self.declared[name] == pa.string()]
@@ -56,6 +57,4 @@ class ParquetReader(Reader):
                 options |= {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
                 yield pq.ParquetFile(source, buffer_size=size, pre_buffer=False, **options)
             except (pa.ArrowException, OSError) as error:
-                raise HeadframeError(
-                    f"{self.file.location} is cut short or damaged ({error}). Have it delivered again."
-                ) from error
+                raise damaged(self.file, error) from error

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from headframe.ingest.files import SourceFile
 from headframe.ingest.formats.dialect import Dialect
+from headframe.schemas.errors import HeadframeError
 
 Wanted = Mapping[str, bool]
 """The columns to read. True marks one with few values, which may come as a dictionary if that is quicker."""
@@ -84,3 +85,22 @@ class Reader(ABC):
     @abstractmethod
     def blocks(self, wanted: Wanted, start: int = 0, stop: int | None = None) -> Iterator[Block]:
         """The values as they came: in the file's own types, or as text."""
+
+
+class TypedReader(Reader):
+    """Of a format that states its columns, and so may hold the rows of a Delta or Iceberg table."""
+
+    schema: pa.Schema
+
+    def declare(self, name: str, schema: pa.Schema) -> None:
+        self.schema, self.layout = schema, Layout(name, schema.names)
+        self.declared = {column.name: column.type for column in schema}
+
+    @abstractmethod
+    def rows_before(self, start: int) -> int:
+        """`start` is one of `starts`."""
+
+
+def damaged(file: SourceFile, error: Exception) -> HeadframeError:
+    cause = str(error) or type(error).__name__
+    return HeadframeError(f"{file.location} is cut short or damaged ({cause}). Have it delivered again.")

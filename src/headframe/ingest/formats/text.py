@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
-from headframe.ingest.files import SourceFile, part_bytes
+from headframe.ingest.files import SourceFile, even_starts
+from headframe.ingest.formats.compression import decompressed
+from headframe.ingest.formats.reader import damaged
 from headframe.ingest.limits import MAX_LINE_BYTES
 from headframe.schemas.errors import HeadframeError
 
@@ -18,7 +19,6 @@ BLOCK_BYTES = 1 << 20
 HEAD_BYTES = 1 << 16
 
 BOM = b"\xef\xbb\xbf"
-_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4,}|(?<![A-Za-z])[\xc0-\xff]{3}(?![A-Za-z])")
 """No Western language has a word of accented letters alone."""
@@ -78,7 +78,7 @@ def whole_text(file: SourceFile, encoding: str | None = None) -> TextRange:
     text = head[: head.find(b"\n") + HEAD_BYTES].decode(encoding, "replace")
     if _is_binary(text.encode()):
         raise HeadframeError(
-            f"{file.location} is neither text, Parquet nor a workbook. Export it as one of those or, "
+            f"{file.location} is neither text, Parquet, ORC, Avro nor a workbook. Export it as one of those or, "
             "if it is text, set source.encoding."
         )
     if is_guessed and (word := _FOREIGN_WORD.search(head)):
@@ -92,13 +92,9 @@ def whole_text(file: SourceFile, encoding: str | None = None) -> TextRange:
 
 def range_starts(whole: TextRange, offset: int = 0) -> list[int]:
     """Where to cut a file that comes `offset` bytes into its input."""
-    starts = [0]
     with whole.file.location.open() as source:
-        if whole.encoding or _codec_of(source):
-            return starts
-    while (start := starts[-1] + part_bytes(offset + starts[-1])) < whole.file.size:
-        starts.append(start)
-    return starts
+        is_plain = not whole.encoding and decompressed(source, whole.file.location.name) is source
+    return even_starts(whole.file, offset) if is_plain else [0]
 
 
 def count_lines(block: bytes) -> int:
@@ -129,18 +125,11 @@ def _encoding_of(head: bytes) -> str:
     return min((name for match in matches for name in match.could_be_from_charset), key=_ENCODINGS.index)
 
 
-def _codec_of(source: pa.NativeFile) -> str | None:
-    magic = source.read(4)
-    source.seek(0)
-    return next((codec for prefix, codec in _CODECS.items() if magic.startswith(prefix)), None)
-
-
 @contextmanager
 def _open(file: SourceFile, encoding: str | None) -> Iterator[Callable[..., bytes]]:
     """A function that reads up to `size` units of the file as UTF-8, after a jump to `position`."""
     with file.location.open() as source:
-        codec = _codec_of(source)
-        stream = pa.CompressedInputStream(source, codec) if codec else source
+        stream = decompressed(source, file.location.name)
         text = io.TextIOWrapper(stream, encoding) if encoding else None
 
         def read(size: int, position: int = 0) -> bytes:
@@ -151,10 +140,8 @@ def _open(file: SourceFile, encoding: str | None) -> Iterator[Callable[..., byte
             except UnicodeError as error:
                 raise HeadframeError(f"{file.location} is not {encoding} text. Set source.encoding.") from error
             except OSError as error:
-                if not codec:
+                if stream is source:
                     raise
-                raise HeadframeError(
-                    f"{file.location} is cut short or damaged ({error}). Have it delivered again."
-                ) from error
+                raise damaged(file, error) from error
 
         yield read

@@ -17,7 +17,7 @@ from headframe.infra.local_engine import LocalEngine
 from headframe.infra.local_storage import LocalLocation
 from headframe.infra.storage import locate
 from headframe.ingest.convert import DIGITS, TIME
-from headframe.ingest.files import SourceFile, find_files, fingerprint
+from headframe.ingest.files import SourceFile, find_files, has_changed
 from headframe.mr_tasks import find_algorithm
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.metrics import Part
@@ -98,7 +98,7 @@ def _convert(run: Run[Any], found: dict[Part, list[SourceFile]], cache: Cache) -
     finally:
         # A file that changes under its reader looks damaged, and the change is the cause to report.
         for file in (file for files in found.values() for file in files):
-            if (now := file.location.stat()) is None or fingerprint(now) != file.fingerprint:
+            if has_changed(file):
                 raise HeadframeError(
                     f"{file.location} changed while it was being read, so nothing was staged. Run again when it is "
                     "complete. A delivery is safe if it is written under a name starting with _ and then renamed."
