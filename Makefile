@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
 
@@ -23,12 +24,13 @@ benchmark: .venv/.dev .venv/.peers  ## Every benchmark, or some: make benchmark 
 	$(BIN)/python -m benchmarks $(ARGS)
 
 constraints: $(BIN)/uv  ## Pin the newest versions that pyproject.toml allows
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --upgrade --no-header --no-annotate \
+	$(BIN)/uv pip compile --quiet --universal --python-version $(PYTHON_VERSION) --upgrade --no-header --no-annotate \
 		--group dev --group peers pyproject.toml --output-file constraints.txt
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 13) else \
-		"Headframe needs Python 3.11 to 3.13. Name one: make PYTHON=python3.12")'
+	@$(PYTHON) --version 2>&1 | grep -q '^Python $(PYTHON_VERSION)\.' || { \
+		echo "Headframe needs Python $(PYTHON_VERSION), the newest that Airflow runs on. Name one: make PYTHON=/path/to/python"; \
+		exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 

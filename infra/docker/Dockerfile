@@ -1,16 +1,16 @@
 # The two images of docker-compose.yml, `hadoop` and `airflow`. They share one Java, Hadoop, Python and configuration.
 
 FROM apache/hadoop:3.5.0 AS release
-FROM eclipse-temurin:17-jre AS java
+FROM eclipse-temurin:25-jre AS java
 
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 COPY . /source
 RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheel /source \
     && pip install --no-cache-dir /wheel/*.whl \
     && python -m headframe.infra.cluster.compose /etc/hadoop
 
 # Nodes need only Python: Headframe ships its tasks' libraries and code.
-FROM python:3.13-slim AS hadoop
+FROM python:3.14-slim AS hadoop
 # Hadoop's scripts call ps and kill.
 RUN apt-get update && apt-get install --yes --no-install-recommends procps && rm -rf /var/lib/apt/lists/*
 COPY --from=java /opt/java/openjdk /opt/java
@@ -22,7 +22,7 @@ RUN useradd --create-home hadoop && install --directory --owner hadoop --mode 70
 USER hadoop
 WORKDIR /data
 
-FROM apache/airflow:3.4.1-python3.13 AS airflow
+FROM apache/airflow:3.4.1-python3.14 AS airflow
 COPY --from=hadoop /opt/java /opt/java
 COPY --from=hadoop /opt/hadoop /opt/hadoop
 COPY --from=hadoop /etc/hadoop /etc/hadoop

@@ -18,7 +18,7 @@ def _load() -> Implementation:
     )
 
 
-def _load_model() -> "type[Model]":
+def _load_model() -> type[Model]:
     from headframe.mr_tasks.chi.model import ChiModel
 
     return ChiModel

@@ -55,7 +55,7 @@ class CrossValidation:
         """`rows` are shuffled. `model` gives the classes and their weights."""
         self.rows, self.classes, self._model, self._limit = rows, model.truth(rows), model, params.max_rules
         self._reasonings: tuple[Reasoning, ...] = (params.reasoning,) if params.reasoning else get_args(Reasoning)
-        uncommon = len(rows) - np.bincount(self.classes, minlength=1).max()
+        uncommon = len(rows) - int(np.bincount(self.classes, minlength=1).max())
         self._tested = folds_of(draws, FOLDS)[: math.ceil(VALIDATION_ROWS * FOLDS / max(uncommon, 1))]
 
     def trial(self, partitions: list[Partition]) -> Trial:

@@ -87,7 +87,7 @@ class Encoding:
         """For each input, the position of its feature."""
         return np.repeat(np.arange(len(self.features)), [feature.width for feature in self.features])
 
-    def only(self, selected: np.ndarray) -> "Encoding":
+    def only(self, selected: np.ndarray) -> Encoding:
         return Encoding([feature for feature, kept in zip(self.features, selected, strict=True) if kept])
 
     def encode(self, rows: pa.RecordBatch) -> np.ndarray:

@@ -4,6 +4,7 @@
 >>> headframe.load("churn").predict(table)
 """
 
+import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,18 +15,21 @@ if TYPE_CHECKING:
 
 __all__ = ["HeadframeError", "PublishedModel", "Result", "load", "promote", "release", "rollback", "run", "score"]
 
+# Imported on first use, so that parsing a DAG or asking for help pays for no NumPy.
+_MODULES = {
+    "HeadframeError": "schemas.errors",
+    "PublishedModel": "steps.score",
+    "Result": "pipeline",
+    "load": "steps.score",
+    "promote": "registry.by_hand",
+    "release": "registry.by_hand",
+    "rollback": "registry.by_hand",
+    "run": "pipeline",
+    "score": "steps.score",
+}
+
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that parsing a DAG or asking for help does not load NumPy."""
-    match name:
-        case "HeadframeError":
-            from headframe.schemas.errors import HeadframeError
-        case "Result" | "run":
-            from headframe.pipeline import Result, run
-        case "promote" | "release" | "rollback":
-            from headframe.registry.by_hand import promote, release, rollback
-        case "PublishedModel" | "load" | "score":
-            from headframe.steps.score import PublishedModel, load, score
-        case _:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return locals()[name]
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return pkgutil.resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
