@@ -1,6 +1,7 @@
 """Reading as tasks do, and writing the formats that no library here writes in one call."""
 
 import io
+from datetime import UTC, datetime
 
 import cramjam
 import fastavro
@@ -30,6 +31,15 @@ def rows(path):
 
 def column(path, name="id"):
     return [value for batch in batches(path) for value in batch.column(name).to_pylist()]
+
+
+def comparable(found):
+    """Rows in no order. ORC holds Spark's timestamps without their zone."""
+
+    def plain(value):
+        return value.replace(tzinfo=UTC) if isinstance(value, datetime) else value
+
+    return sorted(repr(sorted((name, plain(value)) for name, value in row.items())) for row in found)
 
 
 def numbered(start, stop):
@@ -79,3 +89,9 @@ def write_iceberg(folder, data):
     table = catalog.create_table("db.table", data.schema, location=f"file://{folder}")
     table.append(data)
     return table
+
+
+def upload(folder, target):
+    for file in folder.rglob("*"):
+        if file.is_file() and file.suffix != ".crc":
+            (target / str(file.relative_to(folder))).write_bytes(file.read_bytes())

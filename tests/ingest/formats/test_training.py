@@ -1,4 +1,6 @@
 import zlib
+from datetime import UTC, datetime
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +14,7 @@ from headframe.infra import parquet
 from headframe.infra.storage import locate
 from headframe.steps.stage import step
 from tests.ingest.formats.reading import hadoop_blocks, write_avro, write_iceberg
-from tests.ingest.formats.test_real_writers import comparable, expected
-from tests.support import public, published, train
+from tests.support import published, train
 
 
 def sales():
@@ -56,11 +57,18 @@ def test_a_table_is_staged_again_only_after_a_commit(tmp_path, monkeypatch):
     assert keys[0] == keys[1] != keys[2]
 
 
-@pytest.mark.parametrize("name", ["delta/nested", "delta/widened", "iceberg/nested_avro", "iceberg/nested_orc"])
-def test_scoring_writes_a_table_as_it_came(tmp_path, name):
-    path = public(f"formats/{name}")
-    train(tmp_path, "chi", path, source={"target": "flag", "features": ["region", "n"]})
-    headframe.score("job", path, tmp_path / "scores", store=tmp_path / "store")
-    scores, wanted = parquet.read_table(locate(tmp_path / "scores")), expected(name)
-    assert scores["prediction"] == scores["flag"]
-    assert comparable(scores.select(list(wanted[0])).to_pylist()) == comparable(wanted)
+@pytest.mark.parametrize("write", [write_deltalake, write_iceberg])
+def test_scoring_writes_a_nested_table_as_it_came(tmp_path, write):
+    nested = {
+        "items": pa.array([["tea", None], [], None, ["007"]] * 100),
+        "counts": pa.array([{"a": 1}, None] * 200, pa.map_(pa.string(), pa.int64())),
+        "place": pa.array([{"town": "Ely", "stops": [{"x": 0.5}]}, None] * 200),
+        "cost": pa.array([Decimal("1.50"), None] * 200, pa.decimal128(20, 2)),
+        "until": pa.array([datetime(9999, 12, 31, tzinfo=UTC), None] * 200),
+    }
+    data = pa.table(dict(zip(sales().column_names, sales().columns, strict=True)) | nested)
+    write(table := tmp_path / "sales", data)
+    train(tmp_path, "chi", table, source={"target": "bought", "features": ["price", "shop"]})
+    headframe.score("job", table, tmp_path / "scores", store=tmp_path / "store")
+    scores = parquet.read_table(locate(tmp_path / "scores"))
+    assert scores.select(data.column_names).to_pylist() == data.to_pylist()
