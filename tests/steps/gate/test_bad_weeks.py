@@ -214,6 +214,19 @@ def test_deliveries_that_are_short_by_different_amounts_are_not_a_lasting_change
     assert job.outcomes(job.day(rows=rows) for rows in (2500, 2500, 300)) == ["stopped"] * 3
 
 
+def test_a_source_that_has_shrunk_is_accepted_though_its_size_varies(job):
+    assert job.outcomes(job.day(rows=rows) for rows in (2000, 1300, 2400)) == ["stopped", "stopped", "promoted"]
+
+
+def test_the_repair_of_a_long_fault_is_accepted_sooner_than_another_change(job, tmp_path):
+    def in_units(job, factor, days):
+        return job.outcomes(changed(rows := job.day(), y=factor * rows["y"].to_numpy()) for _ in range(days))
+
+    assert in_units(job, 100, 3) == HELD_THEN_PROMOTED
+    assert in_units(job.copy(tmp_path / "other"), 2, 3) == HELD_THEN_PROMOTED
+    assert in_units(job, 1, 2) == ["held", "promoted"]
+
+
 def test_a_sudden_loss_of_targets_stops_the_run_even_if_the_rows_may_be_rejected(job):
     rows = job.day(rows=6000)
     lost = changed(rows, y=pa.array(rows["y"].to_numpy(), mask=np.arange(6000) % 3 == 0))

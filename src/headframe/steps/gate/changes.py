@@ -3,22 +3,29 @@
 A fault and a real change look alike on their first day. Only time tells them apart, so both are held at first.
 """
 
+from contextlib import suppress
 from functools import cached_property
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Literal, get_args
 
+from headframe.registry import Registry
+from headframe.schemas.errors import HeadframeError
 from headframe.schemas.promotion import LASTING_RUNS
 from headframe.steps.gate import profiles
 from headframe.steps.gate.evidence import FEWEST_ROWS, Evidence
 from headframe.steps.gate.falls import PATIENCE, Fall, Falls
 from headframe.steps.gate.figures import Estimate
 from headframe.steps.gate.newest import Newest
+from headframe.steps.gate.recorded import Recorded
 from headframe.steps.gate.rules import beats_baseline
+from headframe.steps.stage.records import STAGED
 
 Kind = Literal["columns", "rates", "leak", "segment", Fall]
 
 SOON = 2
 """The runs for which a change must last where a fault is unlikely, or where waiting is worse."""
+UNDONE_WITHIN = 7
+"""The runs within which a return to the earlier data counts as a repair."""
 LONGEST_SLIDE = 15
 """The runs after which a model that is far ahead of the champion ends a slide that has not stopped."""
 
@@ -60,6 +67,8 @@ class Changes:
         # A champion that cannot score serves nobody. Faults seldom leave every column as it was, and as learnable.
         if kinds == {"columns"} or (kinds == {"behaviour"} and shift < profiles.STEADY and self.falls.is_made_up_whole):
             return SOON
+        if kinds.isdisjoint({"leak", "segment", "slide"}) and self._is_undone:
+            return SOON
         # A column that has moved accounts for a small fall, unless the fall has gone on.
         goes_on = self._earlier_slides >= self.streak or self.falls.is_sinking
         return PATIENCE if kinds == {"slide"} and (shift < profiles.MOVED or goes_on) else LASTING_RUNS
@@ -69,6 +78,19 @@ class Changes:
         is_endless = "slide" in self.newest.continued_changes and self._earlier_slides + 1 >= LONGEST_SLIDE
         never_settles = self.falls.jumps_every_run or (is_endless and self.newest.is_far_ahead)
         return bool(self.found) and (self.streak >= self.needed or never_settles) and self._is_learnable
+
+    @property
+    def _is_undone(self) -> bool:
+        """Whether the data is again as it was before a change that was just accepted: a long fault, now repaired."""
+        run, today = self._evidence.run, self._evidence.challenger
+        registry = Registry(run.home)
+        recent = islice(registry.runs.newest_first(), UNDONE_WITHIN)
+        former = next((each.champion for each in recent if each.outcome == "promoted" and each.changes), None)
+        if not former or not ("rates" in self.found or max(today.shifts.values(), default=0) > profiles.FAR):
+            return False
+        with suppress(HeadframeError):
+            return profiles.is_as_before(Recorded(registry.at(former)), today, run.load(STAGED))
+        return False
 
     @property
     def _is_learnable(self) -> bool:

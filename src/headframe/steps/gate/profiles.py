@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from headframe.steps.gate.evidence import Evidence
-from headframe.steps.gate.recorded import Published, Recorded
-from headframe.steps.validate.profile import Row, category_counts
+from headframe.steps.gate.recorded import Published, Recorded, shift_of
+from headframe.steps.stage.records import Staged
+from headframe.steps.validate import drift
+from headframe.steps.validate.profile import Row, category_counts, profile_rows
 from headframe.steps.validate.statistics import percent
 
 ODDS_RATIO, RATE_ERRORS = 1.4, 3.6
@@ -32,6 +34,12 @@ def moved_alike(one: Recorded, other: Recorded) -> bool:
     """Whether two runs' data differ from the champion's in the same columns."""
     pairs = (sorted(side.shifts.get(name, 0) for side in (one, other)) for name in one.shifts | other.shifts)
     return not any(least < STEADY and most > FAR for least, most in pairs)
+
+
+def is_as_before(earlier: Recorded, today: Recorded, staged: Staged) -> bool:
+    """Whether today's data has the rates and the columns of a version that is not the champion."""
+    columns, _ = drift.compare(earlier.profile, profile_rows(staged, earlier.profile))
+    return max(map(shift_of, columns)) < STEADY and not rates_moved(earlier, today)
 
 
 def moved_column(champion: Published, today: Recorded) -> str | None:

@@ -15,6 +15,12 @@ Segment = tuple[str, str]
 """A column and one of its values."""
 
 
+def shift_of(drift: Row) -> float:
+    """A row of the `drift` table as one figure, on the scale of the population stability index."""
+    missing = abs((drift.get("missing_share") or 0) - (drift.get("champion_missing_share") or 0))
+    return np.inf if drift.get("change") else max(drift.get("shift") or 0, 2 * missing)
+
+
 @dataclass(frozen=True)
 class Reference:
     """What a verdict keeps for later runs to compare with. Estimates are of merit: see `Scale`."""
@@ -63,13 +69,8 @@ class Recorded:
 
     @cached_property
     def shifts(self) -> dict[str, float]:
-        """How far each column is from its champion's, on the scale of the population stability index."""
-
-        def shift(row: Row) -> float:
-            missing = abs((row["missing_share"] or 0) - (row["champion_missing_share"] or 0))
-            return np.inf if row["change"] else max(row["shift"] or 0, 2 * missing)
-
-        return {row["column"]: shift(row) for row in self.version.table("drift").to_pylist()}
+        """How far each column is from its champion's."""
+        return {row["column"]: shift_of(row) for row in self.version.table("drift").to_pylist()}
 
     @cached_property
     def was_tested(self) -> bool:

@@ -18,7 +18,7 @@ from headframe.ingest.parts import Account, Readable, gathered
 from headframe.steps.stage.columns import StagedColumns
 from headframe.steps.stage.holdout import KEY, Repeats
 
-FILE_CELLS = 1 << 19
+FILE_CELLS = 1 << 16
 
 
 @dataclass

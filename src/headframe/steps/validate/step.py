@@ -37,8 +37,9 @@ SHOWN = 10
 USUAL_OF = 3
 """How many of the latest champions say what number of rows is usual."""
 RECENT_RUNS = 20
-ALIKE = 1.25
-"""Two deliveries are of a size if neither is this many times the other."""
+ALIKE = 2
+"""Two short deliveries show the same change if neither is this many times the other."""
+DIP = 1.25
 _LASTED = f"it has lasted for {LASTING_RUNS} runs on fresh data"
 
 
@@ -165,7 +166,7 @@ def _usual_rows(run: Run[Any], champion_profile: list[Row], latest: Event) -> in
     week_ago, recent = run.data_time - timedelta(weeks=1), list(islice(registry.runs.newest_first(), RECENT_RUNS))
     for place, record in enumerate(recent):
         # A source that has only grown since then has no weekly pattern.
-        has_dipped = any(ALIKE * record.source_rows < older.source_rows for older in recent[place:])
+        has_dipped = any(DIP * record.source_rows < older.source_rows for older in recent[place:])
         if has_dipped and abs(record.data_time - week_ago) < timedelta(hours=12):
             sizes.append(record.source_rows)
     return min(sizes)
