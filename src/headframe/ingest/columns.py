@@ -20,6 +20,7 @@ from headframe.schemas.errors import HeadframeError, suggest
 from headframe.schemas.source import ColumnRef
 
 FEWEST_IDS = 20
+FEWEST_REPEATED_IDS = 100
 LEFT_OUT_BY_JOB = "the job file leaves it out"
 
 _SETTINGS = ("target", "features", "ignore", "categorical", "numeric")
@@ -177,7 +178,7 @@ def _holds(
     if flags and flags >= strays - 0.5 and {*digits.to_pylist()} <= {"0", "1"} and declared != pa.string():
         return "categorical", "boolean"
     distinct, is_many = len(words) + len(numbers), counts.words.is_full or counts.numbers.is_full
-    is_varied = is_many or (distinct >= FEWEST_IDS and (2 * distinct > present or bool(names.ENTITY.search(name))))
+    is_varied = is_many or (distinct >= FEWEST_IDS and (2 * distinct > present or _is_entity(name, distinct)))
     is_whole = not counts.marked and not pc.any(pc.match_substring_regex(digits, r"[^-\d]")).as_py()
     # A few words among numbers are strays, while 2, 3, 4 and `5more` are categories.
     are_strays = strays <= max(2, present // 50) or (plain.null_count <= 3 and distinct > 25)
@@ -201,3 +202,9 @@ def _holds(
     if counts.has_codes and not is_text and pc.all(pc.match_substring_regex(words, r"^-?[1-9]\d*$")).as_py():
         return "id", "integer"
     return "text" if len(words) and np.mean(pc.count_substring(words, " ")) >= 1 else "id", "text"
+
+
+def _is_entity(name: str, distinct: int) -> bool:
+    """An id that repeats is no feature either: a model would learn each value by heart, and new rows bring others."""
+    is_likely = distinct >= FEWEST_REPEATED_IDS and names.is_id(name) and not names.CATALOGUE.search(name)
+    return is_likely or bool(names.ENTITY.search(name))

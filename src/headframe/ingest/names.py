@@ -11,7 +11,12 @@ ENTITY = re.compile(
     r"household|visitor|player|driver|device|session)[ _]?(id|no|number|key|code)|e-?mail)$"
     r"|^(customer|client|user|patient)$"
 )
-"""An id of something that new rows bring new ones of, unlike a shop or a product."""
+"""An id of something that new rows bring new ones of."""
+CATALOGUE = re.compile(
+    r"(?i)(shop|store|branch|site|product|item|article|sku|brand|model|category|type|class|plan|region|city|country|"
+    r"zone|location|station|department|supplier|vendor|campaign|channel)[ _]?id$"
+)
+"""An id of something that new rows refer to again, so that what is learnt of it lasts."""
 DATE = re.compile(r"(?i:(^|[\W_])date($|[\W_])|_(at|on)$|^(day|joined|created|updated|modified|born|dob)$)|[a-z]Date$")
 
 

@@ -92,6 +92,15 @@ def test_an_id_that_the_job_ignores_groups_rows_too(tmp_path, name):
     assert {len(sides) for sides in sides_of(ids, outcome).values()} == {1}
 
 
+@pytest.mark.parametrize("spelling", [int, "P{}".format])
+@pytest.mark.parametrize(("name", "is_grouped"), [("Police_ID", True), ("pumpId", True), ("product_id", False)])
+def test_a_repeated_id_is_no_feature_unless_it_is_a_catalogues(tmp_path, name, is_grouped, spelling):
+    ids = [spelling(value) for value in customers()["customer_id"].to_pylist()]
+    outcome = staged(tmp_path, customers().set_column(0, name, pa.array(ids)))
+    assert (name not in [column.name for column in outcome.run.dataset.features]) == is_grouped
+    assert ({len(sides) for sides in sides_of(ids, outcome).values()} == {1}) == is_grouped
+
+
 def test_an_id_that_stands_for_nobody_groups_nothing(tmp_path):
     table = customers()
     ids = np.where(np.arange(len(table)) % 3, table["customer_id"], 0)
