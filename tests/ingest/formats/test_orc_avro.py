@@ -2,6 +2,7 @@ import uuid
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
+import fastavro
 import pyarrow as pa
 import pyarrow.orc
 import pyorc
@@ -31,7 +32,14 @@ def test_an_orc_union_is_text(tmp_path):
     assert column(tmp_path) == ["1", "x", None]
 
 
-@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "bzip2", "xz"])
+def test_an_orc_column_with_a_union_inside_is_text(tmp_path):
+    kind = "struct<id:array<uniontype<int,string>>>"
+    with (tmp_path / "part").open("wb") as file, pyorc.Writer(file, kind) as writer:
+        writer.writerows([([1, "x"],), (None,)])
+    assert column(tmp_path) == ["[1, 'x']", None]
+
+
+@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard", "bzip2", "xz"])
 def test_avro_gives_each_row_to_one_task(tmp_path, small_parts, monkeypatch, codec):
     monkeypatch.setattr(avro, "SEARCH_BYTES", 50)
     write_avro(tmp_path / "part", FIELDS, numbered(0, 5000).to_pylist(), codec=codec, sync_interval=700)
@@ -65,6 +73,23 @@ def test_avro_types(tmp_path):
     }
     fields, written, read = ({name: case[index] for name, case in cases.items()} for index in range(3))
     assert rows(write_avro(tmp_path / "part", fields, [written])) == [read]
+
+
+def test_avro_records_of_one_name_in_two_namespaces_are_told_apart(tmp_path):
+    def point(namespace, field):
+        return {"type": "record", "name": "Point", "namespace": namespace, "fields": [{"name": field, "type": "int"}]}
+
+    row = {"a": {"x": 1}, "b": {"pixel": 2}, "c": {"x": 3}}
+    fields = {"a": point("geo", "x"), "b": point("screen", "pixel"), "c": "geo.Point"}
+    assert rows(write_avro(tmp_path / "part", fields, [row])) == [row]
+
+
+def test_an_avro_default_of_the_wrong_type_is_no_error(tmp_path):
+    schema = {"type": "record", "name": "Row", "fields": [{"name": "id", "type": "long", "default": 1234}]}
+    with (file := tmp_path / "part").open("wb") as stream:
+        fastavro.writer(stream, schema, [{"id": 1}])
+    file.write_bytes(file.read_bytes().replace(b"1234", b"null"))
+    assert column(file) == [1]
 
 
 def test_the_first_day_of_the_julian_calendar_is_no_error(tmp_path):

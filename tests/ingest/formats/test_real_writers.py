@@ -26,8 +26,9 @@ FILES = [
 ]
 TABLES = [
     *(f"{kind}/{each}" for kind in ("delta", "iceberg") for each in ("overwritten", "vectors", "typed_partitions")),
-    *(f"delta/{each}" for each in ("names", "ids", "widened")),
+    *(f"delta/{each}" for each in ("names", "ids", "widened", "cloned")),
     *(f"iceberg/{each}" for each in ("positions", "equality", "imported", "rolled_back")),
+    *(f"iceberg/{each}" for each in ("dropped_partition", "odd_names", "defaults")),
     *(f"iceberg/evolved_{each}" for each in ("parquet", "orc", "avro")),
 ]
 
@@ -66,6 +67,7 @@ def test_rows_are_those_that_spark_reads(written, name, small_parts):
         ("delta/typed_partitions", "flag=true", "flag", True),
         ("iceberg/positions", "data/region=a+b%2Fc%3D%25", "region", "a b/c=%"),
         ("iceberg/positions", "data/region=null", "region", None),
+        ("iceberg/odd_names", "data/a b=eu", "a b", "eu"),
         ("iceberg/imported", "data/region=us", "region", "us"),
         ("iceberg/typed_partitions", "data/flag=true", "flag", True),
     ],
@@ -82,9 +84,19 @@ def test_each_folder_of_a_typed_partition_gives_its_row(written, kind):
     assert sorted(column(folder) for folder in folders) == [[0], [1], [2], [3]]
 
 
-def test_a_partition_that_only_newer_files_have_is_refused(written):
-    with pytest.raises(HeadframeError, match=r"Only some files .* 'id_bucket_2'"):
-        rows(written / "iceberg/evolved_parquet/data/*/id_bucket_2=0")
+@pytest.mark.parametrize(
+    ("path", "key"),
+    [("evolved_parquet/data/*/id_bucket_2=0", "id_bucket_2"), ("dropped_partition/data/region=eu", "region")],
+)
+def test_a_partition_that_only_some_files_have_is_refused(written, path, key):
+    with pytest.raises(HeadframeError, match=f"Only some files .* '{key}'"):
+        rows(written / "iceberg" / path)
+
+
+@pytest.mark.parametrize("kind", ["delta", "iceberg"])
+def test_a_table_with_variants_is_refused(written, kind):
+    with pytest.raises(HeadframeError, match=r"\(.*variant"):
+        rows(written / kind / "variant")
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_a_missing_extra_names_the_command(tmp_path, kind, monkeypatch):
     monkeypatch.delitem(sys.modules, f"headframe.ingest.snapshots.{kind}", raising=False)
     for name in [name for name in sys.modules if name.startswith(("deltalake", "pyiceberg"))]:
         monkeypatch.setitem(sys.modules, name, None)
-    with pytest.raises(HeadframeError, match=rf"pip install 'headframe\[{kind}\]'"):
+    with pytest.raises(HeadframeError, match=rf"pip install '\.\[{kind}\]'"):
         column(tmp_path)
 
 
@@ -146,6 +146,20 @@ def test_iceberg_columns_are_found_by_id(tmp_path):
     table.update_schema().rename_column("region", "area").commit()
     table.update_schema().add_column("region", StringType()).commit()
     assert rows(tmp_path) == [{"id": 0, "area": "eu", "region": None}]
+
+
+def test_a_mistyped_iceberg_state_is_not_called_damage(tmp_path):
+    write_iceberg(tmp_path, numbered(0, 1))
+    with pytest.raises(HeadframeError, match=r"has no metadata file .*00099"):
+        column(tmp_path / "metadata/00099.metadata.json")
+
+
+def test_an_iceberg_type_that_is_unknown_is_named(tmp_path):
+    write_iceberg(tmp_path, numbered(0, 1))
+    last = max(tmp_path.glob("metadata/*.json"))
+    last.write_text(last.read_text().replace('"string"', '"variant"'))
+    with pytest.raises(HeadframeError, match=r"\(Unsupported field type: 'variant'\)"):
+        column(tmp_path)
 
 
 def test_an_iceberg_table_made_anew_in_the_same_folder_needs_its_metadata_named(tmp_path):

@@ -73,17 +73,15 @@ class AvroReader(TypedReader):
             source.seek(4)
             header: Any = fastavro.schemaless_reader(source, _HEADER)
             self._sync, self._first = header["sync"], source.tell()
-            self._codec, schema = (
-                header["meta"].get("avro.codec", b"null").decode(),
-                json.loads(header["meta"]["avro.schema"]),
-            )
+            self._codec = header["meta"].get("avro.codec", b"null").decode()
+            schema = _with_full_names(header["meta"]["avro.schema"])
             if self._codec not in _CODECS:
                 raise HeadframeError(
                     f"{file.location} has the Avro codec {self._codec!r}. Use one of {', '.join(_CODECS)}."
                 )
             if not isinstance(schema, dict) or schema["type"] != "record":
                 raise HeadframeError(f"{file.location} holds Avro values that have no columns. Write records.")
-            named: dict[str, pa.DataType | None] = {schema["name"].rpartition(".")[2]: None}
+            named: dict[str, pa.DataType | None] = {schema["name"]: None}
             fields = [(each, _arrow_type(each["type"], named)) for each in schema["fields"]]
             self._rows = _record(rows={"type": "array", "items": schema})
         self._mixed = {each["name"] for each, kind in fields if kind is None}
@@ -154,6 +152,14 @@ class AvroReader(TypedReader):
                 raise damaged(self.file, error) from error
 
 
+def _with_full_names(text: bytes) -> Any:
+    """A file's schema. Its defaults are dropped: reading uses none, and older writers allowed ones that do not fit."""
+    schema = json.loads(text, object_hook=lambda part: {key: part[key] for key in part if key != "default"})
+    parsed = fastavro.parse_schema(schema)
+    # Without fastavro's own keys, which would stop it from parsing the schema again.
+    return {key: parsed[key] for key in parsed if not key.startswith("__")} if isinstance(parsed, dict) else parsed
+
+
 def _arrow_type(schema: Any, named: dict[str, pa.DataType | None]) -> pa.DataType | None:
     """None where Arrow has no one type: for most unions of several, and a record that holds itself.
 
@@ -161,13 +167,13 @@ def _arrow_type(schema: Any, named: dict[str, pa.DataType | None]) -> pa.DataTyp
     of them, which are slow and have no year 0.
     """
     if isinstance(schema, str):
-        return _PLAIN[schema] if schema in _PLAIN else named[schema.rpartition(".")[2]]
+        return _PLAIN[schema] if schema in _PLAIN else named[schema]
     if isinstance(schema, list):
         members = [each for each in schema if each != "null"] or ["null"]
         # A copy keeps its logical types, without which a date among other values would look like a number.
         kinds = {_arrow_type(each if len(members) == 1 else json.loads(json.dumps(each)), named) for each in members}
         return pa.int64() if kinds == {pa.int32(), pa.int64()} else kinds.pop() if len(kinds) == 1 else None
-    base, logical, name = schema["type"], schema.get("logicalType"), schema.get("name", "").rpartition(".")[2]
+    base, logical, name = schema["type"], schema.get("logicalType"), schema.get("name", "")
     named[name] = kind = None
     if base == "record":
         fields = [(each, _arrow_type(each["type"], named)) for each in schema["fields"]]

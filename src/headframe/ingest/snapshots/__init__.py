@@ -72,7 +72,9 @@ class Tables:
     def files(self, kind: str, root: Location, below: list[str]) -> list[TableFile]:
         """The current files that the names or wildcards `below` the table's folder select."""
         if kind == "iceberg" and below and below[-1].endswith(ICEBERG_METADATA):
-            return self._listed(kind, root, root / "/".join(below))
+            if not (state := root / "/".join(below)).exists():
+                raise HeadframeError(f"The Iceberg table has no metadata file {state}. Name one of them, or the table.")
+            return self._listed(kind, root, state)
         return _selected(self._listed(kind, root), root, below)
 
 
@@ -106,7 +108,7 @@ def _list_files(kind: str, root: Location, *metadata_file: Location) -> list[Tab
     except ModuleNotFoundError as error:
         raise HeadframeError(
             f"{root} is a table in the {kind.title()} format, and reading it needs {str(error.name).split('.')[0]}. "
-            f"Install it with: pip install 'headframe[{kind}]'"
+            f"Install Headframe with its `{kind}` extra: pip install '.[{kind}]' in the clone."
         ) from None
     try:
         return library.list_files(root, *metadata_file)
@@ -133,27 +135,23 @@ def resolve(path: str, root: Location) -> Location:
 
 def _selected(files: list[TableFile], root: Location, below: list[str]) -> list[TableFile]:
     """A partition is selected by its value as well as its folder, since a table may keep its files anywhere."""
-    named = [
-        (
-            file,
-            [
-                *(["data"] if file.format == "iceberg" else []),
-                *file.folders,
-                *map(unquote, file.location.uri.removeprefix(f"{root.uri}/").split("/")),
-            ],
-        )
-        for file in files
-    ]
-    for key in (unquote(name).split("=")[0] + "=*" for name in below if "=" in name):
-        if len({any(fnmatchcase(name, key) for name in names) for _, names in named}) > 1:
+    patterns, named = list(map(unquote, below)), [(file, _names(file, root)) for file in files]
+    for key in (pattern.split("=")[0] for pattern in patterns if "=" in pattern):
+        by_value = {_any_match(file.folders, f"{key}=*") for file in files}
+        by_name = {_any_match(names, f"{key}=*") for _, names in named}
+        if len(by_value) > 1 or len(by_name) > 1:
             raise HeadframeError(
-                f"Only some files of the table {root} are partitioned by {key[:-2]!r}, so that folder may lack some "
+                f"Only some files of the table {root} are partitioned by {key!r}, so that folder may lack some "
                 "of its rows. Name the whole table, or have its older files rewritten."
             )
-    for pattern in map(unquote, below):
-        named = [
-            (file, names)
-            for file, names in named
-            if any(name == pattern or fnmatchcase(name, pattern) for name in names)
-        ]
-    return [file for file, _ in named]
+    return [file for file, names in named if all(_any_match(names, pattern) for pattern in patterns)]
+
+
+def _names(file: TableFile, root: Location) -> list[str]:
+    """Those of its partition, and those in its path."""
+    path = file.location.uri.removeprefix(f"{root.uri}/").split("/")
+    return [*(["data"] if file.format == "iceberg" else []), *file.folders, *map(unquote, path)]
+
+
+def _any_match(names: list[str], pattern: str) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for name in names)

@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-import string
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -24,11 +23,6 @@ from headframe.ingest.snapshots.fields import labelled, map_fields
 _FEATURES = {"columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "v2Checkpoint", "vacuumProtocolCheck"}
 _FACTS = {"path", "size_bytes", "modification_time", "deletion_vector"}
 _PHYSICAL_NAME, _ID = b"delta.columnMapping.physicalName", b"delta.columnMapping.id"
-_Z85 = str.maketrans(
-    string.ascii_lowercase + string.ascii_uppercase + ".-:+=^!/*?&<>()[]{}@%$#",
-    string.ascii_uppercase + string.ascii_lowercase + "!#$%&()*+-;<=>?@^_`{|}~",
-)
-"""To the alphabet of `base64.b85decode`."""
 
 
 def list_files(root: Location) -> list[TableFile]:
@@ -91,9 +85,9 @@ def _locate(root: Location, path: str) -> Location:
 def _vector(root: Location, stored: dict[str, Any]) -> Vector:
     kind, where = stored["storageType"], stored["pathOrInlineDv"]
     if kind == "i":
-        return Vector(base64.b85decode(where.translate(_Z85))[: stored["sizeInBytes"]])
+        return Vector(base64.z85decode(where)[: stored["sizeInBytes"]])
     if kind == "u":
-        name = uuid.UUID(bytes=base64.b85decode(where[-20:].translate(_Z85)))
+        name = uuid.UUID(bytes=base64.z85decode(where[-20:]))
         where = f"{where[:-20] or '.'}/deletion_vector_{name}.bin"
     # Its length comes before it, and a checksum after it.
     return Vector(_locate(root, where), stored["offset"] or 1, stored["sizeInBytes"] + 8)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 
 import pyarrow as pa
+from pydantic import ValidationError
 from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.schema import Schema
 from pyiceberg.table.metadata import TableMetadata, TableMetadataUtil
@@ -78,7 +79,12 @@ def _current_metadata(root: Location) -> TableMetadata:
 
 def _read_metadata(file: Location) -> TableMetadata:
     data = file.read_bytes()
-    return TableMetadataUtil.parse_raw((gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data).decode())
+    try:
+        return TableMetadataUtil.parse_raw((gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data).decode())
+    except Exception as error:
+        if not isinstance(cause := error.__cause__, ValidationError):
+            raise
+        raise ValueError(cause.errors()[0]["msg"].removeprefix("Value error, ")) from error
 
 
 class _Snapshot:
@@ -156,7 +162,13 @@ class _Snapshot:
             if number in values
         }
         folders = spec.partition_to_path(Record(*entry.partition), self.ever).split("/") if spec.fields else []
-        return {"constants": constants, "folders": list(map(unquote_plus, folders))}
+        # Format 1 keeps a dropped partition field, as null whatever the rows hold.
+        folders = [
+            unquote_plus(folder)
+            for folder, each in zip(folders, spec.fields, strict=True)
+            if not isinstance(each.transform, VoidTransform)
+        ]
+        return {"constants": constants, "folders": folders}
 
     def _scope(self, delete: _Entry) -> Any:
         """One file's path, one partition, or None for the whole table."""

@@ -1,10 +1,13 @@
 // Writes files and tables into the folder given, and beside each NAME what Spark reads from it, as NAME.expected.
 
 import org.apache.hadoop.io.compress.CompressionCodecFactory;
+import org.apache.iceberg.Table;
 import org.apache.iceberg.data.GenericFileWriterFactory;
 import org.apache.iceberg.data.GenericRecord;
 import org.apache.iceberg.encryption.EncryptedFiles;
+import org.apache.iceberg.expressions.Literal;
 import org.apache.iceberg.spark.Spark3Util;
+import org.apache.iceberg.types.Types;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -113,6 +116,9 @@ void delta() {
         DELETE FROM $t WHERE n = 3;
         UPDATE $t SET price = 0 WHERE n = 4;
         DELETE FROM $t WHERE id % 11 = 0""");
+    table("delta/cloned", "CREATE TABLE $t SHALLOW CLONE %s; DELETE FROM $t WHERE n = 5 AND region = 'eu'"
+        .formatted(identifier("delta/vectors")));
+    run("delta/variant", "CREATE TABLE $t USING delta AS SELECT parse_json('{}') AS note");
     for (var mode : List.of("name", "id")) {
         table("delta/" + mode + "s", """
             CREATE TABLE $t USING delta PARTITIONED BY (region) TBLPROPERTIES (delta.columnMapping.mode = '%s')
@@ -164,6 +170,22 @@ void iceberg() throws Exception {
         CREATE TABLE $t USING iceberg PARTITIONED BY (flag, day, price, ts, bytes, hours(clock), truncate(1, region))
           AS SELECT * FROM flat WHERE id < 4""");
 
+    table("iceberg/dropped_partition", """
+        CREATE TABLE $t USING iceberg PARTITIONED BY (region) TBLPROPERTIES ('format-version' = 1)
+          AS SELECT * FROM flat;
+        ALTER TABLE $t DROP PARTITION FIELD region;
+        INSERT INTO $t SELECT * FROM flat WHERE id < 4""");
+    table("iceberg/odd_names", """
+        CREATE TABLE $t USING iceberg PARTITIONED BY (`a b`) TBLPROPERTIES (write.format.default = 'avro',
+          'write.metadata.compression-codec' = 'gzip', 'write.object-storage.enabled' = true)
+          AS SELECT id, n AS `x.y`, region AS `a b`, map(n, place) AS places FROM nested""");
+    run("iceberg/variant", """
+        CREATE TABLE $t USING iceberg TBLPROPERTIES ('format-version' = 3) AS SELECT parse_json('{}') AS note""");
+
+    run("iceberg/defaults", "CREATE TABLE $t USING iceberg TBLPROPERTIES ('format-version' = 3) AS SELECT 1 AS id");
+    load("iceberg/defaults").updateSchema().addColumn("n", Types.IntegerType.get(), Literal.of(7)).commit();
+    table("iceberg/defaults", "INSERT INTO $t VALUES (2, NULL)");
+
     spark.table("flat").write().partitionBy("region").parquet(path("iceberg/imported/data"));
     table("iceberg/imported", """
         CREATE TABLE $t USING iceberg PARTITIONED BY (region) AS SELECT * FROM flat LIMIT 0;
@@ -171,8 +193,9 @@ void iceberg() throws Exception {
         ALTER TABLE $t RENAME COLUMN price TO cost""".formatted(path("iceberg/imported/data")));
 
     run("iceberg/rolled_back", "CREATE TABLE $t USING iceberg AS SELECT * FROM flat");
-    var first = Spark3Util.loadIcebergTable(spark, "lake.iceberg.rolled_back").currentSnapshot().snapshotId();
-    table("iceberg/rolled_back", "DELETE FROM $t WHERE n = 3; CALL lake.system.rollback_to_snapshot('$t', " + first + ")");
+    var first = load("iceberg/rolled_back").currentSnapshot().snapshotId();
+    table("iceberg/rolled_back",
+        "DELETE FROM $t WHERE n = 3; CALL lake.system.rollback_to_snapshot('$t', " + first + ")");
 
     run("iceberg/equality", "CREATE TABLE $t USING iceberg AS SELECT * FROM flat");
     deleteEqual("iceberg/equality", new Object[][] {{"eu", 1}, {null, 2}, {"us", null}});
@@ -181,7 +204,7 @@ void iceberg() throws Exception {
 
 /** Spark reads equality deletes but writes none, so this calls Iceberg's own writer, as Flink does. */
 void deleteEqual(String name, Object[][] regionsAndNumbers) throws Exception {
-    var table = Spark3Util.loadIcebergTable(spark, identifier(name));
+    var table = load(name);
     var key = table.schema().select("region", "n");
     var file = EncryptedFiles.plainAsEncryptedOutput(table.io().newOutputFile(path(name + "/data/equality.parquet")));
     var writer = new GenericFileWriterFactory.Builder(table).equalityDeleteRowSchema(key)
@@ -196,6 +219,10 @@ void deleteEqual(String name, Object[][] regionsAndNumbers) throws Exception {
         }
     }
     table.newRowDelta().addDeletes(writer.toDeleteFile()).commit();
+}
+
+Table load(String name) throws Exception {
+    return Spark3Util.loadIcebergTable(spark, identifier(name));
 }
 
 void table(String name, String statements) {
