@@ -24,6 +24,13 @@ def test_a_file_cut_short_is_refused(tmp_path, codec):
         column(tmp_path)
 
 
+def test_a_paimon_table_is_refused_by_name(tmp_path):
+    for name in ("snapshot", "manifest", "schema"):
+        (tmp_path / name).mkdir()
+    with pytest.raises(HeadframeError, match="is a Paimon table"):
+        column(tmp_path)
+
+
 def test_the_folders_of_a_hive_union_hide_no_partition(tmp_path):
     (tmp_path / "day=1/HIVE_UNION_SUBDIR_1").mkdir(parents=True)
     (tmp_path / "day=1/HIVE_UNION_SUBDIR_1/000000_0").write_bytes(TEXT)
@@ -43,6 +50,7 @@ def test_hive_text_that_starts_like_a_binary_format_is_text(tmp_path, first):
         ("part", b"RCF\x01\x00\x00\x00\x00\x01", "RCFile"),
         ("part", b"\x89LZO\x00\r\n\x1a\n", "LZO"),
         ("part.lzo_deflate", b"\x00\x00\x00\x04\x00\x00\x00\x08\x15a,b\n\x11\x00\x00", "LZO"),
+        ("part", b"PARE\x80\x00\x00\x00", "encrypted Parquet"),
         ("part", bytes(4096), "neither text"),
         ("day=1/delta_0000002_0000002_0000/000000_0", TEXT, "ACID"),
         ("base_0000005_v0000012/000000_0", TEXT, "ACID"),

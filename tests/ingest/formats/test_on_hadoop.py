@@ -57,3 +57,5 @@ def test_tasks_train_on_and_score_every_format(tmp_path, hadoop_store, monkeypat
     headframe.score("job", str(lake), str(scored), store=hadoop_store, engine="hadoop")
     scores = parquet.read_table(scored).to_pylist()
     assert sorted((int(row["id"]), row["prediction"]) for row in scores) == [(each, each % 2 == 0) for each in current]
+    written = [each for each in scored.children() if each.location.name.endswith(".parquet")]
+    assert len(written) > 10, "five input files, divided among more tasks"
