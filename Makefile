@@ -1,6 +1,7 @@
 PYTHON_VERSION := $(shell cat .python-version)
 PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
 
 .PHONY: run test test-long lint benchmark constraints
@@ -10,10 +11,10 @@ run: .venv/.headframe  ## Run the example DAGs through Airflow, on the local eng
 	$(BIN)/headframe up --once examples
 
 test: .venv/.dev  ## The tests, with real Hadoop where Java and Maven exist
-	$(BIN)/pytest -m "not long" $(ARGS)
+	$(PYTEST) -m "not long" $(ARGS)
 
 test-long: .venv/.dev  ## The slow tests: faults on a cluster of several nodes, failover and Kerberos
-	$(BIN)/pytest -m long $(ARGS)
+	$(PYTEST) -m long $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

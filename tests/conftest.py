@@ -7,6 +7,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker gets every test that needs a service, so that each service starts once."""
+    for item in items:
+        if item.get_closest_marker("hadoop") or item.get_closest_marker("airflow"):
+            item.add_marker(pytest.mark.xdist_group("services"))
+
+
 @pytest.fixture
 def store(tmp_path):
     return tmp_path / "store"

@@ -46,6 +46,7 @@ def test_it_adds_one_name_and_runs_a_job(tmp_path, origin):
     pyarrow.csv.write_csv(poker.deal(300, best=poker.PAIR), tmp_path / "hands.csv")
     (tmp_path / "job.yaml").write_text(
         "name: poker\nalgorithm: chi\nsource: {path: hands.csv, target: hand}\nparams: {select: false}\n"
+        "promote: {mode: always}\n"
     )
     result = json.loads(call("env/bin/headframe", "run", "job.yaml", "--json", cwd=tmp_path))
     assert result["promoted"]

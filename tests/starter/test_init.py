@@ -95,6 +95,13 @@ def test_an_ambiguous_file_is_settled_by_the_setting_that_its_error_names(capsys
     assert "init cannot set seed" in capsys.readouterr().err
 
 
+def test_a_partition_goes_by_its_name_though_the_files_have_no_header():
+    for day in (1, 2):
+        (folder := Path(f"sales/dt=2027-01-0{day}")).mkdir(parents=True)
+        (folder / "000000_0").write_text("".join(f"{x + day / 100}\x01{int(x > 0)}\n" for x in X))
+    assert guess_job(Source(path="sales"), target="1").evaluate == {"time": "dt"}
+
+
 def test_an_existing_file_is_never_overwritten(capsys):
     Path("data.yaml").write_text("mine")
     assert main(["init", write_table(x=X, y=X > 0)]) == 1

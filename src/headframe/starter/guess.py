@@ -75,7 +75,7 @@ def _guess_table(table: Table, algorithm: str | None, learns: str | None, target
         return decide(replace(table.spec, source=source), account, learns, set_aside)
 
     def reference(name: str) -> ColumnRef:
-        return name if spec.layout.has_header else spec.names.index(name)
+        return name if spec.layout.has_header or name in spec.partition else spec.names.index(name)
 
     refuse_unclear_numbers(spec := treated(None, None, []), account.counts)
     if target is None:

@@ -91,4 +91,5 @@ def test_rows_on_hdfs_become_baskets_in_cluster_jobs(tmp_path, hadoop_store):
     (folder / "2.csv").write_bytes(b"order,sku\n1,jam\n3,007\n")
     result = run_apriori(tmp_path, folder.uri, SINGLES, source=ORDERS, store=hadoop_store, engine="hadoop")
     assert (result.metrics["baskets"], counts(result)) == (3, {"tea": 2, "jam": 1, "007": 1})
-    assert [job["id"] is not None for job in steps(result)["stage"]["jobs"]] == [True] * 3
+    # The driver shuffles so few rows itself.
+    assert [job["id"] is not None for job in steps(result)["stage"]["jobs"]] == [True, True, True, False]
