@@ -218,6 +218,33 @@ def test_a_source_that_has_shrunk_is_accepted_though_its_size_varies(job):
     assert job.outcomes(job.day(rows=rows) for rows in (2000, 1300, 2400)) == ["stopped", "stopped", "promoted"]
 
 
+def test_a_fault_on_the_day_that_fewer_rows_are_accepted_is_held(job):
+    days = [job.day(rows=2000) for _ in range(4)]
+    days[2] = changed(days[2], y=100 * days[2]["y"].to_numpy())
+    assert job.outcomes(days) == ["stopped", "stopped", "held", "promoted"]
+
+
+@classifiers
+def test_fewer_rows_and_another_rate_are_accepted_together(job):
+    def fewer_negatives(rows):
+        return rows.filter((rows["y"].to_numpy() == "yes") | (np.arange(len(rows)) % 3 == 0))
+
+    assert job.outcomes(fewer_negatives(job.day()) for _ in range(3)) == ["stopped", "stopped", "promoted"]
+
+
+def test_a_fault_in_the_middle_of_a_change_does_not_start_the_count_again(job):
+    days = [changed(rows := job.day(), y=100 * rows["y"].to_numpy()) for _ in range(4)]
+    days[2] = changed(days[2], b=100 * days[2]["b"].to_numpy())
+    assert job.outcomes(days) == ["held", *HELD_THEN_PROMOTED]
+
+
+def test_slow_change_is_not_sudden_because_the_champion_had_to_wait(job, tmp_path):
+    rows = job.day()
+    drifted = changed(rows, y=rows["y"].to_numpy() + 0.65 * rows["c"].to_numpy())
+    assert job.copy(tmp_path / "at once").outcomes([drifted]) == ["held"]
+    assert job.outcomes([*(shuffled(job.day()) for _ in range(4)), drifted]) == [*["refused"] * 4, "promoted"]
+
+
 def test_the_repair_of_a_long_fault_is_accepted_sooner_than_another_change(job, tmp_path):
     def in_units(job, factor, days):
         return job.outcomes(changed(rows := job.day(), y=factor * rows["y"].to_numpy()) for _ in range(days))

@@ -11,17 +11,20 @@ from typing import Literal, get_args
 from headframe.registry import Registry
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.promotion import LASTING_RUNS
-from headframe.steps.gate import profiles
+from headframe.steps.gate import leaks, shifts
+from headframe.steps.gate.earlier import is_like_stopped_run
 from headframe.steps.gate.evidence import FEWEST_ROWS, Evidence
 from headframe.steps.gate.falls import PATIENCE, Fall, Falls
 from headframe.steps.gate.figures import Estimate
 from headframe.steps.gate.newest import Newest
-from headframe.steps.gate.recorded import Recorded
+from headframe.steps.gate.recorded import Published
 from headframe.steps.gate.rules import beats_baseline
 from headframe.steps.stage.records import STAGED
+from headframe.steps.validate.step import ARRIVAL
 
 Kind = Literal["columns", "rates", "leak", "segment", Fall]
 
+WORSE_TARGETS: set[Kind] = {"fall", "slide", "segment"}
 SOON = 2
 """The runs for which a change must last where a fault is unlikely, or where waiting is worse."""
 UNDONE_WITHIN = 7
@@ -34,12 +37,12 @@ class Changes:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence, self.newest = evidence, Newest(evidence)
         self.falls = falls = Falls(evidence, self.newest)
-        self.leak = profiles.find_leak(evidence, champion_fell=bool(falls.sudden))
+        self.leak = leaks.find_leak(evidence, champion_fell=bool(falls.sudden))
         found: dict[Kind, str | None] = {}
         if evidence.obstacle and not evidence.ignores_champions_column:
             found["columns"] = f"the champion {evidence.obstacle}"
         elif evidence.champion and evidence.is_comparable:
-            found["rates"] = profiles.rates_moved(evidence.champion, evidence.challenger)
+            found["rates"] = shifts.rates_moved(evidence.champion, evidence.challenger)
             found["leak"] = self.leak.clause if self.leak else None
             if not evidence.run.job.promote.allow_harder_data:
                 found[falls.kind] = falls.sudden or falls.slide
@@ -65,19 +68,30 @@ class Changes:
         """The streak at which the change is accepted."""
         kinds, shift = self.found.keys(), max(self._evidence.challenger.shifts.values(), default=0)
         # A champion that cannot score serves nobody. Faults seldom leave every column as it was, and as learnable.
-        if kinds == {"columns"} or (kinds == {"behaviour"} and shift < profiles.STEADY and self.falls.is_made_up_whole):
+        if kinds == {"columns"} or (kinds == {"behaviour"} and shift < shifts.STEADY and self.falls.is_relearnt):
             return SOON
         if kinds.isdisjoint({"leak", "segment", "slide"}) and self._is_undone:
             return SOON
         # A column that has moved accounts for a small fall, unless the fall has gone on.
         goes_on = self._earlier_slides >= self.streak or self.falls.is_sinking
-        return PATIENCE if kinds == {"slide"} and (shift < profiles.MOVED or goes_on) else LASTING_RUNS
+        return PATIENCE if kinds == {"slide"} and (shift < shifts.MOVED or goes_on) else LASTING_RUNS
 
     @property
     def has_lasted(self) -> bool:
         is_endless = "slide" in self.newest.continued_changes and self._earlier_slides + 1 >= LONGEST_SLIDE
         never_settles = self.falls.jumps_every_run or (is_endless and self.newest.is_far_ahead)
-        return bool(self.found) and (self.streak >= self.needed or never_settles) and self._is_learnable
+        has_lasted = (self.streak >= self.needed or never_settles) and self._is_learnable
+        return bool(self.found) and (has_lasted or self._came_with_stop)
+
+    @property
+    def _came_with_stop(self) -> bool:
+        """Whether the change is part of drift that has lasted, and no fault that arrived on its last day."""
+        evidence, arrival = self._evidence, self._evidence.run.load(ARRIVAL)
+        # Fewer rows are no reason for the champion to fall.
+        if not arrival.lasted or (arrival.stops == ["rows_lost"] and self.found.keys() & WORSE_TARGETS):
+            return False
+        champion = evidence.champion and evidence.champion.version.name
+        return is_like_stopped_run(evidence.run, evidence.challenger, champion)
 
     @property
     def _is_undone(self) -> bool:
@@ -86,10 +100,11 @@ class Changes:
         registry = Registry(run.home)
         recent = islice(registry.runs.newest_first(), UNDONE_WITHIN)
         former = next((each.champion for each in recent if each.outcome == "promoted" and each.changes), None)
-        if not former or not ("rates" in self.found or max(today.shifts.values(), default=0) > profiles.FAR):
+        if not former or not ("rates" in self.found or max(today.shifts.values(), default=0) > shifts.FAR):
             return False
         with suppress(HeadframeError):
-            return profiles.is_as_before(Recorded(registry.at(former)), today, run.load(STAGED))
+            before = Published(registry.at(former))
+            return self.falls.is_as_good_as(before) and shifts.is_as_before(before, today, run.load(STAGED))
         return False
 
     @property

@@ -14,17 +14,15 @@ from headframe.mr_tasks import find_algorithm
 from headframe.registry import Registry, Version
 from headframe.schemas.errors import HeadframeError
 from headframe.steps.gate import jobs
+from headframe.steps.gate.earlier import earlier_runs
 from headframe.steps.gate.figures import NO_FIGURES, Figures, Scale
 from headframe.steps.gate.jobs import CHALLENGER, CHAMPION, CHAMPION_TESTED, PREVIOUS, WHOLE, Cell
 from headframe.steps.gate.recorded import Published, Recorded, Segment
 from headframe.steps.gate.row_sample import HELD_OUT, NEW, TRAINED, RowSample, share_to_sample
 from headframe.steps.stage.records import STAGED
-from headframe.steps.validate.step import ARRIVAL
 
 Basis = Literal["same_rows", "own_rows", "training_rows"]
 
-BROKEN = "broken"
-"""Among a run's changes: its targets were noise, or a column gave them away."""
 FEWEST_ROWS, ENOUGH_ROWS, MANY_ROWS = 30, 100, 300
 """For a figure at all; for one of a segment, or of the new rows alone; to leave most evaluation rows out."""
 MOST_SEGMENTS = 50
@@ -37,12 +35,9 @@ _DECIDE_THE_MODEL = {"algorithm", "params", "seed", "splits", "shuffle", "evalua
 class Evidence:
     def __init__(self, run: Run[Any], challenger: Version, champion: str | None) -> None:
         registry, self.run, self.challenger = Registry(run.home), run, Recorded(challenger)
-        # A run that was stopped, or whose data was broken, neither extends a streak nor ends one.
-        self.earlier_runs = [
-            record
-            for record in registry.runs.on_other_data(champion, run.load(ARRIVAL).data)
-            if record.outcome != "stopped" and BROKEN not in record.changes
-        ]
+        self.earlier_runs = earlier_runs(run, self.challenger, champion)
+        self.champion_age = 1 + sum(record.version != run.version for record in registry.runs.since(champion))
+        """In runs."""
         self.champion = Published(registry.at(champion)) if champion else None
         self.previous = Published(registry.at(self.earlier_runs[0].version)) if self.earlier_runs else None
         self._rivals: dict[int, jobs.Rival] = {}
@@ -147,6 +142,11 @@ class Evidence:
     def has_new_rows(self) -> bool:
         """Whether `live` is known to be of rows that arrived after the champion was trained."""
         return self.live().rows >= FEWEST_ROWS and self._knows_champions_rows
+
+    @cached_property
+    def has_mostly_old_rows(self) -> bool:
+        """As a growing source has, so that a model of it is slow to follow a change."""
+        return 2 * self._of(CHALLENGER, None, lambda cell: cell.status != NEW).rows >= self.own().rows
 
     @cached_property
     def _knows_champions_rows(self) -> bool:

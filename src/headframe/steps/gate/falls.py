@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 from typing import Literal
 
-from headframe.steps.gate import profiles
+from headframe.steps.gate import shifts
 from headframe.steps.gate.evidence import ENOUGH_ROWS, FEWEST_ROWS, Evidence
 from headframe.steps.gate.figures import UNKNOWN, Estimate, Figures, Scale
 from headframe.steps.gate.newest import SUDDEN, Newest
@@ -19,6 +19,8 @@ SUDDEN_IF_MOVED, SUDDEN_IN_SEGMENT = (1.5, 1.5), (5, 4)
 SLIDE_ERRORS = 2.8
 PATIENCE = 5
 """The runs for which a change must last where a fault is likely."""
+RELEARNT = 0.7
+"""Of the champion's fall. Where a column has turned to noise, a new model makes up about half."""
 TRAINING_DOUBT = 0.05
 """The standard error that a figure of training rows gains as a guess at new ones, as a share of it."""
 
@@ -40,11 +42,15 @@ class Falls:
         checks = [("of today's rows", evidence.watched(), self._reference.expected if self._reference else None)]
         if evidence.retested().rows >= FEWEST_ROWS:
             checks.append(("of its own test rows", evidence.retested(), None))
-        moved = profiles.moved_column(champion, evidence.challenger)
+        moved = shifts.moved_column(champion, evidence.challenger)
         cause = f"{moved!r} has moved, and " if moved else ""
         for rows, figures, expected in checks:
             expected = expected or _recorded(scale, champion, champion.figures(), figures)
-            if scale.is_below(scale.merit(figures), expected, *(SUDDEN_IF_MOVED if moved else SUDDEN)):
+            tolerances, errors = SUDDEN_IF_MOVED if moved else SUDDEN
+            # Slow change adds up while a champion waits, and leaves the data as easy to learn as it was.
+            if not moved and abs(scale.merit(evidence.own()).value - expected.value) < scale.tolerance(expected.value):
+                tolerances += min(evidence.champion_age - 1, PATIENCE)
+            if scale.is_below(scale.merit(figures), expected, tolerances, errors):
                 got = f"the champion's {scale.metric} on {figures.rows:,} {rows} is {scale.value(figures):.4g}"
                 return f"{cause}{got}, against {scale.value_at(expected.value):.4g} expected"
         # A target that was capped, say, is easier to predict, so that the champion's figure may hardly fall.
@@ -62,9 +68,11 @@ class Falls:
         best = self._reference.best
         # Real data varies from day to day by more than the tolerance of a low score.
         tolerance = scale.tolerance(best.value if scale.is_error else 5 * best.value)
-        if not best.minus(self.expected).exceeds(max_drop(evidence, scale, tolerance), SLIDE_ERRORS):
+        # A model of a growing source lags behind the newest rows, however sound they are.
+        level = max(self.expected, scale.merit(evidence.own())) if evidence.has_mostly_old_rows else self.expected
+        if not best.minus(level).exceeds(max_drop(evidence, scale, tolerance), SLIDE_ERRORS):
             return None
-        now, before = scale.value_at(self.expected.value), scale.value_at(best.value)
+        now, before = scale.value_at(level.value), scale.value_at(best.value)
         return f"the {scale.metric} on unseen rows has slid to {now:.4g}, from {before:.4g} for earlier champions"
 
     @cached_property
@@ -150,15 +158,21 @@ class Falls:
         jumps = sum("behaviour" in record.changes and record.streak == 1 for record in earlier)
         return bool(self.sudden) and self._newest.is_far_ahead and jumps + 1 == PATIENCE
 
+    def is_as_good_as(self, other: Published) -> bool:
+        """Whether today's data lets a model be as good as that version was, and no better."""
+        low, high = sorted([self.expected, other.reference.expected]) if other.reference else (UNKNOWN, UNKNOWN)
+        return not self._scale.is_below(low, high, *SUDDEN_IF_MOVED)
+
     @property
-    def is_made_up_whole(self) -> bool:
-        """Whether the challenger is as good as the champion was, and not because the classes were swapped."""
+    def is_relearnt(self) -> bool:
+        """Whether the challenger makes up most of the champion's fall, and not because the classes were swapped."""
         if not (self._reference and self._newest.previous.rows):
             return False
         scale, before = self._scale, self._reference.expected.value
         baseline = scale.value(self._evidence.watched(), "baseline_")
         is_inverted = not scale.is_error and baseline - self._newest.champion_got.value > (before - baseline) / 2
-        return before - self.expected.value < scale.tolerance(before) and not is_inverted
+        allowed = max(scale.tolerance(before), (1 - RELEARNT) * (before - self._newest.champion_got.value))
+        return before - self.expected.value < allowed and not is_inverted
 
     @property
     def _is_made_up(self) -> bool:

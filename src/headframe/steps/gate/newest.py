@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from headframe.steps.gate import profiles
+from headframe.steps.gate import shifts
 from headframe.steps.gate.evidence import Evidence
 from headframe.steps.gate.figures import UNKNOWN
 from headframe.steps.gate.jobs import CHAMPION, PREVIOUS
@@ -40,7 +40,7 @@ class Newest:
         if not (self.last_run and self.last_run.streak):
             return set()
         if previous:
-            is_alike = profiles.moved_alike(previous, today) and not profiles.rates_moved(previous, today)
+            is_alike = shifts.is_alike(previous, today)
         else:
             is_alike = "columns" in self.last_run.changes and not self._evidence.is_comparable
         return set(self.last_run.changes) if is_alike else set()

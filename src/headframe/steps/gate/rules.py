@@ -88,9 +88,10 @@ def against_champion(evidence: Evidence, scale: Scale, debt: float) -> Compariso
     if math.isnan(drop.value):
         return compared(False, f"it and the champion do not both have a figure for {scale.metric}")
     tolerance = scale.tolerance(scale.merit(theirs).value)
-    allowed = max_drop(evidence, scale, min(max(tolerance, DROP_ERRORS * drop.error), WIDEST * tolerance))
     # With the same settings on new rows a drop is luck, or else worse data, which shows as a slide.
     is_luck = evidence.has_champions_settings and evidence.has_new_rows
+    default = max(tolerance + (drop.error if is_luck else 0), DROP_ERRORS * drop.error)
+    allowed = max_drop(evidence, scale, min(default, WIDEST * tolerance))
     if drop.value <= (allowed if is_luck else max(allowed - debt, 0)) + 1e-12:
         return compared(True, clause, debt if is_luck else max(debt + drop.value, 0))
     if is_flattered(evidence):

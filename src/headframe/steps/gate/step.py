@@ -15,9 +15,10 @@ from headframe.registry.history import Event
 from headframe.registry.runs import Outcome
 from headframe.schemas.errors import HeadframeError, suggest
 from headframe.steps.evaluate import HEADLINE
-from headframe.steps.gate import profiles, rules
-from headframe.steps.gate.changes import Changes
-from headframe.steps.gate.evidence import BROKEN, Basis, Evidence
+from headframe.steps.gate import leaks, rules
+from headframe.steps.gate.changes import WORSE_TARGETS, Changes
+from headframe.steps.gate.earlier import BROKEN
+from headframe.steps.gate.evidence import Basis, Evidence
 from headframe.steps.gate.recorded import Reference
 from headframe.steps.validate.step import ARRIVAL
 
@@ -83,8 +84,8 @@ class _Judge:
 
         self.changes = changes = Changes(evidence)
         # `drift.accept` vouches for the columns and the rates, but not for targets that have got worse.
-        is_vouched = job.drift.accept and not changes.found.keys() & {"fall", "slide", "segment"}
-        self.is_accepted = bool(changes.found) and (changes.has_lasted or self.arrival.lasted or is_vouched)
+        is_vouched = job.drift.accept and not changes.found.keys() & WORSE_TARGETS
+        self.is_accepted = bool(changes.found) and (changes.has_lasted or is_vouched)
         self.has_learnt, self.beside_baseline = rules.against_baseline(evidence)
         # Itemsets are worth having without recommendations, so Apriori need only do as well as its champion did.
         self.has_learnt |= not self.run.dataset.target and not self._champion_had_a_lead()
@@ -110,7 +111,7 @@ class _Judge:
             debt=self.comparison.debt,
             champion_got=changes.newest.champion_got,
             streak_start=changes.streak_start,
-            explained=profiles.most_explained(evidence),
+            explained=leaks.most_explained(evidence),
         )
         return Verdict(
             passed=outcome == "promoted",

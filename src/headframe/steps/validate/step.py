@@ -32,6 +32,8 @@ from headframe.steps.validate.statistics import count, judge_statistics
 
 log = logging.getLogger(__name__)
 
+FAILED = "_failed"
+"""The folder that keeps the tables of stopped runs."""
 SHOWN = 10
 """How many failures an error message spells out."""
 USUAL_OF = 3
@@ -186,7 +188,7 @@ def _note_warnings(run: Run[Any], findings: list[Finding]) -> None:
 
 def _keep(run: Run[Any], tables: list[str]) -> Location:
     """Move the tables out of the run's scratch space, which is about to go."""
-    failed = run.home / "_failed"
+    failed = run.home / FAILED
     kept = failed / run.version
     kept.delete()
     for name in tables:
