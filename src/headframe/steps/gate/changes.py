@@ -3,6 +3,7 @@
 A fault and a real change look alike on their first day. Only time tells them apart, so both are held at first.
 """
 
+import math
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice, takewhile
@@ -15,7 +16,7 @@ from headframe.steps.gate import leaks, shifts
 from headframe.steps.gate.earlier import is_like_stopped_run
 from headframe.steps.gate.evidence import FEWEST_ROWS, Evidence
 from headframe.steps.gate.falls import PATIENCE, Fall, Falls
-from headframe.steps.gate.figures import Estimate
+from headframe.steps.gate.figures import UNKNOWN, Estimate
 from headframe.steps.gate.newest import Newest
 from headframe.steps.gate.recorded import Published
 from headframe.steps.gate.rules import beats_baseline
@@ -61,7 +62,9 @@ class Changes:
     @property
     def streak_start(self) -> Estimate:
         then = self._evidence.previous.reference if self._evidence.previous else None
-        return then.streak_start if then and self.streak > 1 else self.falls.level
+        if then and self.streak > 1 and not math.isnan(then.streak_start.value):
+            return then.streak_start
+        return self.falls.level if self._evidence.knows_newest_rows else UNKNOWN
 
     @cached_property
     def needed(self) -> int:
@@ -90,7 +93,7 @@ class Changes:
         # Fewer rows are no reason for the champion to fall.
         if not arrival.lasted or (arrival.stops == ["rows_lost"] and self.found.keys() & WORSE_TARGETS):
             return False
-        champion = evidence.champion and evidence.champion.version.name
+        champion = evidence.champion.version.name if evidence.champion else None
         return is_like_stopped_run(evidence.run, evidence.challenger, champion)
 
     @property

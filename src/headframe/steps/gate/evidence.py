@@ -143,6 +143,12 @@ class Evidence:
         """Whether `live` is known to be of rows that arrived after the champion was trained."""
         return self.live().rows >= FEWEST_ROWS and self._knows_champions_rows
 
+    @property
+    def knows_newest_rows(self) -> bool:
+        """Not if the source keeps the champion's rows but not the last run's: `newest` is then of many deliveries."""
+        keeps_rows = self._of(CHALLENGER, None, lambda cell: cell.status != NEW).rows > 0
+        return not (keeps_rows and self.previous) or PREVIOUS in self._recognised
+
     @cached_property
     def has_mostly_old_rows(self) -> bool:
         """As a growing source has, so that a model of it is slow to follow a change."""

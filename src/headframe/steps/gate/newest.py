@@ -1,5 +1,6 @@
 """The rows that have arrived since the last run: which model leads on them, and whether they are like that run's."""
 
+import math
 from functools import cached_property
 
 from headframe.steps.gate import shifts
@@ -19,6 +20,8 @@ class Newest:
         self.previous = evidence.newest(PREVIOUS)
         self.champion = evidence.newest(CHAMPION) if evidence.newest(CHAMPION).rows else evidence.watched()
         self.champion_got = scale.merit(self.champion)
+        self.champion_got_today = self.champion_got if evidence.knows_newest_rows else UNKNOWN
+        """The same if it is of one delivery, so that it can be compared with another run's."""
         self.tolerance = scale.tolerance(self.champion_got.value)
         self.gain = scale.gain(*evidence.paired_on_newest())
         """The challenger's, over the champion."""
@@ -57,6 +60,9 @@ class Newest:
         if changes & {"behaviour", "columns"} and not keeps_lead and scale.is_below(got, then.expected, *SUDDEN):
             return set()
         # Unless that model is far ahead, the champion must do as it did then.
-        low, high = sorted([self.champion_got, then.champion_got])
+        pair = self.champion_got_today, then.champion_got
+        if any(math.isnan(each.value) for each in pair):
+            pair = scale.merit(self._evidence.watched()), then.champion_got_live
+        low, high = sorted(pair)
         leads = self._previous_gain.exceeds(SUDDEN_TOLERANCES * scale.tolerance(high.value), SUDDEN_ERRORS)
         return changes if leads or not scale.is_below(low, high, *SUDDEN) else set()

@@ -36,7 +36,9 @@ class Reference:
     debt: float
     """The drops that it and earlier champions were allowed in the deciding metric, less their gains."""
     champion_got: Estimate
-    """On this run's new rows."""
+    """On the rows that arrived since the run before, if those are known."""
+    champion_got_live: Estimate
+    """On all the rows that were new to it."""
     streak_start: Estimate
     """How good a model could be in the first run that showed the current change."""
     explained: dict[str, float]

@@ -109,7 +109,8 @@ class _Judge:
             expected=changes.falls.expected,
             best=changes.falls.best(self.is_accepted),
             debt=self.comparison.debt,
-            champion_got=changes.newest.champion_got,
+            champion_got=changes.newest.champion_got_today,
+            champion_got_live=evidence.scale.merit(evidence.watched()),
             streak_start=changes.streak_start,
             explained=leaks.most_explained(evidence),
         )
