@@ -39,7 +39,7 @@ def rare(bench: Bench) -> None:
                 given.append([dict(row)["1"] for row in model.predict(features[fresh])["probabilities"].to_pylist()])
             boosting = HistGradientBoostingClassifier(random_state=0).fit(features[old], classes[old])
             given.append(boosting.predict_proba(features[fresh])[:, 1])
-            slopes = (LogisticRegression(C=1e6).fit(logit(p)[:, None], classes[fresh]).coef_[0, 0] for p in given)
+            slopes = (LogisticRegression(alpha=1e-6).fit(logit(p)[:, None], classes[fresh]).coef_[0, 0] for p in given)
             figures = [f"{roc_auc_score(classes[fresh], p):.3f}, {s:.2f}" for p, s in zip(given, slopes, strict=True)]
             rows.append([name, f"{share:.0%}", *figures])
     bench.table("AUC, and calibration slope", ["", "share", *algorithms, "boosting"], rows)
