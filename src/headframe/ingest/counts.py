@@ -86,6 +86,10 @@ class ValueCounts:
     has_codes: bool = False
     """Whether it holds digits that a number would not keep: with a leading zero, too many, or a phone number."""
 
+    @property
+    def shows_mark(self) -> bool:
+        return len(self.marked) >= MARKED_NUMBERS
+
     def add_numbers(self, numbers: pa.Array, texts: pa.Array | None, mark: str) -> None:
         counted = self.numbers
         # Of measurements it only matters that they take many values, which the first few usually show.
@@ -96,7 +100,7 @@ class ValueCounts:
             counted.total += len(numbers) - numbers.null_count
         else:
             counted.add(numbers)
-        if texts is None or len(self.marked) >= MARKED_NUMBERS:
+        if texts is None or self.shows_mark:
             return
         if not contains(texts, mark):
             self._look_for_codes(texts)

@@ -153,7 +153,7 @@ class Part:
         for span in self.ranges:
             reader = open_reader(span.file, spec.source, spec.layout, spec.values.decimal)
             account.ranges.append(RangeRows(self.index, span.file.location.uri))
-            for block, came, untyped in self._blocks(reader, span):
+            for block, came, untyped in self._blocks(reader, span, account):
                 if len((batch := self._converted(block, came, reader.layout, account)).came):
                     yield batch._replace(untyped=untyped)
             names = [*(reader.layout.names if reader.layout.has_header else []), *span.file.partition]
@@ -188,7 +188,9 @@ class Part:
         is_other = layout.format == "text" and own and own.delimiter != (first and first.delimiter)
         return bool(is_other and self.counted and not self.spec.source.decimal)
 
-    def _blocks(self, reader: Reader, span: FileRange) -> Iterable[tuple[Block, pa.RecordBatch, frozenset[str]]]:
+    def _blocks(
+        self, reader: Reader, span: FileRange, account: Account
+    ) -> Iterable[tuple[Block, pa.RecordBatch, frozenset[str]]]:
         """Each block with the table's names for its columns, the partition's among them."""
         if not reader.layout.names:
             return
@@ -211,6 +213,17 @@ class Part:
             for name, key in constants.items():
                 columns[name] = pa.repeat(pa.scalar(folders.get(key or ""), pa.string()), len(block.rows))
             yield block, pa.record_batch([columns[name] for name in names], names) if names else block.rows, untyped
+            if reader.layout.dialect and spec.values.decimal != "," and not self._is_apart(reader.layout):
+                reader.measurements = [own[name] for name in self._measurements(account) if name in own]
+
+    def _measurements(self, account: Account) -> set[str]:
+        """The columns of fractions whose text has nothing more to tell."""
+        outputs = self.spec.outputs.values()
+        spelt = {each.name for each in outputs if (each.kind, each.source_type) != ("numeric", "float")}
+        spelt |= {name for name in self.carried if self.spec.types.by_name.get(name) != pa.float64()}
+        return {
+            each.name for each in outputs if each.name in self.counted and account.counts[each.name].shows_mark
+        } - spelt
 
     def _name_in(self, reader: Reader, name: str) -> str | None:
         own, first = reader.layout.names, self.spec.layout.names

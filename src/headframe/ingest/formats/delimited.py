@@ -1,7 +1,8 @@
 """CSV and its relatives, parsed by Arrow a block at a time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -14,7 +15,7 @@ from headframe.ingest.formats.dialect import NO_ROW
 from headframe.ingest.formats.reader import Block, Fault, Layout, Reader, Wanted
 from headframe.ingest.formats.text import BOM, HEAD_BYTES, TextRange, count_lines, line_too_long, range_starts
 from headframe.ingest.limits import MAX_LINE_BYTES
-from headframe.ingest.values import as_text, in_one_piece
+from headframe.ingest.values import in_one_piece
 from headframe.schemas.errors import HeadframeError
 
 PROOF_ROWS = 10
@@ -35,6 +36,8 @@ class DelimitedReader(Reader):
         self._filler = b" \t\r\n\x1a" + self._delimiter
         last_above = layout.dialect.tidy(layout.preamble).rstrip().rpartition(b"\n")[2].strip()
         self._header = last_above if layout.has_header else b""
+        self._has_words = False
+        """Among the `measurements`, as `NA` may be."""
 
     def starts(self, offset: int) -> list[int]:
         return range_starts(self._text, offset)
@@ -70,11 +73,13 @@ class DelimitedReader(Reader):
 
     def _parse(self, block: bytes, wanted: Wanted, above: int) -> Block:
         """Only a block that holds more than plain rows is looked at line by line. `above` lines came before it."""
-        length = count_lines(block)
-        try:
-            rows = self._read(block, wanted)
-        except pa.ArrowInvalid:
-            rows = None
+        length, rows = count_lines(block), None
+        if self.measurements and not self._has_words:
+            with suppress(pa.ArrowInvalid):
+                rows = self._read(block, wanted, numbers=self.measurements)
+            self._has_words = rows is None
+        with suppress(pa.ArrowInvalid):
+            rows = self._read(block, wanted) if rows is None else rows
         if rows is not None and len(rows) == length and not self._may_hold_more(block, rows):
             return Block(rows, above + length, lambda: above + np.arange(1, length + 1))
         records, faults, skipped = self._records(block)
@@ -93,7 +98,9 @@ class DelimitedReader(Reader):
         faults = [fault._replace(line=above + fault.line) for fault in faults]
         return Block(rows, above + length, lambda: kept, faults, skipped)
 
-    def _read(self, block: bytes, wanted: Wanted, on_ragged: object = None) -> pa.RecordBatch:
+    def _read(
+        self, block: bytes, wanted: Wanted, on_ragged: object = None, numbers: Collection[str] = ()
+    ) -> pa.RecordBatch:
         if self._dialect.escape and b"\\" in block:
             # Arrow only takes the character after a backslash literally.
             block = re.sub(rb"(?s)\\(.)", lambda escaped: _ESCAPES.get(escaped[1], escaped[0]), block)
@@ -110,7 +117,7 @@ class DelimitedReader(Reader):
             ),
             pcsv.ConvertOptions(
                 check_utf8=not block.isascii(),
-                column_types=types,
+                column_types=types | dict.fromkeys(numbers, pa.float64()),
                 include_columns=list(types),
                 null_values=["", "\\N"],
                 strings_can_be_null=True,
@@ -125,7 +132,7 @@ class DelimitedReader(Reader):
         # One column shows far sooner than the whole block that the header is not repeated.
         name = rows.schema.names[-1]
         values = rows[name].dictionary if pa.types.is_dictionary(rows[name].type) else rows[name]
-        is_named = name.encode() in self._header
+        is_named = name.encode() in self._header and values.type == pa.string()
         if (
             self._header
             and (not is_named or pc.any(pc.match_substring(values, name)).as_py())
@@ -241,4 +248,4 @@ class _Unreadable(Exception):
 def _is_blank(values: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         return _is_blank(values.dictionary).take(values.indices).fill_null(True)
-    return pc.ascii_is_space(as_text(values)).fill_null(True)
+    return pc.ascii_is_space(values).fill_null(True) if values.type == pa.string() else values.is_null()

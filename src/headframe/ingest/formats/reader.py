@@ -1,7 +1,7 @@
 """What the reader of one file offers, whatever its format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, Self
@@ -77,6 +77,8 @@ class Reader(ABC):
     """The types that the file itself states. A dictionary type states that the values are categories."""
     is_sparse = False
     """Whether any column may be asked for, and is null where the file lacks it. Reading may add to `layout.names`."""
+    measurements: Collection[str] = ()
+    """Columns of text that later blocks may give as float64, which is quicker, since their spelling is known."""
 
     @abstractmethod
     def starts(self, offset: int) -> list[int]:
