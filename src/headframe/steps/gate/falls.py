@@ -19,8 +19,6 @@ SUDDEN_IF_MOVED, SUDDEN_IN_SEGMENT = (1.5, 1.5), (5, 4)
 SLIDE_ERRORS = 2.8
 PATIENCE = 5
 """The runs for which a change must last where a fault is likely."""
-RELEARNT = 0.7
-"""Of the champion's fall. Where a column has turned to noise, a new model makes up about half."""
 TRAINING_DOUBT = 0.05
 """The standard error that a figure of training rows gains as a guess at new ones, as a share of it."""
 
@@ -124,7 +122,8 @@ class Falls:
     @property
     def level(self) -> Estimate:
         """How good today's data lets a model be. Where the challenger is no better, the champion shows it best."""
-        return self.expected if self._is_ahead or not self.sudden else self._newest.champion_got
+        is_catching_up = self._evidence.has_mostly_old_rows and self._newest.leads_by(0)
+        return self.expected if self._is_ahead or is_catching_up or not self.sudden else self._newest.champion_got
 
     def best(self, is_accepted: bool) -> Estimate:
         """The level from which a slide is measured, should the challenger become champion."""
@@ -165,14 +164,14 @@ class Falls:
 
     @property
     def is_relearnt(self) -> bool:
-        """Whether the challenger makes up most of the champion's fall, and not because the classes were swapped."""
+        """Whether the challenger is as good as the champion was, and not because the classes were swapped."""
         if not (self._reference and self._newest.previous.rows):
             return False
         scale, before = self._scale, self._reference.expected.value
         baseline = scale.value(self._evidence.watched(), "baseline_")
         is_inverted = not scale.is_error and baseline - self._newest.champion_got.value > (before - baseline) / 2
-        allowed = max(scale.tolerance(before), (1 - RELEARNT) * (before - self._newest.champion_got.value))
-        return before - self.expected.value < allowed and not is_inverted
+        # Making up most is no proof: other columns may stand in for one that has turned to noise.
+        return before - self.expected.value < scale.tolerance(before) and not is_inverted
 
     @property
     def _is_made_up(self) -> bool:

@@ -1,6 +1,5 @@
 """The rows that have arrived since the last run: which model leads on them, and whether they are like that run's."""
 
-import math
 from functools import cached_property
 
 from headframe.steps.gate import shifts
@@ -61,7 +60,7 @@ class Newest:
             return set()
         # Unless that model is far ahead, the champion must do as it did then.
         pair = self.champion_got_today, then.champion_got
-        if any(math.isnan(each.value) for each in pair):
+        if not self._evidence.knows_newest_rows:
             pair = scale.merit(self._evidence.watched()), then.champion_got_live
         low, high = sorted(pair)
         leads = self._previous_gain.exceeds(SUDDEN_TOLERANCES * scale.tolerance(high.value), SUDDEN_ERRORS)
