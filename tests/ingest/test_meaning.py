@@ -350,3 +350,18 @@ def test_rows_whose_basket_is_null_are_rejected(tmp_path):
     source = {"target": None, "basket": "order", "item": "sku"}
     with pytest.raises(HeadframeError, match=r"Rejected 2 .*\n.*line 3, column 'order': 'NULL' is missing"):
         staged(tmp_path, "order,sku\n1,tea\nNULL,jam\nNULL,rye\n", **APRIORI, source=source)
+
+
+@pytest.mark.parametrize("odd", ["NA", "", " 7.5 ", "$3.25", "nan", "inf", "oops", "1e3", "x"])
+def test_a_measurement_is_read_alike_in_the_first_block_and_the_last(tmp_path, monkeypatch, odd):
+    """The word `x` makes its row a repeat of the header."""
+    monkeypatch.setattr("headframe.ingest.formats.text.BLOCK_BYTES", 2048)
+    rows, unusual = [[row % 2, row + 0.25] for row in range(2000)], ["y" if odd == "x" else 1, odd]
+
+    def read(name, rows):
+        outcome = staged(tmp_path / name, text([["y", "x"], *rows]), source={"target": "y", "max_rejected": 1})
+        return sorted(map(str, outcome.values["x"])), outcome.staged.rows_rejected
+
+    found = read("last", [*rows, unusual, [0, 0.5]])
+    assert found == read("first", [[0, 0.5], unusual, *rows])
+    assert found[1] == (odd in ("inf", "oops"))
