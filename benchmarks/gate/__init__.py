@@ -11,7 +11,7 @@ def bad_weeks(bench: Bench) -> None:
     """Thirty-day histories of faults and real change, under the gate and under other policies."""
     from benchmarks.gate.histories import SETS
 
-    examine(bench, "final", range(bench.scaled(len(SETS["final"].jobs))))
+    examine(bench, "final", SETS["final"].numbers(bench.scaled(len(SETS["final"].jobs))))
 
 
 def examine(bench: Bench, set_name: str, numbers: Iterable[int], every_day: bool = False) -> None:

@@ -21,7 +21,8 @@ def main() -> None:
     logging.getLogger("headframe").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench("usual", Path(scratch), Path(scratch))
-        examine(bench, options.set, options.numbers or range(len(SETS[options.set].jobs)), options.days)
+        chosen = SETS[options.set]
+        examine(bench, options.set, options.numbers or chosen.numbers(len(chosen.jobs)), options.days)
     if options.json:
         options.json.write_text(json.dumps(bench.records, indent=1))
 

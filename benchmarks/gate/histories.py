@@ -56,6 +56,11 @@ class Set:
     baskets: tuple[str, ...]
     jobs: tuple[Job, ...]
     """A history each. More histories go round again, with new seeds."""
+    first: int = 0
+    """The number of the first history that has had no part in tuning."""
+
+    def numbers(self, count: int) -> range:
+        return range(self.first, self.first + count)
 
 
 _SMALL = (
@@ -79,7 +84,7 @@ _LARGE = (
 )
 SETS = {
     "tuning": Set(1, ("linear", "bent"), ("bundles",), (*_SMALL, Job("curve", 100_000), Job("cpbpnn", 30_000, RARE))),
-    "final": Set(2, ("skewed", "stepped", "correlated"), ("aisles", "chains"), 2 * _SMALL + _LARGE),
+    "final": Set(2, ("skewed", "stepped", "correlated"), ("aisles", "chains"), 2 * _SMALL + _LARGE, first=50),
 }
 
 
