@@ -5,12 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks.classifiers import peer_accuracy, percent, run_here, staged_rows
+from benchmarks.classifiers import peer_accuracy, percent, run_here
 from benchmarks.harness import Bench, agree, best_of_three
-from benchmarks.inputs import poker_file, public_source
+from benchmarks.inputs import POKER_ROWS, poker_file, public_source
 from benchmarks.problems import PROBLEMS, generated_source
 
-POKER_ROWS = 946_799
 WIDE_ROWS = 200_000
 PAPER = {"labels": 3, "select": False}
 TRAINING = ("domains", "select", "build", "weigh")
@@ -19,8 +18,6 @@ NAIVE_SAMPLE = 2_000
 TABLES = ["Poker 0 v 1", "Covtype 2 v 1", "Census", "Fars", "magic", "shuttle", "pendigits", "adult", "KDD Cup"]
 OTHER_TABLES = ["letter", "covertype", "poker, 25,010", "delta elevators"]
 SMALL_TABLES = ["iris", "wine", "breast cancer", "Cleveland", "hepatitis", "Pima"]
-TWO_CLASSES = {"Covtype 2 v 1": ["1", "2"], "Fars": ["Fatal_Injury", "No_Injury"]}
-"""The paper's tasks keep these classes only."""
 
 
 def poker_pairs(bench: Bench) -> Path:
@@ -90,7 +87,7 @@ def accuracy(bench: Bench) -> None:
     }
     rows = []
     for name in TABLES:
-        job = {"algorithm": "chi", "source": _paper_source(bench, name), "splits": 8}
+        job = {"algorithm": "chi", "source": public_source(bench, name), "splits": 8}
         found = [run_here(bench, {**job, "params": params}).metrics for params in settings.values()]
         peer = peer_accuracy(bench, job, HistGradientBoostingClassifier(random_state=0), prepare=lambda model: model)
         percents = [found[0]["majority_share"], *(metrics["accuracy"] for metrics in found), peer]
@@ -124,18 +121,6 @@ def _beside_boosting(bench: Bench, sources: dict[str, dict[str, Any]]) -> None:
         peer = peer_accuracy(bench, job, HistGradientBoostingClassifier(random_state=0))
         rows.append([name, percent([ours["accuracy"]]), percent([peer]), ours["rules"], int(ours["columns"])])
     bench.table("Accuracy, %", ["", "defaults", "boosting", "rules", "columns"], rows)
-
-
-def _paper_source(bench: Bench, name: str) -> dict[str, Any]:
-    if name == "Poker 0 v 1":
-        return {"path": poker_pairs(bench), "target": "hand"}
-    source, path = public_source(bench, name), bench.scratch / f"{name}.parquet"
-    if name not in TWO_CLASSES:
-        return source
-    features, classes, _ = staged_rows({"algorithm": "chi", "source": source}, bench.scratch / "peer")
-    table = features.assign(target=classes)
-    table[table["target"].isin(TWO_CLASSES[name])].to_parquet(path, index=False)
-    return {"path": path, "target": "target"}
 
 
 def _read(path: str) -> tuple[Any, Any]:

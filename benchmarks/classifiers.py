@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import Bench, Result, agree, best_of_three, finished
-from benchmarks.inputs import poker_file
+from benchmarks.inputs import poker_file, staged_rows
 from benchmarks.problems import PROBLEMS
 
 RARE_PROBLEMS = ["Friedman 1", "clusters, 10 of 30 columns", "moons"]
@@ -55,25 +55,6 @@ def run_here(bench: Bench, job: dict[str, Any]) -> Any:
     import headframe
 
     return headframe.run({"name": "bench", **job}, store=tempfile.mkdtemp(dir=bench.scratch))
-
-
-def staged_rows(job: dict[str, Any], store: Path | str) -> tuple[Any, Any, Any]:
-    """The job's features as a data frame, its classes, and the fold that tests each row (negative for none)."""
-    from datetime import UTC, datetime
-
-    import pyarrow as pa
-
-    from headframe.core.splits import FOLD
-    from headframe.jobs import load_job
-    from headframe.pipeline import open_run
-    from headframe.steps import new_version
-    from headframe.steps.stage import stage
-
-    run = open_run(load_job({"name": "peer", **job}), new_version(), store, "local", datetime.now(UTC))
-    stage(run)
-    names = [column.name for column in (*run.dataset.features, run.dataset.target)]
-    frame = pa.Table.from_batches(batch for split in run.dataset.splits for batch in split.batches(names)).to_pandas()
-    return frame[names[:-1]], frame[names[-1]].astype(str).to_numpy(), frame[FOLD].to_numpy()
 
 
 def scaled(estimator: Any) -> Any:
