@@ -78,8 +78,13 @@ class Calibration:
         np.log(logits, out=logits)
         logits *= np.float32(self.scale)
         logits += self.offsets.astype(np.float32)[:, None]
-        logits -= logits.max(axis=0)
-        return _normalised(np.exp(logits, out=logits))
+        return softmax(logits)
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Probabilities as float32 (rows, classes), from float32 scores (classes, rows)."""
+    odds = scores - scores.max(axis=0)
+    return _normalised(np.exp(odds, out=odds))
 
 
 def rows_wanted(classes: int) -> int:

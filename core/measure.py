@@ -13,6 +13,9 @@ from headframe.core.splits import Split
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.schemas.metrics import Part
 
+PARTS = "parts"
+"""In a tally, what the keys of `Model.tally_parts` are paired with."""
+
 
 class Subset(NamedTuple):
     """A model's training or test rows: all, or the segment with one value in a staged column of categories."""
@@ -42,11 +45,28 @@ class Measure(ArrayJob[Plan]):
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
         models, fits, subsets, columns = self.config
         totals: dict[int, Tally] = defaultdict(dict)
+        described = _described(subsets, len(models) - 1)
         for batch in split.batches(columns):
             for index, subset in enumerate(subsets):
                 if rows := fits[subset.model].rows(subset.segment_of(batch), subset.part):
-                    totals[index] = add_tallies([totals[index], models[subset.model].tally(rows)])
+                    model = models[subset.model]
+                    parts = map(model.tally_parts, model.slices(rows)) if subset == described else ()
+                    named = ({(PARTS, key): amount for key, amount in tally.items()} for tally in parts)
+                    totals[index] = add_tallies([totals[index], model.tally(rows), *named])
         yield from totals.items()
 
     def reducer(self, index: int, tallies: Iterable[Tally]) -> Iterator[Pair]:
         yield index, add_tallies(tallies)
+
+
+def _described(subsets: list[Subset], published: int) -> Subset:
+    """The rows on which the published model's parts are measured: its test rows, if it has any."""
+    return Subset(published, "test" if Subset(published, "test") in subsets else "train")
+
+
+def with_parts(model: Model, tallies: list[tuple[Subset, Tally]]) -> Model:
+    """The published model, with its parts' figures from the job's results."""
+    for subset, tally in tallies:
+        if parts := {key[1]: each for key, each in tally.items() if isinstance(key, tuple) and key[0] == PARTS}:
+            return model.with_parts(parts, subset.part)
+    return model

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from headframe.core.dataset import Column
 from headframe.core.splits import BATCH_ROWS
-from headframe.schemas.metrics import Metric
+from headframe.schemas.metrics import Metric, Part
 
 Tally = dict[Hashable, Any]
 """Counts and sums (numbers or arrays) under keys that the codec carries. Tallies merge by adding."""
@@ -56,6 +56,14 @@ class Model(ABC):
     @abstractmethod
     def metrics(self, tally: Tally) -> list[Metric]:
         """From the sum of tallies. Cross-validation also sums the tallies of different folds' models."""
+
+    def tally_parts(self, rows: pa.RecordBatch) -> Tally:
+        """How the model's parts, such as its rules, do on staged rows. Only the published model is asked."""
+        return {}
+
+    def with_parts(self, tally: Tally, part: Part) -> Self:
+        """The model with its parts' figures in its tables, from the sum of `tally_parts`."""
+        return self
 
     def advice(self, metrics: list[Metric]) -> list[str]:
         """What the user should know, going by the metrics of the evaluation rows."""

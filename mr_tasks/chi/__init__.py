@@ -8,14 +8,13 @@ from headframe.mr_tasks.chi.params import ChiParams
 if TYPE_CHECKING:
     from headframe.core.model import Model
 
+FIT_PASSES = 6
+
 
 def _load() -> Implementation:
     from headframe.mr_tasks.chi import phases, picture
 
-    return Implementation(
-        {"domains": phases.domains, "select": phases.select, "build": phases.build, "weigh": phases.weigh},
-        picture.picture,
-    )
+    return Implementation({phase.name: getattr(phases, phase.name) for phase in ALGORITHM.phases}, picture.picture)
 
 
 def _load_model() -> type[Model]:
@@ -29,10 +28,25 @@ ALGORITHM = Algorithm(
     params=ChiParams,
     learns="classes",
     phases=(
-        Phase("domains", "Divide each column's range or categories into labels."),
-        Phase("select", "Choose columns and their labels on validation rows.", when=lambda job: job.params.select),
-        Phase("build", "Build a rule base per split, and fuse them."),
-        Phase("weigh", "Weigh every rule on all rows.", when=lambda job: job.params.fusion == "exact"),
+        Phase("domains", "Find the classes, and each column's range or categories."),
+        Phase("search", "Compact: search a sample for short rules.", when=lambda job: job.params.tries_compact),
+        Phase(
+            "select",
+            "Grid: choose columns and their labels on validation rows.",
+            when=lambda job: job.params.tries_grid and job.params.select,
+        ),
+        Phase("build", "Grid: build a rule base per split, and fuse them.", when=lambda job: job.params.tries_grid),
+        Phase(
+            "weigh",
+            "Grid: weigh every rule on all rows.",
+            when=lambda job: job.params.tries_grid and job.params.fusion == "exact",
+        ),
+        Phase(
+            "fit",
+            "Compact: fit the rules' weights together, on all rows.",
+            when=lambda job: job.params.tries_compact,
+            max_iterations=FIT_PASSES,
+        ),
     ),
     load=_load,
     load_model=_load_model,

@@ -1,91 +1,88 @@
-"""The paper's knowledge base: partitions and rules."""
+"""What both rule bases share: the table of rules, and each rule's figures on measured rows."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from headframe.core.classifier import Classifier, Decisions, read_classes
-from headframe.core.dataset import Column
-from headframe.core.model import TableReader
-from headframe.mr_tasks.chi import tables
-from headframe.mr_tasks.chi.params import Reasoning
-from headframe.mr_tasks.chi.partitions import NO_LABEL, Partition, ordered_labels, positions_of
-from headframe.mr_tasks.chi.rules import Inference, Rules, infer
-from headframe.mr_tasks.chi.trie import NONE
-from headframe.schemas.metrics import Metric
+from headframe.core.classifier import Classifier, read_classes
+from headframe.core.model import TableReader, Tally
+from headframe.schemas.metrics import Part
+
+RULES = pa.schema(
+    [
+        ("rule", pa.int64()),
+        ("antecedents", pa.list_(pa.struct([("column", pa.string()), ("label", pa.string())]))),
+        ("label_ids", pa.list_(pa.int32())),
+        ("consequent", pa.string()),
+        ("weight", pa.float64()),
+        ("support", pa.int64()),
+        ("text", pa.string()),
+    ]
+)
+LABELS = pa.schema(
+    [
+        ("column", pa.string()),
+        ("kind", pa.string()),
+        ("source_type", pa.string()),
+        ("label_id", pa.int32()),
+        ("label", pa.string()),
+        ("core_low", pa.float64()),
+        ("core_high", pa.float64()),
+        ("categories", pa.list_(pa.string())),
+    ]
+)
+FIGURES = pa.schema({**dict.fromkeys(("coverage", "precision", "lift"), pa.float64()), "measured_on": pa.string()})
 
 
 @dataclass(frozen=True)
 class ChiModel(Classifier):
     class_rows: list[int]
-    partitions: list[Partition]
-    rules: Rules
-    reasoning: Reasoning
+    figures: pa.Table | None = field(default=None, kw_only=True)
+    """A row of `FIGURES` for each rule, once the model has been measured."""
 
     @property
-    def inputs(self) -> list[Column]:
-        return [partition.column for partition in self.partitions]
+    @abstractmethod
+    def consequents(self) -> np.ndarray:
+        """Each rule's class."""
 
-    def decide(self, rows: pa.RecordBatch) -> Decisions:
-        positions = positions_of(rows, self.partitions)
-        if self.rules:
-            winner, score, covered, strengths, _ = self.infer(positions)
-            classes = self.rules.consequents[winner]
-        else:
-            winner, score, covered = np.full(len(rows), NONE), np.zeros(len(rows)), np.zeros(len(rows), bool)
-            strengths = np.repeat(self._priors[:, None], len(rows), axis=1)
-            classes = np.full(len(rows), np.argmax(self.class_rows))
-        probabilities, unseen = self.calibration.probabilities(strengths), (positions == NO_LABEL).any(axis=0)
-        detail = {"rule": winner, "score": score, "positions": positions}
-        return Decisions(classes, strengths, probabilities, covered, unseen, detail)
+    @abstractmethod
+    def matched(self, rows: pa.RecordBatch, truth: np.ndarray) -> np.ndarray:
+        """(2, rules): each rule's matches summed over the rows, and over those of its own class."""
 
-    def overrule(self, decisions: Decisions, classes: np.ndarray) -> Decisions:
-        """A row whose class has changed cites the strongest rule of its new class, if it fires any."""
-        rule, score, positions = (decisions.detail[name] for name in ("rule", "score", "positions"))
-        changed = classes != decisions.classes
-        rule, score = np.where(changed, NONE, rule), np.where(changed, 0, score)
-        for label in np.intersect1d(classes[changed], self.rules.consequents):
-            rows, own = np.flatnonzero(changed & (classes == label)), np.flatnonzero(self.rules.consequents == label)
-            found = replace(self, rules=self.rules.take(own), reasoning="winner").infer(positions.take(rows, axis=1), 0)
-            rule[rows], score[rows] = np.where(found.winner == NONE, NONE, own[found.winner]), found.score
-        return replace(decisions, classes=classes, detail={"rule": rule, "score": score})
+    def tally_parts(self, rows: pa.RecordBatch) -> Tally:
+        truth = self.truth(rows)
+        by_class = np.bincount(truth[truth >= 0], minlength=len(self.classes))
+        return {"matched": self.matched(rows, truth), "class_rows": by_class, "rows": len(rows)}
 
-    def infer(self, positions: np.ndarray, nearest_rows: int | None = None) -> Inference:
-        return infer(self.rules, positions, ordered_labels(self.partitions), self.reasoning, self._priors, nearest_rows)
+    def with_parts(self, tally: Tally, part: Part) -> Self:
+        (matched, own), shares = tally["matched"], tally["class_rows"][self.consequents] / tally["rows"]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            figures = [matched / tally["rows"], own / matched, own / matched / shares]
+        columns = [pa.array(each.round(6), from_pandas=True) for each in figures]
+        return replace(self, figures=pa.table([*columns, pa.repeat(part, len(matched))], schema=FIGURES))
 
-    @property
-    def _priors(self) -> np.ndarray:
-        """The classes' shares of the weighted training rows."""
-        return self.class_rows * self.decision.weights / (self.class_rows @ self.decision.weights)
+    def rules_with_figures(self, rules: pa.Table, **shared: str) -> pa.Table:
+        """The table of `RULES`, with columns that are the same in every row, and with `FIGURES`."""
+        for name, value in shared.items():
+            rules = rules.append_column(name, pa.repeat(value, len(rules)))
+        for column in FIGURES:
+            values = pa.nulls(len(rules), column.type) if self.figures is None else self.figures[column.name]
+            rules = rules.append_column(column, values)
+        return rules
 
-    def explain(self, decisions: Decisions) -> dict[str, pa.Array]:
-        rule = pa.array(decisions.detail["rule"], mask=decisions.detail["rule"] == NONE)
-        fired = rule.dictionary_encode()
-        cited = self.rules.take(fired.dictionary.to_numpy())
-        text = tables.sentences(cited, self.partitions, self.target, self.classes).take(fired.indices)
-        return {"rule": rule, "rule_text": text, "score": pa.array(decisions.detail["score"])}
-
-    def summary(self) -> list[Metric]:
-        return [Metric("rules", len(self.rules)), Metric("columns", len(self.partitions))]
-
-    def to_tables(self) -> dict[str, pa.Table]:
-        rules = tables.rules_table(self.rules, self.partitions, self.target, self.classes)
-        return {
-            "rules": rules.append_column("reasoning", pa.repeat(self.reasoning, len(rules))),
-            "labels": tables.labels_table(self.partitions),
-            "classes": self.classes_table().append_column("rows", pa.array(self.class_rows)),
-        }
+    def classes_table(self) -> pa.Table:
+        return super().classes_table().append_column("rows", pa.array(self.class_rows))
 
     @classmethod
-    def from_tables(cls, read: TableReader) -> Self:
-        class_table, rule_table = read("classes"), read("rules")
-        fields, partitions = read_classes(class_table), tables.read_partitions(read("labels"))
-        return cls(
-            **fields,
-            class_rows=class_table["rows"].to_pylist(),
-            partitions=partitions,
-            rules=tables.read_rules(rule_table, len(partitions), fields["classes"]),
-            reasoning=tables.read_reasoning(rule_table),
-        )
+    def from_tables(cls, read: TableReader) -> Any:
+        """Of whichever rule base the tables hold."""
+        from headframe.mr_tasks.chi.compact.model import CompactModel
+        from headframe.mr_tasks.chi.grid.model import GridModel
+
+        classes, rules = read("classes"), read("rules")
+        figures = rules.select(FIGURES.names) if "lift" in rules.column_names else None
+        shared = {**read_classes(classes), "class_rows": classes["rows"].to_pylist(), "figures": figures}
+        return (CompactModel if "bias" in classes.column_names else GridModel).read(shared, rules, read)

@@ -1,80 +1,98 @@
-"""The sample of training rows on which `select` works.
+"""The samples of training rows on which `search` and `select` work.
 
 A hash of its values and its validation draw decides whether a row is in, however the rows are split.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from headframe.core.arrays import codes, numbers
-from headframe.core.dataset import Column
+from headframe.core.dataset import Column, Fit
 from headframe.core.hashing import hash_rows
 from headframe.core.profiles import Profiles
-from headframe.core.splits import validation_draws
+from headframe.core.splits import DRAW, Split, validation_draws
 
-MAX_ROWS = 120_000
 MAX_VALUES = 6_000_000
 MIN_DISTINCT = 2_000
 """Kept whatever the share: a few rows repeated a million times might otherwise all be left out."""
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     hashes: np.ndarray
-    """Of the distinct rows, ascending."""
     copies: np.ndarray
     values: np.ndarray
     """(columns + 1, distinct rows): numbers, or the codes of categories; then the validation draws."""
 
-    def thinned(self, share: float) -> Self:
-        """Merge equal rows, and keep those whose hashes are in the lowest `share`."""
-        hashes, firsts, groups = np.unique(self.hashes, return_index=True, return_inverse=True)
-        kept = max(MIN_DISTINCT, int(np.count_nonzero(hashes <= share * 2.0**64)))
-        copies = np.bincount(groups, self.copies).astype(np.int64)
-        return type(self)(hashes[:kept], copies[:kept], self.values[:, firsts[:kept]])
 
-    def rows(self, columns: list[Column], profiles: Profiles, seed: int) -> tuple[pa.RecordBatch, np.ndarray]:
+@dataclass(frozen=True)
+class Sampling:
+    fit: Fit
+    columns: list[Column]
+    """The target is last."""
+    categories: dict[str, pa.Array]
+    shares: np.ndarray
+    """Of each class's rows, among those that are read."""
+    size: int
+    seed: int
+
+    @classmethod
+    def of(cls, fit: Fit, columns: list[Column], profiles: Profiles, shares: np.ndarray, size: int, seed: int) -> Self:
+        named = (column.name for column in columns if column.kind != "numeric")
+        categories = {name: pa.array(profiles[name].categories, pa.string()) for name in named}
+        return cls(fit, columns, categories, shares, size, seed)
+
+    def draw(self, split: Split) -> Sample:
+        return self.pool(map(self._draw, split.batches([*(column.name for column in self.columns), DRAW])))
+
+    def pool(self, samples: Iterable[Sample]) -> Sample:
+        held: list[Sample] = []
+        for sample in samples:
+            held.append(sample)
+            if sum(len(each.hashes) for each in held[1:]) > self.size:
+                held = [self._merged(held)]
+        return self._merged(held)
+
+    def rows(self, sample: Sample) -> tuple[pa.RecordBatch, np.ndarray]:
         """Shuffled rows in their staged types, and their draws. Repeats are scaled down to keep within `size`."""
-        scale = min(1.0, size(len(columns)) / self.copies.sum())
-        repeated = np.repeat(np.arange(len(self.copies)), np.ceil(self.copies * scale).astype(np.int64))
-        order = np.random.default_rng(seed).permutation(repeated)
-        arrays = {}
-        for column, values in zip(columns, self.values[:-1].take(order, axis=1), strict=True):
-            if column.kind == "numeric":
-                arrays[column.name] = pa.array(values)
-            else:
-                categories = pa.array(profiles[column.name].categories, pa.string())
-                arrays[column.name] = pa.DictionaryArray.from_arrays(values.astype(np.int32), categories, values < 0)
-        return pa.record_batch(arrays), self.values[-1, order]
+        scale = min(1.0, self.size / sample.copies.sum())
+        repeated = np.repeat(np.arange(len(sample.copies)), np.ceil(sample.copies * scale).astype(np.int64))
+        *columns, draws = sample.values.take(np.random.default_rng(self.seed).permutation(repeated), axis=1)
+        arrays = {
+            column.name: pa.array(values)
+            if column.kind == "numeric"
+            else pa.DictionaryArray.from_arrays(values.astype(np.int32), self.categories[column.name], values < 0)
+            for column, values in zip(self.columns, columns, strict=True)
+        }
+        return pa.record_batch(arrays), draws
 
+    def _draw(self, batch: pa.RecordBatch) -> Sample:
+        trained, target = np.flatnonzero(self.fit.mask(batch)), self.columns[-1].name
+        hashes = hash_rows(batch.select([*(column.name for column in self.columns), DRAW]).columns, self.seed)[trained]
+        classes = codes(batch.column(target), self.categories[target])[trained]
+        kept, copies = self._thinned(hashes, np.ones(len(hashes)), classes)
+        rows = batch.take(trained[kept])
+        values = [
+            numbers(rows.column(name))
+            if name not in self.categories
+            else codes(rows.column(name), self.categories[name])
+            for name in (column.name for column in self.columns)
+        ]
+        return Sample(hashes[kept], copies, np.array([*values, validation_draws(rows)]))
 
-def size(columns: int) -> int:
-    return min(MAX_ROWS, MAX_VALUES // columns)
+    def _merged(self, samples: list[Sample]) -> Sample:
+        hashes, copies, values = (np.concatenate(part, axis=-1) for part in zip(*samples, strict=True))
+        kept, copies = self._thinned(hashes, copies, values[-2].astype(np.int64))
+        return Sample(hashes[kept], copies, values.take(kept, axis=1))
 
-
-def draw(rows: pa.RecordBatch, columns: list[Column], profiles: Profiles, seed: int, share: float) -> Sample:
-    values = np.empty((len(columns) + 1, rows.num_rows))
-    for index, column in enumerate(columns):
-        staged = rows.column(column.name)
-        if column.kind == "numeric":
-            values[index] = numbers(staged)
-        else:
-            values[index] = codes(staged, pa.array(profiles[column.name].categories, pa.string()))
-    values[-1] = validation_draws(rows)
-    return Sample(hash_rows([*map(pa.array, values)], seed), np.ones(len(rows), np.int64), values).thinned(share)
-
-
-def pool(samples: Iterable[Sample], share: float) -> Sample:
-    remaining = iter(samples)
-    total = next(remaining)
-    for sample in remaining:
-        total = Sample(
-            np.concatenate([total.hashes, sample.hashes]),
-            np.concatenate([total.copies, sample.copies]),
-            np.concatenate([total.values, sample.values], axis=1),
-        ).thinned(share)
-    return total
+    def _thinned(self, hashes: np.ndarray, copies: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where the rows to keep first occur, in the order of their hashes, and their copies."""
+        distinct, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
+        ranks = distinct * 2.0**-64 / self.shares[classes[firsts]]
+        kept = ranks <= (
+            max(1, np.partition(ranks, MIN_DISTINCT)[MIN_DISTINCT]) if len(ranks) > MIN_DISTINCT else np.inf
+        )
+        return firsts[kept], np.bincount(groups, copies)[kept].astype(np.int64)

@@ -193,7 +193,7 @@ def test_of_a_huge_table_selection_reads_some_splits(tmp_path, monkeypatch):
 
 def test_where_rules_would_pass_the_limit_only_some_rows_propose_them(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("headframe.mr_tasks.chi.sample.MAX_ROWS", 2000)
-    monkeypatch.setattr("headframe.mr_tasks.chi.rules.MAX_CONDITIONS", 60_000)
+    monkeypatch.setattr("headframe.mr_tasks.chi.grid.rules.MAX_CONDITIONS", 60_000)
     random = np.random.default_rng(0)
     classes = random.integers(4, size=30_000)
     features = random.normal(size=(4, 10))[classes] + random.normal(size=(30_000, 10))

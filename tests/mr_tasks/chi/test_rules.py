@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from headframe import HeadframeError
 from headframe.core.dataset import Column
-from headframe.mr_tasks.chi import proposers, rules
-from headframe.mr_tasks.chi.partitions import CategorySets, FuzzySets, best_labels, triangles
-from headframe.mr_tasks.chi.rules import Rules
+from headframe.mr_tasks.chi.grid import proposers, rules
+from headframe.mr_tasks.chi.grid.partitions import CategorySets, FuzzySets, best_labels, triangles
+from headframe.mr_tasks.chi.grid.rules import Rules
 from tests.mr_tasks.chi import paper
 
 X = Column("x", "numeric")

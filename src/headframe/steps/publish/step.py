@@ -4,9 +4,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from headframe.core.measure import with_parts
 from headframe.core.run import MODELS, Run
 from headframe.registry.catalog import Registry
 from headframe.report import render
+from headframe.steps.evaluate import TALLIES
 from headframe.steps.publish.manifest import write_manifest
 
 
@@ -17,7 +19,7 @@ def publish(run: Run[Any]) -> None:
     if folder.exists():
         return
     *tested, model = run.load(MODELS)
-    tables = model.to_tables()
+    tables = with_parts(model, run.load(TALLIES)).to_tables()
     tested_tables = tested[0].to_tables() if tested and not run.job.evaluate.folds else {}
     write_manifest(run, _add_tables(run, "model", tables), _add_tables(run, "tested_model", tested_tables))
     (run.draft / "report.html").write_bytes(render(run, model, tables, registry.versions()).encode())

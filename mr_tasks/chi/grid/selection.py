@@ -10,11 +10,11 @@ import numpy as np
 
 from headframe.core.dataset import Column
 from headframe.core.profiles import Profiles
-from headframe.mr_tasks.chi.cross_validation import CrossValidation, Trial
+from headframe.mr_tasks.chi.grid.cross_validation import CrossValidation, Trial
+from headframe.mr_tasks.chi.grid.partitions import FuzzySets, Partition, best_labels, even_partition
+from headframe.mr_tasks.chi.grid.proposals import FOLDED_COUNTS, propose
+from headframe.mr_tasks.chi.grid.screening import Cells
 from headframe.mr_tasks.chi.params import PAPER_LABELS, ChiParams, Reasoning
-from headframe.mr_tasks.chi.partitions import FuzzySets, Partition, best_labels, even_partition
-from headframe.mr_tasks.chi.proposals import FOLDED_COUNTS, propose
-from headframe.mr_tasks.chi.screening import Cells
 
 SCREENING_ROWS = 40_000
 MAX_COLUMNS = 20
@@ -25,8 +25,6 @@ EVEN_LABELS = (3, 5, 7, 10)
 WHOLE_TABLE_LABELS = (3, 5, 7)
 NO_SIGNAL = 1e-3
 """Screening gains up to this, in nats a row, count as none."""
-WORK_BUDGET = 1e9
-"""In steps through the trie, some seconds' worth. A budget in seconds would make the model depend on the machine."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +43,18 @@ Choice = tuple[Option, ...]
 
 class Search:
     def __init__(
-        self, features: list[Column], profiles: Profiles, folds: CrossValidation, params: ChiParams, pool: Executor
+        self,
+        features: list[Column],
+        profiles: Profiles,
+        folds: CrossValidation,
+        params: ChiParams,
+        pool: Executor,
+        budget: float,
     ) -> None:
         self._features, self._profiles, self._folds, self._params = features, profiles, folds, params
         self._trials: dict[frozenset[Option], Trial] = {}
         self._evens: dict[tuple[Column, int], Option] = {}
-        self._work, self._pool = 0.0, pool
+        self._work, self._budget, self._pool = 0.0, budget, pool
         self._options = dict(pool.map(self._propose, self._features))
         self._gains_alone = self._gains((), [option for options in self._options.values() for option in options])
 
@@ -64,7 +68,7 @@ class Search:
     def _grow(self) -> Choice:
         """Add a column at a time, until several in a row have not helped."""
         path = [self._best_of(self._first_choices())]
-        while len(path[-1]) < min(MAX_COLUMNS, len(self._features)) and self._work < WORK_BUDGET / 2:
+        while len(path[-1]) < min(MAX_COLUMNS, len(self._features)) and self._work < self._budget / 2:
             path.append(self._best_of(self._extensions(path[-1], self._unused(path[-1]))))
             if self._best_of(path) not in path[-PATIENCE:]:
                 break
@@ -124,7 +128,7 @@ class Search:
         while True:
             before = choice
             for name in [option.name for option in choice]:
-                if self._work > WORK_BUDGET:
+                if self._work > self._budget:
                     return choice
                 others = tuple(option for option in choice if option.name != name)
                 choice = self._best_of([choice, *self._extensions(others, [name]), others or choice])

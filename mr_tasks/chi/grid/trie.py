@@ -118,13 +118,20 @@ def add_degrees(trie: np.ndarray, positions: np.ndarray, classes: np.ndarray, su
 
 @kernel()
 def winners(
-    trie: np.ndarray, positions: np.ndarray, rules: np.ndarray, additive: bool, priors: np.ndarray
+    trie: np.ndarray,
+    positions: np.ndarray,
+    rules: np.ndarray,
+    additive: bool,
+    priors: np.ndarray,
+    cited: np.ndarray,
+    sizes: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Equation 3: each row's rule of greatest degree x weight, that product, whether it won outright, and strengths.
 
     If `additive`, only the rules of the class whose products have the greatest sum compete. The strengths (classes,
     rows) are the `priors`, moved towards each fired rule's class by its certainty times its share of the degrees.
-    `rules` are records of `RULE`, so that firing one reads a single cache line.
+    `rules` are records of `RULE`, so that firing one reads a single cache line. Each row of `cited` and `sizes` is
+    filled with its strongest rules and their products.
     """
     rows = positions.shape[1]
     winner, score, outright = np.full(rows, NONE, np.int64), np.zeros(rows), np.zeros(rows, np.bool_)
@@ -141,6 +148,12 @@ def winners(
             top = max(top, product)
             if additive:
                 votes[rule.consequent] += product
+            place = cited.shape[1]
+            while place and np.float32(product) > sizes[row, place - 1]:
+                place -= 1
+                if place + 1 < cited.shape[1]:
+                    cited[row, place + 1], sizes[row, place + 1] = cited[row, place], sizes[row, place]
+                cited[row, place], sizes[row, place] = nodes[index], product
         if additive:
             most, top = votes.max(), 0.0
             for index in range(start, end):

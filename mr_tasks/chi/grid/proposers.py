@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headframe.mr_tasks.chi import rules, trie
+from headframe.mr_tasks.chi.grid import rules, trie
 
 MAX_STEPS = 4_000
 """Through the trie, for a typical row."""

@@ -11,11 +11,12 @@ import pyarrow as pa
 from headframe.core.calibration import Calibration, rows_wanted
 from headframe.core.folds import folds_of
 from headframe.core.ranking import Histograms
-from headframe.mr_tasks.chi import rules, trie
-from headframe.mr_tasks.chi.model import ChiModel
+from headframe.mr_tasks.chi.choice import Figure
+from headframe.mr_tasks.chi.grid import rules, trie
+from headframe.mr_tasks.chi.grid.model import GridModel
+from headframe.mr_tasks.chi.grid.partitions import Partition, positions_of
+from headframe.mr_tasks.chi.grid.proposers import affordable
 from headframe.mr_tasks.chi.params import ChiParams, Reasoning
-from headframe.mr_tasks.chi.partitions import Partition, positions_of
-from headframe.mr_tasks.chi.proposers import affordable
 
 FOLDS = 5
 VALIDATION_ROWS = 5_000
@@ -45,13 +46,13 @@ class Trial(NamedTuple):
 class Fold(NamedTuple):
     positions: np.ndarray
     classes: np.ndarray
-    model: ChiModel
+    model: GridModel
     """Learnt from the rows of the other folds."""
     work: float
 
 
 class CrossValidation:
-    def __init__(self, rows: pa.RecordBatch, draws: np.ndarray, model: ChiModel, params: ChiParams) -> None:
+    def __init__(self, rows: pa.RecordBatch, draws: np.ndarray, model: GridModel, params: ChiParams) -> None:
         """`rows` are shuffled. `model` gives the classes and their weights."""
         self.rows, self.classes, self._model, self._limit = rows, model.truth(rows), model, params.max_rules
         self._reasonings: tuple[Reasoning, ...] = (params.reasoning,) if params.reasoning else get_args(Reasoning)
@@ -88,16 +89,20 @@ class CrossValidation:
         scores = accuracy + ranked - cost - COST_OF_VOTING * np.arange(len(right))
         return Trial(scores.max(), self._reasonings[scores.argmax()], work)
 
-    def calibrated(self, model: ChiModel) -> ChiModel:
-        """On the strengths that each fold's rows get from the rules of the other folds."""
-        strengths, truth = [np.empty((len(model.classes), 0))], [self.classes[:0]]
+    def calibrated(self, model: GridModel) -> tuple[GridModel, Figure]:
+        """On the strengths that each fold's rows get from the rules of the other folds; and how well they did."""
+        found = [(np.empty((len(model.classes), 0)), self.classes[:0], self.classes[:0])]
         most = rows_wanted(len(model.classes)) // max(len(self._tested), 1)
         for fold in self._folds(model.partitions):
             if fold.model.rules:
-                strengths.append(fold.model.infer(np.ascontiguousarray(fold.positions[:, :most])).strengths)
-                truth.append(fold.classes[:most])
-        class_rows, weights = np.array(model.class_rows), model.decision.weights
-        return replace(model, calibration=Calibration.fit(np.hstack(strengths), np.hstack(truth), class_rows, weights))
+                inferred = replace(fold.model, reasoning=model.reasoning).infer(
+                    np.ascontiguousarray(fold.positions[:, :most])
+                )
+                found.append((inferred.strengths, fold.model.consequents[inferred.winner], fold.classes[:most]))
+        strengths, predicted, truth = map(np.hstack, zip(*found, strict=True))
+        calibration = Calibration.fit(strengths, truth, np.array(model.class_rows), model.decision.weights)
+        figure = Figure.of(calibration.probabilities(strengths).T, predicted, truth, model.decision.weights)
+        return replace(model, calibration=calibration), figure
 
     def _folds(self, partitions: list[Partition]) -> Iterator[Fold]:
         positions, classes, weights = positions_of(self.rows, partitions), self.classes, self._model.decision.weights

@@ -1,4 +1,4 @@
-"""Chi's published tables."""
+"""A grid's published tables."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -9,33 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headframe.core.dataset import Column
+from headframe.mr_tasks.chi.grid.partitions import CategorySets, FuzzySets, Partition
+from headframe.mr_tasks.chi.grid.rules import Rules
+from headframe.mr_tasks.chi.model import LABELS, RULES
 from headframe.mr_tasks.chi.params import Reasoning
-from headframe.mr_tasks.chi.partitions import CategorySets, FuzzySets, Partition
-from headframe.mr_tasks.chi.rules import Rules
-
-RULES = pa.schema(
-    [
-        ("rule", pa.int64()),
-        ("antecedents", pa.list_(pa.struct([("column", pa.string()), ("label", pa.string())]))),
-        ("label_ids", pa.list_(pa.int32())),
-        ("consequent", pa.string()),
-        ("weight", pa.float64()),
-        ("support", pa.int64()),
-        ("text", pa.string()),
-    ]
-)
-LABELS = pa.schema(
-    [
-        ("column", pa.string()),
-        ("kind", pa.string()),
-        ("source_type", pa.string()),
-        ("label_id", pa.int32()),
-        ("label", pa.string()),
-        ("core_low", pa.float64()),
-        ("core_high", pa.float64()),
-        ("categories", pa.list_(pa.string())),
-    ]
-)
 
 MISSING_LABEL = "missing"
 CHUNK_RULES = 10_000

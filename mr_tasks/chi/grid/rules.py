@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from headframe.mr_tasks.chi import trie
+from headframe.mr_tasks.chi.grid import trie
+from headframe.mr_tasks.chi.grid.partitions import best_labels
 from headframe.mr_tasks.chi.params import Reasoning
-from headframe.mr_tasks.chi.partitions import best_labels
 from headframe.schemas.errors import HeadframeError
 
 MAX_CONDITIONS = 25_000_000
@@ -156,6 +156,10 @@ class Inference(NamedTuple):
     """(classes, rows): the class shares that the row's rules imply, averaged by its matching degrees."""
     steps: int
     """Spent on nearest rules."""
+    cited: np.ndarray
+    """(rows, cited): the strongest rules that each row fires, or else its nearest."""
+    sizes: np.ndarray
+    """Their strengths; for a nearest rule, its weight."""
 
 
 def certainties(rules: Rules, priors: np.ndarray) -> np.ndarray:
@@ -171,17 +175,20 @@ def infer(
     reasoning: Reasoning,
     priors: np.ndarray,
     nearest_rows: int | None = None,
+    cite: int = 0,
 ) -> Inference:
     """A row that fires no rule takes the nearest, or only the first `nearest_rows` of them do."""
     records, steps = np.empty(len(rules), trie.RULE), 0
     records["weight"], records["consequent"] = rules.weights, rules.consequents
     records["certainty"] = certainties(rules, priors)
+    cited, sizes = np.full((positions.shape[1], cite), trie.NONE, np.int32), np.zeros((positions.shape[1], cite), "f4")
     winner, score, outright, strengths = trie.winners(
-        rules.region_trie, positions, records, reasoning == "additive", priors
+        rules.region_trie, positions, records, reasoning == "additive", priors, cited, sizes
     )
     if len(unmatched := np.flatnonzero(winner == trie.NONE)[:nearest_rows]):
         nearest, steps = trie.nearest(rules.region_trie, positions.take(unmatched, axis=1), ordered_labels)
         winner[unmatched], certainty = nearest, records["certainty"][nearest]
+        cited[unmatched, :1], sizes[unmatched, :1] = nearest[:, None], rules.weights[nearest, None]
         strengths[:, unmatched] = priors[:, None] * (1 - certainty)
         strengths[rules.consequents[nearest], unmatched] += certainty
-    return Inference(winner, score, outright, strengths.clip(min=0, out=strengths), steps)
+    return Inference(winner, score, outright, strengths.clip(min=0, out=strengths), steps, cited, sizes)

@@ -1,4 +1,4 @@
-"""Chi's MapReduce jobs. Each handles all the fits of a run at once, under their indices as keys.
+"""The grid's MapReduce jobs. Each handles all the fits of a run at once, under their indices as keys.
 
 Where every mapper emits a rule base's worth, it is sharded among reducers, and a key is (fit, shard).
 """
@@ -8,21 +8,30 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from headframe.core.dataset import Column, Fit
 from headframe.core.profiles import Profiles
-from headframe.core.splits import DRAW, ROW, Split, row_draws
+from headframe.core.splits import ROW, Split, row_draws
 from headframe.infra.mapreduce import ArrayJob, Pair
-from headframe.mr_tasks.chi import rules, sample
-from headframe.mr_tasks.chi.cross_validation import CrossValidation
-from headframe.mr_tasks.chi.model import ChiModel
+from headframe.mr_tasks.chi import choice, sample
+from headframe.mr_tasks.chi.grid import rules
+from headframe.mr_tasks.chi.grid.cross_validation import CrossValidation
+from headframe.mr_tasks.chi.grid.model import GridModel
+from headframe.mr_tasks.chi.grid.partitions import positions_of
+from headframe.mr_tasks.chi.grid.proposers import proposing_share
+from headframe.mr_tasks.chi.grid.rules import Rules
+from headframe.mr_tasks.chi.grid.selection import Search
 from headframe.mr_tasks.chi.params import ChiParams, Fusion
-from headframe.mr_tasks.chi.partitions import positions_of
-from headframe.mr_tasks.chi.proposers import proposing_share
-from headframe.mr_tasks.chi.rules import Rules
-from headframe.mr_tasks.chi.selection import Search
+
+SAMPLE_ROWS = 120_000
+TRIAL_ROWS = 10_000
+"""Under `auto`, a grid of so many rows shows whether the whole sample is worth searching."""
+WORK_BUDGET = 1e9
+"""In steps through the trie, some seconds' worth. A budget in seconds would make the model depend on the machine."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Training:
     """One fit's model, which each phase adds to."""
 
     fit: Fit
-    model: ChiModel
+    model: GridModel
     proposing: float = 1.0
     """The share of the rows that propose rules. All of them weigh the rules."""
 
@@ -46,43 +55,65 @@ class Training:
                 yield positions_of(rows, self.model.partitions), self.model.truth(rows)
 
 
+def quotas(class_rows: list[int], columns: int) -> np.ndarray:
+    """The rows to sample of each class, in their shares of the table."""
+    return np.divide(class_rows, sum(class_rows)) * min(SAMPLE_ROWS, sample.MAX_VALUES // columns)
+
+
 @dataclass(frozen=True)
 class Selection:
     trainings: list[Training]
+    samplings: list[sample.Sampling]
     profiles: list[Profiles]
     params: ChiParams
-    seed: int
-    share_read: float
-    """Of all the rows, by the job's mappers together."""
+    rivals: list[choice.Figure]
+    """Those of the compact bases, if `auto` is to choose."""
+
+
+class Selected(NamedTuple):
+    training: Training | None
+    """None if the compact base is chosen."""
+    figure: choice.Figure
+    trial_rows: int | None = None
+    """Those of the figure, if the grid was given up before it had the whole sample."""
 
 
 class Select(ArrayJob[Selection]):
     """Mappers sample their rows; a reducer searches the sample for better partitions than the training's own."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
-        for index, training in enumerate(self.config.trainings):
-            columns, share, profiles = training.columns, self._share(training), self.config.profiles[index]
-            batches = map(training.fit.rows, split.batches([*(column.name for column in columns), DRAW]))
-            drawn = (sample.draw(rows, columns, profiles, self.config.seed, share) for rows in batches)
-            yield index, sample.pool(drawn, share)
+        for index, sampling in enumerate(self.config.samplings):
+            yield index, sampling.draw(split)
 
     def reducer(self, index: int, samples: Iterable[sample.Sample]) -> Iterator[Pair]:
-        training, profiles, params = self.config.trainings[index], self.config.profiles[index], self.config.params
-        rows, draws = sample.pool(samples, self._share(training)).rows(training.columns, profiles, self.config.seed)
-        folds = CrossValidation(rows, draws, training.model, params)
-        with ThreadPoolExecutor(self.reducer_threads) as pool:
-            partitions, reasoning = Search(training.model.inputs, profiles, folds, params, pool).best()
-        model = folds.calibrated(replace(training.model, partitions=partitions, reasoning=reasoning))
-        share = proposing_share(positions_of(rows, partitions), folds.classes, sum(model.class_rows))
-        yield index, Training(training.fit, model, share)
+        training, sampling = self.config.trainings[index], self.config.samplings[index]
+        rows, draws = sampling.rows(sampling.pool(samples))
+        rival = self.config.rivals[index] if self.config.rivals else None
+        if rival and len(rows) > 2 * TRIAL_ROWS:
+            _, figure = self._best(index, rows[:TRIAL_ROWS], draws[:TRIAL_ROWS], WORK_BUDGET / 10)
+            if not choice.grid_may_win(figure, rival):
+                yield index, Selected(None, figure, TRIAL_ROWS)
+                return
+        model, figure = self._best(index, rows, draws, WORK_BUDGET)
+        if rival and not choice.grid_wins(figure, rival):
+            yield index, Selected(None, figure)
+        else:
+            share = proposing_share(positions_of(rows, model.partitions), model.truth(rows), sum(model.class_rows))
+            yield index, Selected(Training(training.fit, model, share), figure)
 
-    def _share(self, training: Training) -> float:
-        return sample.size(len(training.columns)) / (sum(training.model.class_rows) * self.config.share_read)
+    def _best(
+        self, index: int, rows: pa.RecordBatch, draws: np.ndarray, budget: float
+    ) -> tuple[GridModel, choice.Figure]:
+        even, profiles, params = self.config.trainings[index].model, self.config.profiles[index], self.config.params
+        folds = CrossValidation(rows, draws, even, params)
+        with ThreadPoolExecutor(self.reducer_threads) as pool:
+            partitions, reasoning = Search(even.inputs, profiles, folds, params, pool, budget).best()
+        return folds.calibrated(replace(even, partitions=partitions, reasoning=reasoning))
 
 
 @dataclass(frozen=True)
 class Plan:
-    trainings: list[Training]
+    trainings: dict[int, Training]
     fusion: Fusion
     shards: int
 
@@ -98,7 +129,7 @@ class Build(ArrayJob[Plan]):
     """Section 4.1: a rule base per split, then their fusion. `exact` leaves the weights to `Weigh`."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
-        for index, training in enumerate(self.config.trainings):
+        for index, training in self.config.trainings.items():
             proposed = (rules.generate(*batch) for batch in training.examples(split, training.proposing))
             local = rules.union(chain([Rules.none(len(training.model.partitions))], proposed))
             if local and self.config.fusion != "exact":
@@ -115,7 +146,7 @@ class Weigh(ArrayJob[Plan]):
     """Sum every rule's matching degrees over all splits, which gives the serial algorithm's weights."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
-        for index, training in enumerate(self.config.trainings):
+        for index, training in self.config.trainings.items():
             sums = rules.matching_sums(training.model.rules, training.examples(split), len(training.model.classes))
             for shard, some in enumerate(np.array_split(sums, self.config.shards)):
                 yield (index, shard), some

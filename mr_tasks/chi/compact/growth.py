@@ -1,0 +1,129 @@
+"""Growing a rule base on rows in memory: add the rule that gains most, refit, and drop any that has become idle."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from itertools import repeat
+
+import numpy as np
+
+from headframe.mr_tasks.chi.compact.candidates import Candidates, Residuals
+from headframe.mr_tasks.chi.compact.labels import Antecedent, Label
+from headframe.mr_tasks.chi.compact.regression import Regression
+from headframe.mr_tasks.chi.compact.weights import ridges
+
+BEAM = 4
+RIDGE = 1.0
+CONDITION_COST = 5.0
+"""In gain, which is twice the log loss: about what a useless condition gains by luck."""
+CONDITION_WORTH = 0.97
+"""What counts of a rule's gain, for each condition. It keeps rules short where rows are many, and luck small."""
+MIN_GAIN = 2.0
+IDLE = 0.5
+"""A rule goes if it is worth less than this share of what the latest gained."""
+SEARCHED_OUTPUTS = 12
+"""The classes that propose rules in one step. All judge them."""
+STEPS = 4
+"""Of descent, at most, after each change of the rules."""
+
+Extender = Callable[[list[Antecedent], int], list[Antecedent]]
+"""Gives so many rules of one more condition for each parent, the most promising first."""
+
+
+class Growth:
+    def __init__(
+        self, regression: Regression, candidates: Candidates, max_rules: int, max_conditions: int, pool: Executor
+    ) -> None:
+        self.regression, self._candidates, self._pool = regression, candidates, pool
+        self._max_rules, self._max_conditions = max_rules, max_conditions
+        self._waiting = np.zeros(len(regression.weights))
+        regression.curve(RIDGE)
+
+    def step(self) -> bool:
+        """Returns whether the rules have changed."""
+        fitted, before = self.regression, set(self.regression.antecedents)
+        gain, antecedent = self._best_rule()
+        if gain < MIN_GAIN:
+            return False
+        fitted.add(antecedent, np.zeros(len(fitted.weights)))
+        fitted.curve(RIDGE)
+        fitted.fit(RIDGE, gain / 50, STEPS)
+        while True:
+            worth = (fitted.weights**2 / fitted.inverses.diagonal(axis1=1, axis2=2)).sum(axis=0)[1:]
+            if len(worth) <= self._max_rules and (len(worth) < 2 or worth[:-1].min() > IDLE * min(gain, worth[-1])):
+                break
+            fitted.remove(1 + int(worth.argmin()))
+            fitted.fit(RIDGE, gain / 50, STEPS)
+            gain /= 2
+        return set(fitted.antecedents) != before
+
+    def revise(self, antecedent: Antecedent) -> None:
+        """Choose a rule's conditions again, given the rules that came after it."""
+        fitted = self.regression
+        fitted.remove(fitted.antecedents.index(antecedent))
+        fitted.evaluate(fitted.weights)
+        gain, revised = self._best_variant(antecedent, self._extender())
+        fitted.add(revised, np.zeros(len(fitted.weights)))
+        fitted.curve(RIDGE)
+        fitted.fit(RIDGE, gain / 50, STEPS)
+
+    def _best_rule(self) -> tuple[float, Antecedent]:
+        """A beam search by the histograms' estimates, and then the best variant of the best that it found."""
+        extend, beam, shortlist = self._extender(), list[Antecedent]([()]), list[Antecedent]()
+        for _ in range(self._max_conditions):
+            found = extend(beam, BEAM)
+            beam, shortlist = found[:BEAM], shortlist + found[: 2 * BEAM]
+        gain, best = self._best_of(shortlist)
+        return self._best_variant(best, extend) if len(best) > 1 else (gain, best)
+
+    def _best_variant(self, antecedent: Antecedent, extend: Extender) -> tuple[float, Antecedent]:
+        """The same rule, or one with a condition changed, dropped or added."""
+        parents = [tuple(other for other in antecedent if other != label) for label in antecedent]
+        parents += [antecedent] * (len(antecedent) < self._max_conditions)
+        return self._best_of([antecedent, *parents, *extend(parents, 2)])
+
+    def _extender(self) -> Extender:
+        fitted, residuals = self.regression, self._residuals()
+        candidates = self._candidates.given(label for antecedent in fitted.antecedents for label in antecedent)
+
+        def extend_one(parent: Antecedent, count: int) -> list[tuple[float, Antecedent]]:
+            [match], taken = fitted.matcher.matches([parent]), [label.column for label in parent]
+            return [(gain, _joined(parent, label)) for gain, label in candidates.best(match, residuals, count, taken)]
+
+        def extend(parents: list[Antecedent], count: int) -> list[Antecedent]:
+            found = [each for some in self._pool.map(extend_one, parents, repeat(count)) for each in some]
+            return list(dict.fromkeys(antecedent for _, antecedent in sorted(found, key=lambda each: -each[0])))
+
+        return extend
+
+    def _residuals(self) -> Residuals:
+        """Of the classes that have waited longest for their loss."""
+        gradient, curvature = self.regression.gradient, self.regression.curvature
+        if len(gradient) > SEARCHED_OUTPUTS:
+            self._waiting += curvature.sum(axis=1)
+            chosen = np.argsort(-self._waiting, stable=True)[:SEARCHED_OUTPUTS]
+            self._waiting[chosen], gradient, curvature = 0, gradient[chosen], curvature[chosen]
+        totals = curvature.sum(axis=1)
+        # The fit is not exact, and the gains assume that the bias is.
+        return Residuals(gradient - curvature * (gradient.sum(axis=1) / totals)[:, None], curvature, totals, RIDGE)
+
+    def _best_of(self, antecedents: Iterable[Antecedent]) -> tuple[float, Antecedent]:
+        """By the gain from the part of each rule's matches that the rules so far cannot express."""
+        fitted = self.regression
+        antecedents = [each for each in dict.fromkeys(antecedents) if each not in fitted.antecedents]
+        if not antecedents:
+            return 0.0, ()
+        matches, curvature = fitted.matcher.matches(antecedents), fitted.curvature
+        penalty = ridges(RIDGE, len(fitted.pooled))
+        overlap = (matches * curvature.sum(axis=0)) @ fitted.matches.T
+        explained = np.linalg.solve(fitted.pooled + np.diag(penalty), overlap.T).T
+        novel = matches - explained.astype(np.float32) @ fitted.matches
+        slope = novel @ fitted.gradient.T - explained @ (fitted.weights * penalty).T
+        spread = (novel * novel) @ curvature.T + (RIDGE + explained**2 @ penalty)[:, None]
+        lengths = np.array([len(antecedent) for antecedent in antecedents]) - 1
+        gains = (slope**2 / spread).sum(axis=1)
+        best = int((gains * CONDITION_WORTH**lengths - CONDITION_COST * lengths).argmax())
+        return float(gains[best]), antecedents[best]
+
+
+def _joined(antecedent: Antecedent, label: Label) -> Antecedent:
+    return tuple(sorted((*antecedent, label), key=lambda each: each.column.name))

@@ -1,0 +1,97 @@
+"""Rules with their weights fitted to rows in memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.mr_tasks.chi.compact.labels import Antecedent, Matcher
+from headframe.mr_tasks.chi.compact.weights import Descent, by_output, gram, inverse_hessians, log_loss
+
+CONVERGED = 0.02
+"""The fall in loss that is not worth another step, for each output."""
+
+
+class RuleBase(NamedTuple):
+    antecedents: list[Antecedent]
+    """The first is empty, and stands for the bias."""
+    weights: np.ndarray
+
+
+class Regression:
+    def __init__(self, rows: pa.RecordBatch, classes: np.ndarray, rules: RuleBase, most_rules: int) -> None:
+        self.matcher, self.classes = Matcher(rows), classes
+        self._matches = np.empty((1 + most_rules, len(rows)), np.float32)
+        self.reset(rules)
+
+    def reset(self, rules: RuleBase) -> None:
+        self.antecedents, self.weights = list[Antecedent](), rules.weights[:, :0]
+        for antecedent, weights in zip(rules.antecedents, rules.weights.T, strict=True):
+            self.add(antecedent, weights)
+        self.evaluate(self.weights)
+
+    @property
+    def rules(self) -> RuleBase:
+        return RuleBase([*self.antecedents], self.weights)
+
+    @property
+    def matches(self) -> np.ndarray:
+        return self._matches[: len(self.antecedents)]
+
+    def add(self, antecedent: Antecedent, weights: np.ndarray) -> None:
+        self._matches[len(self.antecedents)] = self.matcher.matches([antecedent])[0]
+        self.antecedents.append(antecedent)
+        self.weights = np.column_stack([self.weights, weights])
+
+    def remove(self, index: int) -> None:
+        """The other rules make up for it as far as they can, and the last takes its place."""
+        shifts = self.inverses[:, index] / self.inverses[:, index, [index]]
+        order = np.arange(len(self.antecedents) - 1)
+        order[index : index + 1] = len(order)
+        self._matches[index] = self._matches[len(order)]
+        self.antecedents = [self.antecedents[each] for each in order]
+        self.weights = (self.weights - shifts * self.weights[:, [index]])[:, order]
+        self.pooled = self.pooled[np.ix_(order, order)]
+        self.inverses = (self.inverses - shifts[:, :, None] * self.inverses[:, [index]])[:, order][:, :, order]
+
+    def evaluate(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss and its gradient. Each row's derivatives are kept."""
+        losses, self.gradient, shares = log_loss(weights.astype(np.float32) @ self.matches, self.classes)
+        self.curvature = np.maximum(shares * (1 - shares), np.float32(1e-6))
+        return losses.sum(dtype=float), (self.gradient @ self.matches.T).astype(float)
+
+    def curve(self, ridge: float) -> None:
+        """Find the Hessians at the weights last evaluated."""
+        self.pooled = gram(self.matches, self.curvature.sum(axis=0))
+        self.inverses = inverse_hessians(self.matches, self.curvature, self.pooled, ridge)
+
+    def inverses_at(self, weights: np.ndarray, row_weights: np.ndarray, ridge: float) -> np.ndarray:
+        """For the larger table in which each row stands for so many."""
+        self.evaluate(weights)
+        self.curvature *= row_weights
+        self.curve(ridge)
+        return self.inverses
+
+    def fit(self, ridge: float, tolerance: float, steps: int) -> float:
+        """From the curvature last found. Returns the fall in loss that further steps would bring."""
+        descent = Descent(self.weights, ridge)
+        for _ in range(steps):
+            tried, descent = descent.trial, descent.after(*self.evaluate(descent.trial), self.inverses)
+            if descent.best is tried and descent.expected < tolerance:
+                break
+        assert descent.best is not None
+        if descent.best is not tried:
+            self.evaluate(descent.best)
+        self.weights = descent.best
+        return descent.expected
+
+    def converge(self, ridge: float) -> None:
+        for _ in range(4):
+            self.curve(ridge)
+            if self.fit(ridge, CONVERGED * len(self.weights), 8) < CONVERGED * len(self.weights):
+                break
+
+
+def no_rules(class_rows: np.ndarray) -> RuleBase:
+    logs = np.log(class_rows + 0.5)
+    return RuleBase([()], by_output(logs[:, None] - logs.mean()))

@@ -1,0 +1,138 @@
+"""Searching a sample for a compact rule base, of as many rules as its validation rows justify."""
+
+import math
+from concurrent.futures import Executor
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from headframe.core.dataset import Column
+from headframe.core.folds import folds_of
+from headframe.mr_tasks.chi.compact.candidates import Candidates
+from headframe.mr_tasks.chi.compact.growth import RIDGE, Growth
+from headframe.mr_tasks.chi.compact.labels import Matcher
+from headframe.mr_tasks.chi.compact.regression import Regression, RuleBase, no_rules
+from headframe.mr_tasks.chi.compact.weights import log_loss
+from headframe.mr_tasks.chi.params import ChiParams
+
+FOLDS = 5
+VALIDATION_ROWS = 500
+"""Folds are tried until they have tested this many rows outside the most common class."""
+RULE_COST = 2e-4
+"""The share of the baseline's validation loss that a rule must save."""
+PATIENCE = 6
+"""Steps without a better validation loss, or a quarter of those so far if that is more."""
+RIDGE_STEP, RIDGE_STEPS = 3, 3
+REVISION_WORK = 5e7
+"""Rules x rows x columns, up to which the rules are revised. A limit in seconds would depend on the machine."""
+
+
+class Found(NamedTuple):
+    regression: Regression
+    """Of the whole sample."""
+    ridge: float
+    scores: np.ndarray
+    """(outputs, validation rows), each from the rules of the other folds."""
+    truth: np.ndarray
+
+
+class Search:
+    def __init__(
+        self,
+        rows: pa.RecordBatch,
+        classes: np.ndarray,
+        class_count: int,
+        columns: list[Column],
+        params: ChiParams,
+        pool: Executor,
+    ) -> None:
+        self._rows, self._classes, self._class_count, self._params, self._pool = (
+            rows,
+            classes,
+            class_count,
+            params,
+            pool,
+        )
+        self._candidates = Candidates.of(columns, rows, classes, pool)
+
+    def best(self, draws: np.ndarray) -> Found:
+        uncommon = len(draws) - np.bincount(self._classes).max()
+        tested = folds_of(draws, FOLDS)[: math.ceil(VALIDATION_ROWS * FOLDS / uncommon)] if uncommon else []
+        folds = [_Fold(self._growth(~mask), Matcher(self._rows.filter(mask)), self._classes[mask]) for mask in tested]
+        bases = _grow(folds, 3 * self._params.compact_rules // 2 + PATIENCE)
+        ridge, scores = _best_ridge(folds, bases)
+        truth = np.concatenate([self._classes[:0], *(fold.classes for fold in folds)])
+        del folds
+
+        # One fold has nearly the whole sample's rules. Of several, each has too few rows, and tells only how many.
+        size = math.ceil(sum(len(base.antecedents) - 1 for base in bases) / max(len(bases), 1))
+        growth = self._growth(np.ones(len(draws), bool), bases[0] if len(bases) == 1 else None)
+        for _ in range(2 * size):
+            if len(growth.regression.antecedents) > size or not growth.step():
+                break
+        if size * len(draws) * (self._rows.num_columns - 1) <= REVISION_WORK:
+            for antecedent in growth.regression.antecedents[1:]:
+                growth.revise(antecedent)
+        growth.regression.converge(ridge)
+        return Found(
+            growth.regression,
+            ridge,
+            scores if bases else np.zeros((len(growth.regression.weights), 0), np.float32),
+            truth,
+        )
+
+    def _growth(self, trained: np.ndarray, start: RuleBase | None = None) -> Growth:
+        classes, most = self._classes[trained], self._params.compact_rules
+        start = start or no_rules(np.bincount(classes, minlength=self._class_count))
+        regression = Regression(self._rows.filter(trained), classes, start, most + 1)
+        return Growth(regression, self._candidates.of_rows(trained), most, self._params.max_conditions, self._pool)
+
+
+class _Fold(NamedTuple):
+    growth: Growth
+    matcher: Matcher
+    """Of the validation rows."""
+    classes: np.ndarray
+
+    def scores(self, base: RuleBase) -> np.ndarray:
+        return base.weights.astype(np.float32) @ self.matcher.matches(base.antecedents)
+
+
+def _loss(folds: list[_Fold], bases: list[RuleBase]) -> float:
+    losses = (log_loss(fold.scores(base), fold.classes)[0] for fold, base in zip(folds, bases, strict=True))
+    return sum(each.sum(dtype=float) for each in losses)
+
+
+def _grow(folds: list[_Fold], steps: int) -> list[RuleBase]:
+    """Each fold's rules at the step where their validation losses are least, with a charge for each rule."""
+    best = [fold.growth.regression.rules for fold in folds]
+    least, best_step, growing = _loss(folds, best), 0, folds
+    charge = RULE_COST * least / max(len(folds), 1)
+    for step in range(1, steps + 1):
+        growing = [fold for fold in growing if fold.growth.step()]
+        bases = [fold.growth.regression.rules for fold in folds]
+        loss = _loss(folds, bases) + charge * sum(len(base.antecedents) - 1 for base in bases)
+        if loss < least:
+            best, least, best_step = bases, loss, step
+        if not growing or step - best_step >= max(PATIENCE, best_step / 4):
+            break
+    return best
+
+
+def _best_ridge(folds: list[_Fold], bases: list[RuleBase]) -> tuple[float, np.ndarray]:
+    """The ridge of least validation loss, which makes the probabilities no surer than new rows bear out."""
+    for fold, base in zip(folds, bases, strict=True):
+        fold.growth.regression.reset(base)
+    losses, scores = dict[int, float](), dict[int, list[np.ndarray]]()
+    for direction in (1, -1):
+        for power in range(0, direction * (RIDGE_STEPS + 1), direction):
+            if power not in losses:
+                for fold in folds:
+                    fold.growth.regression.converge(RIDGE * RIDGE_STEP**power)
+                scores[power] = [fold.scores(fold.growth.regression.rules) for fold in folds]
+                losses[power] = _loss(folds, [fold.growth.regression.rules for fold in folds])
+            if losses[power] > min(losses.values()) or (power and losses[power] > 0.999 * losses[power - direction]):
+                break
+    power = min(losses, key=losses.__getitem__)
+    return RIDGE * RIDGE_STEP**power, np.hstack(scores[power] or [np.zeros(0)])

@@ -1,0 +1,1 @@
+"""The paper's rule base: every rule has a condition on every chosen column."""
