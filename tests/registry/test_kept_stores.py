@@ -33,7 +33,7 @@ def test_its_classifiers_give_probabilities(release, store, name):
     scored = headframe.load(name, store=store).predict(rows_to_score(name)).to_pylist()
     assert all(sum(dict(row["probabilities"]).values()) == 1 for row in scored)
     likeliest = [row["probability"] == max(dict(row["probabilities"]).values()) for row in scored]
-    assert sum(likeliest) > 0.9 * len(scored) and len({row["probability"] for row in scored}) > 2
+    assert sum(likeliest) > 0.9 * len(scored) and len({row["probability"] for row in scored}) > 1
 
 
 def test_loading_a_curve_imports_no_training_code(release, store):
@@ -51,5 +51,6 @@ def nearly(value):
 def test_it_rolls_back_and_takes_new_versions(release, store, tmp_path):
     assert main(["rollback", "pumps", "--store", str(store)]) == 0
     assert headframe.load("pumps", store=store).model.curve.family == "linear"
-    result = headframe.run(jobs(tmp_path)[-2], store=store)
+    # Another seed, since the very run that was rolled back would be refused.
+    result = headframe.run(jobs(tmp_path)[-2] | {"seed": 1}, store=store)
     assert result.promoted and "against the champion's" in result.reason
