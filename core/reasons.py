@@ -24,18 +24,26 @@ def reasons(texts: pa.Array, cited: np.ndarray, effects: np.ndarray) -> pa.ListA
 @kernel()
 def largest(effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of float32 (candidates, rows), each row's largest effects by size, as `reasons` takes them. Zero is no effect."""
-    rows = effects.shape[1]
-    cited, found = np.full((MAX_REASONS, rows), NO_REASON, np.int32), np.zeros((MAX_REASONS, rows), np.float32)
-    falling, falling_effect = np.empty(rows, np.int32), np.empty(rows, np.float32)
-    # An insertion sort for all rows at once, with no branch, so that it is vectorised.
-    for candidate in range(len(effects)):
+    candidates, rows = effects.shape
+    # A key is the bits of an effect's size, which sort as integers do, with the last few replaced by its candidate.
+    # So each row's largest are kept by `max` and `min` alone, which are vectorised.
+    keys, bits, spare = np.zeros((MAX_REASONS, rows), np.int32), effects.view(np.int32), 1
+    while spare < candidates:
+        spare = 2 * spare + 1
+    first, second, third, size = keys[0], keys[1], keys[2], np.int32(0x7FFFFFFF - spare)
+    for candidate in range(candidates):
+        own, name = bits[candidate], np.int32(spare - candidate)
         for row in range(rows):
-            falling[row], falling_effect[row] = candidate, effects[candidate, row]
+            key, a, b = np.int32(own[row] & size | name), first[row], second[row]
+            first[row], second[row], third[row] = max(a, key), max(b, min(a, key)), max(third[row], min(b, key))
+
+    cited, found = np.full((rows, MAX_REASONS), NO_REASON, np.int32), np.zeros((rows, MAX_REASONS), np.float32)
+    for row in range(rows):
         for place in range(MAX_REASONS):
-            held, held_effect = cited[place], found[place]
-            for row in range(rows):
-                new, new_effect, old, old_effect = falling[row], falling_effect[row], held[row], held_effect[row]
-                wins = abs(new_effect) > abs(old_effect)
-                held[row], held_effect[row] = (new, new_effect) if wins else (old, old_effect)
-                falling[row], falling_effect[row] = (old, old_effect) if wins else (new, new_effect)
-    return np.ascontiguousarray(cited.T), np.ascontiguousarray(found.T)
+            if keys[place, row] > spare:
+                candidate, at = spare - (keys[place, row] & spare), place
+                # The bits that were replaced may order near ties otherwise.
+                while at and abs(effects[candidate, row]) > abs(found[row, at - 1]):
+                    cited[row, at], found[row, at], at = cited[row, at - 1], found[row, at - 1], at - 1
+                cited[row, at], found[row, at] = candidate, effects[candidate, row]
+    return cited, found

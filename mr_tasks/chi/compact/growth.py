@@ -12,18 +12,19 @@ from headframe.mr_tasks.chi.compact.regression import Regression
 from headframe.mr_tasks.chi.compact.weights import ridges
 
 BEAM = 4
-RIDGE = 1.0
 CONDITION_COST = 5.0
 """In gain, which is twice the log loss: about what a useless condition gains by luck."""
 CONDITION_WORTH = 0.97
 """What counts of a rule's gain, for each condition. It keeps rules short where rows are many, and luck small."""
+BREADTH_COST = 0.6
+"""The share of its gain that a rule would lose by matching every row. Rules read best when they name exceptions."""
 MIN_GAIN = 2.0
 IDLE = 0.5
-"""A rule goes if it is worth less than this share of what the latest gained."""
+"""A rule goes if it saves less than this share of what the latest saved."""
 SEARCHED_OUTPUTS = 12
 """The classes that propose rules in one step. All judge them."""
-STEPS = 4
-"""Of descent, at most, after each change of the rules."""
+STEPS, TOLERANCE = 5, 0.02
+"""After a change of the rules, descent takes so many steps at most, or stops within this share of the gain."""
 
 Extender = Callable[[list[Antecedent], int], list[Antecedent]]
 """Gives so many rules of one more condition for each parent, the most promising first."""
@@ -36,25 +37,25 @@ class Growth:
         self.regression, self._candidates, self._pool = regression, candidates, pool
         self._max_rules, self._max_conditions = max_rules, max_conditions
         self._waiting = np.zeros(len(regression.weights))
-        regression.curve(RIDGE)
+        regression.converge()
 
     def step(self) -> bool:
         """Returns whether the rules have changed."""
-        fitted, before = self.regression, set(self.regression.antecedents)
+        fitted, before = self.regression, self.regression.loss
         gain, antecedent = self._best_rule()
         if gain < MIN_GAIN:
             return False
-        fitted.add(antecedent, np.zeros(len(fitted.weights)))
-        fitted.curve(RIDGE)
-        fitted.fit(RIDGE, gain / 50, STEPS)
-        while True:
-            worth = (fitted.weights**2 / fitted.inverses.diagonal(axis1=1, axis2=2)).sum(axis=0)[1:]
-            if len(worth) <= self._max_rules and (len(worth) < 2 or worth[:-1].min() > IDLE * min(gain, worth[-1])):
-                break
-            fitted.remove(1 + int(worth.argmin()))
-            fitted.fit(RIDGE, gain / 50, STEPS)
-            gain /= 2
-        return set(fitted.antecedents) != before
+        self._add(antecedent, gain)
+        saved, newest = before - fitted.loss, len(fitted.antecedents) - 1
+        if newest == 1:
+            return True
+        idlest = 1 + int(fitted.worth()[1:newest].argmin())
+        is_full = newest > self._max_rules
+        replaces = fitted.loss_without(idlest) - fitted.loss < saved * (1 if is_full else IDLE)
+        if replaces or is_full:
+            fitted.remove(idlest if replaces else newest)
+            fitted.fit(gain * TOLERANCE, STEPS)
+        return replaces or not is_full
 
     def revise(self, antecedent: Antecedent) -> None:
         """Choose a rule's conditions again, given the rules that came after it."""
@@ -62,9 +63,12 @@ class Growth:
         fitted.remove(fitted.antecedents.index(antecedent))
         fitted.evaluate(fitted.weights)
         gain, revised = self._best_variant(antecedent, self._extender())
-        fitted.add(revised, np.zeros(len(fitted.weights)))
-        fitted.curve(RIDGE)
-        fitted.fit(RIDGE, gain / 50, STEPS)
+        self._add(revised, gain)
+
+    def _add(self, antecedent: Antecedent, gain: float) -> None:
+        self.regression.add(antecedent, np.zeros(len(self.regression.weights)))
+        self.regression.curve()
+        self.regression.fit(gain * TOLERANCE, STEPS)
 
     def _best_rule(self) -> tuple[float, Antecedent]:
         """A beam search by the histograms' estimates, and then the best variant of the best that it found."""
@@ -104,24 +108,25 @@ class Growth:
             self._waiting[chosen], gradient, curvature = 0, gradient[chosen], curvature[chosen]
         totals = curvature.sum(axis=1)
         # The fit is not exact, and the gains assume that the bias is.
-        return Residuals(gradient - curvature * (gradient.sum(axis=1) / totals)[:, None], curvature, totals, RIDGE)
+        return Residuals(gradient - curvature * (gradient.sum(axis=1) / totals)[:, None], curvature, totals, self.regression.ridge)
 
     def _best_of(self, antecedents: Iterable[Antecedent]) -> tuple[float, Antecedent]:
         """By the gain from the part of each rule's matches that the rules so far cannot express."""
-        fitted = self.regression
-        antecedents = [each for each in dict.fromkeys(antecedents) if each not in fitted.antecedents]
+        fitted, held = self.regression, set(self.regression.antecedents)
+        antecedents = [each for each in dict.fromkeys(antecedents) if each not in held]
         if not antecedents:
             return 0.0, ()
         matches, curvature = fitted.matcher.matches(antecedents), fitted.curvature
-        penalty = ridges(RIDGE, len(fitted.pooled))
+        penalty = ridges(fitted.ridge, len(fitted.pooled))
         overlap = (matches * curvature.sum(axis=0)) @ fitted.matches.T
         explained = np.linalg.solve(fitted.pooled + np.diag(penalty), overlap.T).T
         novel = matches - explained.astype(np.float32) @ fitted.matches
         slope = novel @ fitted.gradient.T - explained @ (fitted.weights * penalty).T
-        spread = (novel * novel) @ curvature.T + (RIDGE + explained**2 @ penalty)[:, None]
+        spread = (novel * novel) @ curvature.T + (fitted.ridge + explained**2 @ penalty)[:, None]
         lengths = np.array([len(antecedent) for antecedent in antecedents]) - 1
         gains = (slope**2 / spread).sum(axis=1)
-        best = int((gains * CONDITION_WORTH**lengths - CONDITION_COST * lengths).argmax())
+        worth = CONDITION_WORTH**lengths * (1 - BREADTH_COST * matches.mean(axis=1))
+        best = int((gains * worth - CONDITION_COST * lengths).argmax())
         return float(gains[best]), antecedents[best]
 
 

@@ -107,9 +107,9 @@ class Search(ArrayJob[Searching]):
         stands_for = np.divide(model.class_rows, np.bincount(classes, minlength=count).clip(min=0.5))
         fitted, shift = found.regression, np.log(stands_for)[:, None]
         weights = fitted.weights + by_output(shift) * (np.arange(len(fitted.antecedents)) == 0)
-        inverses = fitted.inverses_at(weights, stands_for[classes], found.ridge)
+        inverses = fitted.inverses_at(weights, stands_for[classes])
         trial, support = Trial(sampling.fit, model, fitted.antecedents, weights), fitted.matches @ stands_for[classes]
-        fitting = Fitting(trial, Descent(weights, found.ridge), support, is_settled=bool((stands_for == 1).all()))
+        fitting = Fitting(trial, Descent(weights, fitted.ridge), support, is_settled=bool((stands_for == 1).all()))
 
         scores = by_class(found.scores, count)
         predicted = (scores + shift + np.log(model.decision.weights)[:, None]).argmax(axis=0)

@@ -77,5 +77,7 @@ def shapes(knots: int) -> np.ndarray:
 def words(shape: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """A word for each of `shapes`, by where it lies among the rows. `ranks` are the knots', from 0 to 1."""
     falls, rises = shape[:, 0] == OPEN, shape[:, 3] == OPEN
-    middle = np.where(shape == OPEN, 0, ranks[shape]).sum(axis=1) / np.where(falls | rises, 2, 4)
+    # A long slope is named more for its top than for its foot.
+    pull = np.where(shape == OPEN, 0, [1, 3, 3, 1])
+    middle = (pull * ranks[shape]).sum(axis=1) / pull.sum(axis=1)
     return np.array([_FALLING, _RISING, _BANDS])[np.select([falls, rises], [0, 1], 2), _SCALE.searchsorted(middle)]

@@ -96,7 +96,8 @@ def _multiply_by_trapezoid(match: np.ndarray, values: np.ndarray, a: float, b: f
             slope = 1 / (top - foot)
             for row in range(len(match)):
                 rise = np.float32((values[row] / 2 - foot) * slope)
-                match[row] *= min(rise, np.float32(1)) if rise > 0 else np.float32(0)
+                rise = rise if rise > 0 else np.float32(0)
+                match[row] *= rise if rise < 1 else np.float32(1)
 
 
 @kernel()

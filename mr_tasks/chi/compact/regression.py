@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.mr_tasks.chi.compact.labels import Antecedent, Matcher
-from headframe.mr_tasks.chi.compact.weights import Descent, by_output, gram, inverse_hessians, log_loss
+from headframe.mr_tasks.chi.compact.weights import Descent, by_output, gram, inverse_hessians, log_loss, ridges
 
+RIDGE = 1.0
 CONVERGED = 0.02
 """The fall in loss that is not worth another step, for each output."""
 
@@ -20,7 +21,7 @@ class RuleBase(NamedTuple):
 
 class Regression:
     def __init__(self, rows: pa.RecordBatch, classes: np.ndarray, rules: RuleBase, most_rules: int) -> None:
-        self.matcher, self.classes = Matcher(rows), classes
+        self.matcher, self.classes, self.ridge, self.loss = Matcher(rows), classes, RIDGE, np.inf
         self._matches = np.empty((1 + most_rules, len(rows)), np.float32)
         self.reset(rules)
 
@@ -43,9 +44,22 @@ class Regression:
         self.antecedents.append(antecedent)
         self.weights = np.column_stack([self.weights, weights])
 
+    def worth(self) -> np.ndarray:
+        """A rough estimate of the loss that each rule saves: Wald's statistic."""
+        return (self.weights**2 / self.inverses.diagonal(axis1=1, axis2=2)).sum(axis=0)
+
+    def loss_without(self, index: int) -> float:
+        weights = self.weights - self._shifts(index) * self.weights[:, [index]]
+        losses, *_ = log_loss(weights.astype(np.float32) @ self.matches, self.classes)
+        return losses.sum(dtype=float) + (weights**2 @ ridges(self.ridge, weights.shape[1])).sum() / 2
+
+    def _shifts(self, index: int) -> np.ndarray:
+        """How the other rules' weights best make up for a unit of one rule's."""
+        return self.inverses[:, index] / self.inverses[:, index, [index]]
+
     def remove(self, index: int) -> None:
-        """The other rules make up for it as far as they can, and the last takes its place."""
-        shifts = self.inverses[:, index] / self.inverses[:, index, [index]]
+        """The last rule takes its place."""
+        shifts = self._shifts(index)
         order = np.arange(len(self.antecedents) - 1)
         order[index : index + 1] = len(order)
         self._matches[index] = self._matches[len(order)]
@@ -60,21 +74,21 @@ class Regression:
         self.curvature = np.maximum(shares * (1 - shares), np.float32(1e-6))
         return losses.sum(dtype=float), (self.gradient @ self.matches.T).astype(float)
 
-    def curve(self, ridge: float) -> None:
+    def curve(self) -> None:
         """Find the Hessians at the weights last evaluated."""
         self.pooled = gram(self.matches, self.curvature.sum(axis=0))
-        self.inverses = inverse_hessians(self.matches, self.curvature, self.pooled, ridge)
+        self.inverses = inverse_hessians(self.matches, self.curvature, self.pooled, self.ridge)
 
-    def inverses_at(self, weights: np.ndarray, row_weights: np.ndarray, ridge: float) -> np.ndarray:
+    def inverses_at(self, weights: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
         """For the larger table in which each row stands for so many."""
         self.evaluate(weights)
         self.curvature *= row_weights
-        self.curve(ridge)
+        self.curve()
         return self.inverses
 
-    def fit(self, ridge: float, tolerance: float, steps: int) -> float:
+    def fit(self, tolerance: float, steps: int) -> float:
         """From the curvature last found. Returns the fall in loss that further steps would bring."""
-        descent = Descent(self.weights, ridge)
+        descent = Descent(self.weights, self.ridge)
         for _ in range(steps):
             tried, descent = descent.trial, descent.after(*self.evaluate(descent.trial), self.inverses)
             if descent.best is tried and descent.expected < tolerance:
@@ -82,13 +96,13 @@ class Regression:
         assert descent.best is not None
         if descent.best is not tried:
             self.evaluate(descent.best)
-        self.weights = descent.best
+        self.weights, self.loss = descent.best, descent.loss
         return descent.expected
 
-    def converge(self, ridge: float) -> None:
+    def converge(self) -> None:
         for _ in range(4):
-            self.curve(ridge)
-            if self.fit(ridge, CONVERGED * len(self.weights), 8) < CONVERGED * len(self.weights):
+            self.curve()
+            if self.fit(CONVERGED * len(self.weights), 8) < CONVERGED * len(self.weights):
                 break
 
 

@@ -10,17 +10,17 @@ import pyarrow as pa
 from headframe.core.dataset import Column
 from headframe.core.folds import folds_of
 from headframe.mr_tasks.chi.compact.candidates import Candidates
-from headframe.mr_tasks.chi.compact.growth import RIDGE, Growth
+from headframe.mr_tasks.chi.compact.growth import Growth
 from headframe.mr_tasks.chi.compact.labels import Matcher
-from headframe.mr_tasks.chi.compact.regression import Regression, RuleBase, no_rules
+from headframe.mr_tasks.chi.compact.regression import RIDGE, Regression, RuleBase, no_rules
 from headframe.mr_tasks.chi.compact.weights import log_loss
 from headframe.mr_tasks.chi.params import ChiParams
 
 FOLDS = 5
 VALIDATION_ROWS = 500
 """Folds are tried until they have tested this many rows outside the most common class."""
-RULE_COST = 2e-4
-"""The share of the baseline's validation loss that a rule must save."""
+RULE_COST = 3e-4
+"""The share of the validation loss that a rule must save."""
 PATIENCE = 6
 """Steps without a better validation loss, or a quarter of those so far if that is more."""
 RIDGE_STEP, RIDGE_STEPS = 3, 3
@@ -31,7 +31,6 @@ REVISION_WORK = 5e7
 class Found(NamedTuple):
     regression: Regression
     """Of the whole sample."""
-    ridge: float
     scores: np.ndarray
     """(outputs, validation rows), each from the rules of the other folds."""
     truth: np.ndarray
@@ -66,7 +65,7 @@ class Search:
         del folds
 
         # One fold has nearly the whole sample's rules. Of several, each has too few rows, and tells only how many.
-        size = math.ceil(sum(len(base.antecedents) - 1 for base in bases) / max(len(bases), 1))
+        size = math.ceil(_size(bases))
         growth = self._growth(np.ones(len(draws), bool), bases[0] if len(bases) == 1 else None)
         for _ in range(2 * size):
             if len(growth.regression.antecedents) > size or not growth.step():
@@ -74,13 +73,9 @@ class Search:
         if size * len(draws) * (self._rows.num_columns - 1) <= REVISION_WORK:
             for antecedent in growth.regression.antecedents[1:]:
                 growth.revise(antecedent)
-        growth.regression.converge(ridge)
-        return Found(
-            growth.regression,
-            ridge,
-            scores if bases else np.zeros((len(growth.regression.weights), 0), np.float32),
-            truth,
-        )
+        growth.regression.ridge = ridge
+        growth.regression.converge()
+        return Found(growth.regression, scores if bases else growth.regression.gradient[:, :0], truth)
 
     def _growth(self, trained: np.ndarray, start: RuleBase | None = None) -> Growth:
         classes, most = self._classes[trained], self._params.compact_rules
@@ -99,6 +94,11 @@ class _Fold(NamedTuple):
         return base.weights.astype(np.float32) @ self.matcher.matches(base.antecedents)
 
 
+def _size(bases: list[RuleBase]) -> float:
+    """The mean number of rules."""
+    return sum(len(base.antecedents) - 1 for base in bases) / max(len(bases), 1)
+
+
 def _loss(folds: list[_Fold], bases: list[RuleBase]) -> float:
     losses = (log_loss(fold.scores(base), fold.classes)[0] for fold, base in zip(folds, bases, strict=True))
     return sum(each.sum(dtype=float) for each in losses)
@@ -108,11 +108,10 @@ def _grow(folds: list[_Fold], steps: int) -> list[RuleBase]:
     """Each fold's rules at the step where their validation losses are least, with a charge for each rule."""
     best = [fold.growth.regression.rules for fold in folds]
     least, best_step, growing = _loss(folds, best), 0, folds
-    charge = RULE_COST * least / max(len(folds), 1)
     for step in range(1, steps + 1):
         growing = [fold for fold in growing if fold.growth.step()]
         bases = [fold.growth.regression.rules for fold in folds]
-        loss = _loss(folds, bases) + charge * sum(len(base.antecedents) - 1 for base in bases)
+        loss = _loss(folds, bases) * (1 + RULE_COST * _size(bases))
         if loss < least:
             best, least, best_step = bases, loss, step
         if not growing or step - best_step >= max(PATIENCE, best_step / 4):
@@ -129,7 +128,8 @@ def _best_ridge(folds: list[_Fold], bases: list[RuleBase]) -> tuple[float, np.nd
         for power in range(0, direction * (RIDGE_STEPS + 1), direction):
             if power not in losses:
                 for fold in folds:
-                    fold.growth.regression.converge(RIDGE * RIDGE_STEP**power)
+                    fold.growth.regression.ridge = RIDGE * RIDGE_STEP**power
+                    fold.growth.regression.converge()
                 scores[power] = [fold.scores(fold.growth.regression.rules) for fold in folds]
                 losses[power] = _loss(folds, [fold.growth.regression.rules for fold in folds])
             if losses[power] > min(losses.values()) or (power and losses[power] > 0.999 * losses[power - direction]):
