@@ -4,13 +4,15 @@ Every contender has the same test rows. `TUNING` is for work on the algorithms, 
 """
 
 import json
+import sys
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from benchmarks.classifiers import run_here, scaled
 from benchmarks.harness import Bench
-from benchmarks.inputs import KEEL_TABLES, public_source, staged_rows
+from benchmarks.inputs import KEEL_TABLES, public_source, staged_rows, unpacked
 
 TUNING = [
     *("adult", "Census", "magic", "Covtype 2 v 1", "Poker 0 v 1", "Universal Bank"),
@@ -22,7 +24,7 @@ SMALL = ["Pima", "Cleveland", "breast cancer", "hepatitis", "wine", "iris", "ger
 """Under 2,000 rows, so measured in five folds. The others hold out a fifth."""
 SIZE = 50
 """Rules, or leaves."""
-SLOW_PEER_ROWS = 30_000
+SLOW_PEER_ROWS = 20_000
 """The most training rows of RuleFit, FIGS and the Explainable Boosting Machine, which would take hours on more."""
 
 
@@ -52,8 +54,15 @@ def our_figure(metrics: dict[str, float]) -> float:
 
 def peer_figure(bench: Bench, table: str, peer: str) -> float:
     """Kept beside the generated inputs, since it does not change with our code."""
-    path = bench.file(f"{peer} on {table}.json", lambda path: path.write_text(json.dumps(_measure(bench, table, peer))))
-    return json.loads(path.read_text())
+
+    def write(path: Path) -> None:
+        # imodels cannot be imported beside scikit-learn 1.10.
+        older = {"PYTHONPATH": str(unpacked(bench, "scikit-learn==1.7.2"))} if peer in ("RuleFit", "FIGS") else {}
+        arguments = json.dumps([job_for(bench, table), bench.scratch / "peer", peer], default=str)
+        command = [sys.executable, "-m", "benchmarks.contender", __name__, measure_peer.__name__, arguments]
+        path.write_text(json.dumps(bench.process(peer, command, env=older).answer["figure"]))
+
+    return json.loads(bench.file(f"{peer} on {table}.json", write).read_text())
 
 
 def _compare(bench: Bench, ours: dict[str, tuple[str, dict[str, Any]]], peers: list[str]) -> None:
@@ -75,14 +84,14 @@ def _size(metrics: dict[str, float]) -> str:
     return f"{metrics['rules']:,.0f} rules" if "rules" in metrics else ""
 
 
-def _measure(bench: Bench, table: str, peer: str) -> float:
+def measure_peer(job: dict[str, Any], store: str, peer: str) -> dict[str, float]:
     import numpy as np
     from sklearn.metrics import roc_auc_score
     from threadpoolctl import threadpool_limits
 
     from headframe.core.splits import WITHHELD
 
-    features, names, folds = staged_rows(job_for(bench, table), bench.scratch / "peer")
+    features, names, folds = staged_rows(job, store)
     features, classes = features.set_axis(range(features.shape[1]), axis=1), np.unique(names, return_inverse=True)[1]
     given, truth = [], []
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
@@ -93,7 +102,8 @@ def _measure(bench: Bench, table: str, peer: str) -> float:
             given.append(model.predict_proba(features[folds == fold]))
             truth.append(classes[folds == fold])
     given, truth = np.concatenate(given), np.concatenate(truth)
-    return 100 * float(roc_auc_score(truth, given[:, 1]) if given.shape[1] == 2 else np.mean(given.argmax(1) == truth))
+    figure = roc_auc_score(truth, given[:, 1]) if given.shape[1] == 2 else np.mean(given.argmax(axis=1) == truth)
+    return {"figure": 100 * float(figure)}
 
 
 def _lightgbm(classes: int) -> Any:

@@ -50,9 +50,9 @@ class Measure(ArrayJob[Plan]):
             for index, subset in enumerate(subsets):
                 if rows := fits[subset.model].rows(subset.segment_of(batch), subset.part):
                     model = models[subset.model]
-                    parts = map(model.tally_parts, model.slices(rows)) if subset == described else ()
-                    named = ({(PARTS, key): amount for key, amount in tally.items()} for tally in parts)
-                    totals[index] = add_tallies([totals[index], model.tally(rows), *named])
+                    parts = add_tallies(map(model.tally_parts, model.slices(rows))) if subset == described else {}
+                    named: Tally = {(PARTS, key): amount for key, amount in parts.items()}
+                    totals[index] = add_tallies([totals[index], model.tally(rows), named])
         yield from totals.items()
 
     def reducer(self, index: int, tallies: Iterable[Tally]) -> Iterator[Pair]:

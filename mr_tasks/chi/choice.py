@@ -37,19 +37,17 @@ def grid_wins(grid: Figure, compact: Figure) -> bool:
     return grid.value - compact.value >= _lead_needed(grid, compact)
 
 
-def grid_may_win(grid: Figure, compact: Figure) -> bool:
-    """Going by a grid of a few rows. More rows help a grid far more than they help a few rules."""
-    return compact.value + MARGIN <= 1 and grid.value >= compact.value - MARGIN / 2
+def is_unbeatable(compact: Figure) -> bool:
+    return compact.value + MARGIN > 1
 
 
 def sentence(grid: Figure, compact: Figure, trial_rows: int | None) -> str:
-    """`trial_rows` are those of a grid that was given up after a first trial."""
-    other = f"{grid.value:.1%} for the grid" + (f" in a trial on {trial_rows:,} rows" if trial_rows else "")
+    """`trial_rows` are those of a grid that had only a short search."""
+    other = f"{grid.value:.1%} for the grid" + (f", in a short trial on {trial_rows:,} rows" if trial_rows else "")
     figures = f"{compact.name} on validation rows was {compact.value:.1%} for the compact base and {other}"
-    if not trial_rows and grid_wins(grid, compact):
+    if grid_wins(grid, compact):
         return f"Chose the grid: {figures}. `rule_base: compact` gives fewer and shorter rules."
-    needed = 100 * _lead_needed(grid, compact)
-    return f"Chose the compact base: {figures}. The grid must lead by {needed:.0f} points, or be set by `rule_base`."
+    return f"Chose the compact base: {figures}. The grid must lead by {100 * _lead_needed(grid, compact):.0f} points."
 
 
 def _lead_needed(grid: Figure, compact: Figure) -> float:

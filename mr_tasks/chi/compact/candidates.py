@@ -26,6 +26,8 @@ NEGATIVE = 0.98
 """The same, if it begins with `not`."""
 STEEP = 0.95
 """The same, for each halving of its slope's width, since a steep slope fits noise more easily."""
+SURE_GAIN = 400.0
+"""Past this, a gain counts in full even if its label is steep or negative."""
 KNOT_ROWS = 20_000
 NUMBER_BINS = 32
 MAX_CATEGORIES = 254
@@ -53,8 +55,8 @@ class Scale(NamedTuple):
     column: Column
     corners: np.ndarray
     words: np.ndarray
-    worth: np.ndarray
-    """What counts of each one's gain."""
+    doubts: np.ndarray
+    """The share of each one's gain that is set aside, for being steep or negative."""
     memberships: np.ndarray
     """(labels, bins), at each bin's mean. The trapezoids follow `missing` and `not missing`."""
 
@@ -71,17 +73,20 @@ class Ranges:
     """uint8 (rows, columns)."""
     memberships: np.ndarray
     """(columns, labels, bins)"""
+    doubts: np.ndarray
     worth: np.ndarray
-    """(columns, labels): what counts of each label's gain."""
+    """Both (columns, labels). What counts of each label's gain, given the labels in use."""
 
     @classmethod
     def of(cls, columns: list[Column], rows: pa.RecordBatch, classes: np.ndarray, pool: Executor) -> Self:
         found = list(pool.map(lambda column: _scale(column, numbers(rows.column(column.name)), classes), columns))
         scales, bins = [scale for scale, _ in found], np.column_stack([bins for _, bins in found])
         memberships = np.zeros((len(scales), max(len(each.memberships) for each in scales), NUMBER_BINS), np.float32)
-        for padded, scale in zip(memberships, scales, strict=True):
-            padded[: len(scale.memberships)] = scale.memberships
-        return cls(scales, bins, memberships, np.ones(memberships.shape[:2]))
+        doubts = np.zeros(memberships.shape[:2], np.float32)
+        for index, scale in enumerate(scales):
+            memberships[index, : len(scale.memberships)] = scale.memberships
+            doubts[index, 2 : len(scale.memberships)] = scale.doubts
+        return cls(scales, bins, memberships, doubts, np.ones_like(doubts))
 
     def given(self, used: dict[Column, list[Label]]) -> Self:
         """With a preference for the labels in use. A word keeps its one meaning, and a full column takes no more."""
@@ -90,7 +95,6 @@ class Ranges:
             labels = used.get(scale.column, [])
             row *= len(labels) < MAX_LABELS
             trapezoids = row[2 : 2 + len(scale.words)]
-            trapezoids *= scale.worth
             for label in labels:
                 if label.corners:
                     trapezoids[scale.words == label.word] *= SAME_WORD
@@ -104,7 +108,8 @@ class Ranges:
     def best(self, match: np.ndarray, residuals: Residuals, count: int, taken: Collection[Column]) -> list[Scored]:
         """The best label of each of the best columns that are not `taken`, for a rule with these matches."""
         sums = histograms(self.bins, NUMBER_BINS, match, residuals.gradient, residuals.curvature)
-        found = gains(sums, self.memberships, residuals.totals, residuals.ridge) * self.worth
+        found = gains(sums, self.memberships, residuals.totals, residuals.ridge)
+        found = (found - self.doubts * found.clip(max=SURE_GAIN)) * self.worth
         return [
             (found[column, label], self.scales[column].label(label))
             for column, label in _tops(found, count + len(taken))
@@ -222,8 +227,8 @@ def _scale(column: Column, values: np.ndarray, classes: np.ndarray) -> tuple[Sca
     missing = (np.arange(NUMBER_BINS) == NUMBER_BINS - 1) * 1.0
     present = (1 - missing) * np.isnan(values).any()
     widths = np.maximum(shape[:, 1] - shape[:, 0], shape[:, 3] - shape[:, 2])
-    worth = STEEP ** np.log2(len(edges) / widths) * np.where(np.char.startswith(words, "not"), NEGATIVE, 1)
-    return Scale(column, corners, words, worth, np.vstack([missing, present, trapezoids * (1 - missing)])), bins
+    doubts = 1 - STEEP ** np.log2(len(edges) / widths) * np.where(np.char.startswith(words, "not"), NEGATIVE, 1)
+    return Scale(column, corners, words, doubts, np.vstack([missing, present, trapezoids * (1 - missing)])), bins
 
 
 @kernel()

@@ -108,7 +108,9 @@ class Growth:
             self._waiting[chosen], gradient, curvature = 0, gradient[chosen], curvature[chosen]
         totals = curvature.sum(axis=1)
         # The fit is not exact, and the gains assume that the bias is.
-        return Residuals(gradient - curvature * (gradient.sum(axis=1) / totals)[:, None], curvature, totals, self.regression.ridge)
+        return Residuals(
+            gradient - curvature * (gradient.sum(axis=1) / totals)[:, None], curvature, totals, self.regression.ridge
+        )
 
     def _best_of(self, antecedents: Iterable[Antecedent]) -> tuple[float, Antecedent]:
         """By the gain from the part of each rule's matches that the rules so far cannot express."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -51,6 +52,9 @@ class Sums(NamedTuple):
     loss: int
     gradient: np.ndarray
     matches: np.ndarray
+
+    def plus(self, other: Sums) -> Sums:
+        return Sums(self.loss + other.loss, self.gradient + other.gradient, self.matches + other.matches)
 
 
 @dataclass(frozen=True)
@@ -133,7 +137,4 @@ class Gradient(ArrayJob[dict[int, Trial]]):
             yield index, Sums(loss, totals[:-1], totals[-1])
 
     def reducer(self, index: int, found: Iterable[Sums]) -> Iterator[Pair]:
-        total = next(found := iter(found))
-        for each in found:
-            total = Sums(*(first + second for first, second in zip(total, each, strict=True)))
-        yield index, total
+        yield index, reduce(Sums.plus, found)

@@ -20,6 +20,10 @@ class RuleBase(NamedTuple):
 
 
 class Regression:
+    pooled: np.ndarray
+    """The `gram` of all outputs' curvature together."""
+    inverses: np.ndarray
+
     def __init__(self, rows: pa.RecordBatch, classes: np.ndarray, rules: RuleBase, most_rules: int) -> None:
         self.matcher, self.classes, self.ridge, self.loss = Matcher(rows), classes, RIDGE, np.inf
         self._matches = np.empty((1 + most_rules, len(rows)), np.float32)

@@ -17,12 +17,12 @@ from headframe.mr_tasks.chi.compact.weights import log_loss
 from headframe.mr_tasks.chi.params import ChiParams
 
 FOLDS = 5
-VALIDATION_ROWS = 500
+VALIDATION_ROWS = 1_500
 """Folds are tried until they have tested this many rows outside the most common class."""
 RULE_COST = 3e-4
 """The share of the validation loss that a rule must save."""
 PATIENCE = 6
-"""Steps without a better validation loss, or a quarter of those so far if that is more."""
+"""Steps without a better validation loss, or half of those so far if that is more."""
 RIDGE_STEP, RIDGE_STEPS = 3, 3
 REVISION_WORK = 5e7
 """Rules x rows x columns, up to which the rules are revised. A limit in seconds would depend on the machine."""
@@ -114,7 +114,7 @@ def _grow(folds: list[_Fold], steps: int) -> list[RuleBase]:
         loss = _loss(folds, bases) * (1 + RULE_COST * _size(bases))
         if loss < least:
             best, least, best_step = bases, loss, step
-        if not growing or step - best_step >= max(PATIENCE, best_step / 4):
+        if not growing or step - best_step >= max(PATIENCE, best_step / 2):
             break
     return best
 

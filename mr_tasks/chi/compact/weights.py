@@ -95,7 +95,7 @@ class Descent:
                 history = [*history, (step, change)][-MEMORY:]
         direction = _direction(gradient, history, inverses)
         expected = float(np.vdot(gradient, direction)) / 2
-        trial = self.trial - direction * min(1, MAX_MOVE / max(abs(direction).max(), 1e-300))
+        trial = self.trial - direction * min(1, MAX_MOVE / max(float(abs(direction).max()), 1e-300))
         return type(self)(trial, self.ridge, self.trial, float(loss), expected, gradient, history)
 
 

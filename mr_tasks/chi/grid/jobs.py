@@ -28,8 +28,8 @@ from headframe.mr_tasks.chi.grid.selection import Search
 from headframe.mr_tasks.chi.params import ChiParams, Fusion
 
 SAMPLE_ROWS = 120_000
-TRIAL_ROWS = 10_000
-"""Under `auto`, a grid of so many rows shows whether the whole sample is worth searching."""
+TRIAL_ROWS = 4_000
+"""Where the compact base is too good for any grid to be chosen, the grid gets a short search of so many rows."""
 WORK_BUDGET = 1e9
 """In steps through the trie, some seconds' worth. A budget in seconds would make the model depend on the machine."""
 
@@ -75,7 +75,7 @@ class Selected(NamedTuple):
     """None if the compact base is chosen."""
     figure: choice.Figure
     trial_rows: int | None = None
-    """Those of the figure, if the grid was given up before it had the whole sample."""
+    """Those of the figure, if the grid had only a short search."""
 
 
 class Select(ArrayJob[Selection]):
@@ -89,11 +89,10 @@ class Select(ArrayJob[Selection]):
         training, sampling = self.config.trainings[index], self.config.samplings[index]
         rows, draws = sampling.rows(sampling.pool(samples))
         rival = self.config.rivals[index] if self.config.rivals else None
-        if rival and len(rows) > 2 * TRIAL_ROWS:
-            _, figure = self._best(index, rows[:TRIAL_ROWS], draws[:TRIAL_ROWS], WORK_BUDGET / 10)
-            if not choice.grid_may_win(figure, rival):
-                yield index, Selected(None, figure, TRIAL_ROWS)
-                return
+        if rival and choice.is_unbeatable(rival):
+            _, figure = self._best(index, rows[:TRIAL_ROWS], draws[:TRIAL_ROWS], WORK_BUDGET / 20)
+            yield index, Selected(None, figure, min(len(rows), TRIAL_ROWS))
+            return
         model, figure = self._best(index, rows, draws, WORK_BUDGET)
         if rival and not choice.grid_wins(figure, rival):
             yield index, Selected(None, figure)

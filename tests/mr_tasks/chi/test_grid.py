@@ -1,4 +1,4 @@
-"""Chi through the whole pipeline."""
+"""Chi's grid through the whole pipeline."""
 
 import json
 from collections import defaultdict
@@ -14,14 +14,14 @@ from sklearn.datasets import load_digits
 
 import headframe
 from examples import poker
-from headframe.mr_tasks.chi import sample
 from tests.mr_tasks.chi import paper
 from tests.support import public, published, train
 
 ALL_ROWS = {"holdout": 0}
 
 
-def chi(folder, data, target="y", **settings):
+def chi(folder, data, target="y", params=(), **settings):
+    settings["params"] = {"rule_base": "grid", **dict(params)}
     return train(folder, "chi", data, source={"target": target, **settings.pop("source", {})}, **settings)
 
 
@@ -60,7 +60,7 @@ def test_several_reducers_give_the_model_of_one(tmp_path, monkeypatch, fusion):
 
 
 def test_selection_does_not_depend_on_the_splits(tmp_path, monkeypatch):
-    monkeypatch.setattr(sample, "MAX_ROWS", 2500)
+    monkeypatch.setattr("headframe.mr_tasks.chi.grid.jobs.SAMPLE_ROWS", 2500)
     first, second = (chi(tmp_path / str(splits), blobs(6000), splits=splits) for splits in (1, 8))
     for table in ("model/rules", "model/labels"):
         assert published(first, table) == published(second, table)
@@ -119,10 +119,33 @@ def test_the_test_rows_shape_nothing(tmp_path):
     def rules_with(test, name):
         pq.write_table(test, tmp_path / f"{name}.parquet")
         result = chi(tmp_path / name, blobs(), evaluate={"test": str(tmp_path / f"{name}.parquet")})
-        return published(result, "model/rules"), published(result, "model/labels")
+        rules = published(result, "model/rules").drop_columns(["coverage", "precision", "lift"])
+        return rules, published(result, "model/labels")
 
     wild = blobs(seed=2).set_column(0, "a", pc.multiply(blobs(seed=3)["a"], 1000))
     assert rules_with(blobs(seed=1), "tame") == rules_with(wild, "wild")
+
+
+@pytest.mark.parametrize("reasoning", ["winner", "additive"])
+def test_reasons_are_the_strongest_rules_and_figures_are_of_matching_degrees(tmp_path, reasoning):
+    table = blobs()
+    result = chi(tmp_path, table, params={"select": False, "reasoning": reasoning}, evaluate=ALL_ROWS)
+    rules, (memberships, classes) = published(result, "model/rules").to_pydict(), papers_view(table)
+    degrees = np.array([memberships[:, range(3), labels].prod(axis=1) for labels in rules["label_ids"]])
+    consequents = np.array(rules["consequent"], int)
+    assert rules["coverage"] == pytest.approx(degrees.mean(axis=1), abs=1e-6)
+    own = (degrees * (classes == consequents[:, None])).sum(axis=1)
+    assert rules["precision"] == pytest.approx(own / degrees.sum(axis=1), abs=1e-6)
+
+    scored = headframe.load("job", store=tmp_path / "store").predict(table).to_pylist()
+    for row, strengths in zip(scored, degrees.T * rules["weight"], strict=True):
+        top = [rule for rule in np.argsort(-strengths)[:3] if strengths[rule] > 0]
+        signed = [strengths[rule] * (1 if consequents[rule] == row["prediction"] else -1) for rule in top]
+        if top:
+            assert [each["reason"] for each in row["reasons"]] == [rules["text"][rule] for rule in top]
+            assert [each["effect"] for each in row["reasons"]] == pytest.approx(signed, abs=1e-6)
+        else:
+            assert [each["reason"] for each in row["reasons"]] == [row["rule_text"]]
 
 
 def test_a_file_sorted_by_class_and_a_class_of_one_row(tmp_path):
@@ -183,7 +206,7 @@ def test_selection_is_the_same_on_any_number_of_cores(tmp_path, monkeypatch):
 
 
 def test_of_a_huge_table_selection_reads_some_splits(tmp_path, monkeypatch):
-    monkeypatch.setattr("headframe.mr_tasks.chi.phases.SELECTION_ROWS", 1000)
+    monkeypatch.setattr("headframe.mr_tasks.chi.phases.SAMPLED_ROWS", 1000)
     table = pa.table({"x": np.arange(8000.0), "noise": np.arange(8000) % 7, "y": np.arange(8000) >= 7000})
     result = chi(tmp_path, table, splits=8)
     steps = json.loads(Path(result.path, "manifest.json").read_text())["steps"]
@@ -192,7 +215,7 @@ def test_of_a_huge_table_selection_reads_some_splits(tmp_path, monkeypatch):
 
 
 def test_where_rules_would_pass_the_limit_only_some_rows_propose_them(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("headframe.mr_tasks.chi.sample.MAX_ROWS", 2000)
+    monkeypatch.setattr("headframe.mr_tasks.chi.grid.jobs.SAMPLE_ROWS", 2000)
     monkeypatch.setattr("headframe.mr_tasks.chi.grid.rules.MAX_CONDITIONS", 60_000)
     random = np.random.default_rng(0)
     classes = random.integers(4, size=30_000)
