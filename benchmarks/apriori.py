@@ -1,4 +1,4 @@
-"""Apriori against pyfim, rusket, mlxtend and Spark."""
+"""Apriori against pyfim, rusket, mlxtend, Spark and cosine neighbours."""
 
 import gc
 import gzip
@@ -72,16 +72,28 @@ def score(bench: Bench) -> None:
     """Recommending from the same rules to baskets in memory. Spark lists every consequent; we rank the best five."""
     training, baskets = quest_file(bench, 25_000), bench.scaled(100_000)
     job = itemsets_job(training, 0.004, min_confidence=CONFIDENCE, max_consequent=1)
-    store, path = bench.headframe("training", job).answer["store"], quest_file(bench, baskets)
+    by_rules = job | {"params": job["params"] | {"ranking": "confidence", "fill": False}}
+    store, path = bench.headframe("training", by_rules).answer["store"], quest_file(bench, baskets)
     ours = bench.call("Headframe", recommend_with_headframe, path, store)
     peer = bench.call("Spark FPGrowthModel.transform", recommend_with_spark, training, path, 0.004, limit=120)
     agree(
         "rules and baskets advised", *((each.answer["rules"], each.answer["advised"]) for each in finished(ours, peer))
     )
-    bench.compare(f"Recommending to {baskets:,} baskets", ours, peer, show=["rules", "advised"])
+    voting_store = bench.headframe("training", job).answer["store"]
+    voting = bench.call("Headframe, default ranking", recommend_with_headframe, path, voting_store)
+    bench.compare(f"Recommending to {baskets:,} baskets", ours, voting, peer, show=["rules", "advised"])
 
 
-CASES = [whole, mining, score]
+def hit_rate(bench: Bench) -> None:
+    """Finding an item hidden from each test basket, beside the bestsellers and item-to-item cosine neighbours."""
+    from benchmarks import recommending
+
+    for title, supports in [("used in tuning", recommending.TUNED_ON), ("set aside", recommending.SET_ASIDE)]:
+        rows = [recommending.contest(name, support, bench.scratch) for name, support in supports.items()]
+        bench.table(f"Hit rate of five recommendations, on baskets {title}", recommending.HEADER, rows)
+
+
+CASES = [whole, mining, score, hit_rate]
 
 
 def answer(counts: Iterable[float]) -> dict[str, int]:

@@ -1,7 +1,10 @@
 """Frequent itemsets and association rules, by the three MapReduce methods of Chelluri and others.
 
 phases.py and jobs.py follow the paper. The mathematics is in itemsets.py (the prefix tree that all of them
-pass around), mining.py (one split's itemsets and counts), rules.py and recommending.py.
+pass around), mining.py (one split's itemsets and counts), rules.py and firing.py (the rules that a basket meets).
+
+recommender.py ranks items for a basket, by the votes (voting.py) of rules and of rarer pairs (pairs.py). choosing.py
+picks the ranking on a sample of the baskets (sampling.py).
 """
 
 from collections.abc import Callable
@@ -49,7 +52,7 @@ ALGORITHM = Algorithm(
         Phase("k_phase", "Count the candidates of length k.", when=_by("k_phase"), max_iterations=LONGEST),
         Phase("oaa_mine", "Mine each split at its share of the threshold.", when=_by("oaa")),
         Phase("oaa_count", "Count the splits' itemsets in every split.", when=_by("oaa")),
-        Phase("rules", "Derive association rules from the frequent itemsets."),
+        Phase("rules", "Derive association rules, and choose how to rank recommendations."),
     ),
     load=_load,
     load_model=_load_model,

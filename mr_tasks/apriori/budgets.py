@@ -55,5 +55,5 @@ def too_many_itemsets(params: AprioriParams) -> HeadframeError:
 def too_many_rules(params: AprioriParams, confidence: float) -> str:
     return (
         f"More than {params.max_rules:,} rules reach confidence {confidence:g}, which is the budget. {_NARROW}; raise "
-        "min_confidence; set max_consequent to 1, or to 0 for itemsets alone; or raise max_rules."
+        "min_confidence; set prune_rules; set max_consequent to 1, or to 0 for itemsets alone; or raise max_rules."
     )

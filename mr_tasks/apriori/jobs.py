@@ -4,23 +4,27 @@ import math
 import operator
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from headframe.core.dataset import ITEMS, Fit
 from headframe.core.lists import encode
-from headframe.core.splits import Split
+from headframe.core.splits import DRAW, Split
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.apriori.itemsets import Itemsets
 from headframe.mr_tasks.apriori.mining import Baskets, count_itemsets, count_pairs, index_baskets, mine
 from headframe.mr_tasks.apriori.params import AprioriParams
+from headframe.mr_tasks.apriori.sampling import Sample, Sampling
 from headframe.schemas.metrics import Part
 
 COUNTS_PER_KEY = 1 << 20
+SAMPLE = -1
+"""In a key, in place of a fit's number, which then comes second."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Search:
     """About how many baskets a task holds at once."""
     reducers: int
     part: Part = "train"
+    samplings: list[Sampling] = field(default_factory=list)
+    """One for each fit, in the one job of a run that also samples the baskets. That saves a job of its own."""
 
     def read(self, splits: Sequence[Split]) -> Iterator[tuple[int, Baskets]]:
         """The baskets of each fit, with its number, a block at a time."""
@@ -47,6 +53,11 @@ class Search:
                 # Read as unsigned, an item outside `names` is past every rank, and so is left out.
                 ranks = np.concatenate([each.codes for each in lists]).view(np.uint32)
                 yield number, index_baskets(offsets, ranks, len(self.names))
+
+    def sample(self, split: Split) -> Iterator[Pair]:
+        for batch in split.batches([ITEMS, DRAW]) if self.samplings else ():
+            for number, (fit, sampling) in enumerate(zip(self.fits, self.samplings, strict=True)):
+                yield (SAMPLE, number), sampling.take(fit.rows(batch))
 
     def shard(self, fit: int, tree: Itemsets) -> Iterator[Pair]:
         """Share a tree's branches among the reducers."""
@@ -64,9 +75,13 @@ class OnePhase(ArrayJob[Search]):
             subsets = mine(baskets, 1, search.params.longest, search.params.max_candidates)
             assert subsets is not None, "the phase works out the cost first"
             yield from search.shard(fit, subsets)
+        yield from search.sample(split)
 
-    def reducer(self, key: tuple[int, int], trees: Iterable[Itemsets]) -> Iterator[Pair]:
-        yield key, reduce(operator.add, trees).frequent(self.config.thresholds[key[0]])
+    def reducer(self, key: tuple[int, int], parts: Iterable[Any]) -> Iterator[Pair]:
+        if key[0] == SAMPLE:
+            yield key, Sample.joined(parts)
+        else:
+            yield key, reduce(operator.add, parts).frequent(self.config.thresholds[key[0]])
 
 
 class MineSplits(ArrayJob[Search]):
@@ -110,9 +125,13 @@ class CountCandidates(ArrayJob[tuple[Search, list[Itemsets]]]):
             step = min(COUNTS_PER_KEY, math.ceil(len(counts) / search.reducers))
             for first in range(0, len(counts), step):
                 yield (fit, first), _compress(counts[first : first + step])
+        yield from search.sample(split)
 
-    def reducer(self, key: tuple[int, int], parts: Iterable[bytes]) -> Iterator[Pair]:
+    def reducer(self, key: tuple[int, int], parts: Iterable[Any]) -> Iterator[Pair]:
         fit, first = key
+        if fit == SAMPLE:
+            yield key, Sample.joined(parts)
+            return
         counts = reduce(operator.add, map(_decompress, parts))
         frequent = np.flatnonzero(counts >= self.config[0].thresholds[fit])
         yield key, (first + frequent, counts[frequent])

@@ -1,7 +1,7 @@
 """The published model: frequent itemsets, and rules that recommend items."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -12,8 +12,14 @@ import pyarrow.compute as pc
 from headframe.core.dataset import ITEMS, Column
 from headframe.core.lists import NOTHING, Lists, decode, encode, list_array
 from headframe.core.model import Model, TableReader, Tally
-from headframe.mr_tasks.apriori.recommending import RuleIndex, index_rules, recommend
+from headframe.mr_tasks.apriori.firing import RuleIndex, index_rules, recommend
+from headframe.mr_tasks.apriori.recommender import Learnt, Offers, Recommender
+from headframe.mr_tasks.apriori.sampling import basket_keys, copies_of, is_sampled
+from headframe.mr_tasks.apriori.stored import Trials, pair_measures, read_recommender, write_recommender
 from headframe.schemas.metrics import Metric
+
+SPARE_OFFERS = 5
+"""Rules vote for this many items beyond a list's length, since pairs may lift those into it."""
 
 
 @dataclass(frozen=True)
@@ -28,49 +34,98 @@ class RuleModel(Model):
     recommendations: int
     bestsellers: pa.Array
     """The commonest items of the training baskets, frequent or not, for the baseline."""
+    recommender: Recommender
+    trials: Trials = field(default_factory=list)
 
     @property
     def inputs(self) -> list[Column]:
         return [Column(ITEMS, "items")]
 
     def known_items(self) -> list[str]:
-        return self.names.to_pylist()
+        return self.recommender.items.to_pylist()
 
     def predict(self, rows: pa.RecordBatch) -> dict[str, pa.Array]:
-        found = recommend(self._index, encode(rows.column(ITEMS), self.names), self.recommendations)
-        given = found.items != NOTHING
+        baskets = encode(rows.column(ITEMS), self.recommender.items)
+        offers = self.offers(baskets)
+        items = self.recommender.recommend(baskets, offers, self.recommendations)
+        given = items != NOTHING
         offsets = np.concatenate([[0], np.cumsum(given.sum(axis=1))])
-        behind = pa.array(found.rules[given]).dictionary_encode()
-        rules = self.rules.take(behind.dictionary)
-        sides = (pc.binary_join(decode(rules[side], self.names), ", ") for side in ("antecedent", "consequent"))
-        reasons = {
-            "rule": rules["rule"].combine_chunks(),
-            "rule_text": pc.binary_join_element_wise(*sides, " => "),
-            "confidence": rules["confidence"].combine_chunks(),
-            "lift": rules["lift"].combine_chunks(),
+        rules, pairs = (causes[given] for causes in self._causes(baskets, offers, items))
+        columns = {
+            "prediction": self.recommender.items.take(items[given]),
+            **self._reasons(rules, pairs),
+            "bestseller": (rules == NOTHING) & (pairs == NOTHING),
         }
+        return {name: list_array(offsets, values) for name, values in columns.items()}
+
+    def offers(self, baskets: Lists) -> Offers:
+        """What the rules offer to baskets of the recommender's items."""
+        most = self.recommendations + SPARE_OFFERS
+        found = recommend(self._index, self._frequent(baskets), most)
+        count, antecedent_count = self._rule_counts[:, found.rules]
+        return Offers(self._item_of_frequent[found.items], found.rules, count, antecedent_count)
+
+    def _causes(self, baskets: Lists, offers: Offers, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each recommended item its best rule; failing that, its strongest pair. Either may be `NOTHING`."""
+        rules = np.full(items.shape, NOTHING)
+        for offered, rule in zip(offers.items.T, offers.rules.T, strict=True):
+            np.copyto(rules, rule[:, None], where=items == offered[:, None])
+        return rules, self.recommender.strongest_pairs(baskets, np.where(rules == NOTHING, items, NOTHING))
+
+    def _reasons(self, rules: np.ndarray, pairs: np.ndarray) -> dict[str, pa.Array]:
+        """Each distinct rule or pair is put into words once. An item with neither gets nulls."""
+        cited_rules, cited_pairs = (pa.array(each, mask=each == NOTHING).dictionary_encode() for each in (rules, pairs))
+        table, recommender = self.rules.take(cited_rules.dictionary), self.recommender
+        rule_sides = (pc.binary_join(decode(table[side], self.names), ", ") for side in ("antecedent", "consequent"))
+        of_rules = {name: table[name].combine_chunks() for name in ("confidence", "lift")}
+        of_rules["rule_text"] = pc.binary_join_element_wise(*rule_sides, " => ")
+
+        rows = cited_pairs.dictionary.to_numpy()
+        pair_sides = (
+            recommender.items.take(side[rows]) for side in (recommender.pairs.item, recommender.pairs.partner)
+        )
+        of_pairs = {name: pa.array(values) for name, values in pair_measures(recommender, rows).items()}
+        of_pairs["rule_text"] = pc.binary_join_element_wise(*pair_sides, " => ")
+
+        places = pc.coalesce(cited_rules.indices, pc.add(cited_pairs.indices, len(table)))
+        names = ("rule_text", "confidence", "lift")
         return {
-            "prediction": list_array(offsets, self.names.take(found.items[given])),
-            **{name: list_array(offsets, values.take(behind.indices)) for name, values in reasons.items()},
+            "rule": table["rule"].combine_chunks().take(cited_rules.indices),
+            **{name: pa.concat_arrays([of_rules[name], of_pairs[name]]).take(places) for name in names},
         }
 
     def tally(self, rows: pa.RecordBatch) -> Tally:
+        return self._tally(rows, keys=None)
+
+    def tally_left_out(self, rows: pa.RecordBatch) -> Tally:
+        """For training baskets, with `DRAW`. Rare pairs remember them, so each is taken out of the counts first."""
+        return self._tally(rows, basket_keys(rows))
+
+    def _tally(self, rows: pa.RecordBatch, keys: np.ndarray | None) -> Tally:
         """Check the rules on whole baskets. Then hide an item of each, and see if the rest get it recommended."""
-        baskets = encode(rows.column(ITEMS), self.names)
-        whole = recommend(self._index, baskets, 1)
+        baskets = encode(rows.column(ITEMS), self.recommender.items)
+        whole = recommend(self._index, self._frequent(baskets), 1)
 
         lengths = np.diff(baskets.offsets)
         tried = np.flatnonzero(lengths > 1)
         # Seeded and independent of the model, so that a champion and its challenger have the same items hidden.
         hidden = baskets.offsets[tried] + np.random.default_rng(0).integers(lengths[tried])
-        rest = baskets.codes.copy()
-        rest[hidden] = NOTHING
-        guesses = recommend(self._index, Lists(baskets.offsets, rest), self.recommendations).items[tried]
-        given = guesses != NOTHING
+        rest, wanted = Lists(baskets.offsets, baskets.codes.copy()), np.full(len(lengths), NOTHING)
+        rest.codes[hidden], wanted[tried] = NOTHING, baskets.codes[hidden]
+        learnt = None
+        if keys is not None:
+            copies = copies_of(keys)
+            learnt = Learnt(wanted, copies, copies * is_sampled(keys, self.recommender.sample_share))
+        offers = self.offers(rest)
+        guesses = self.recommender.recommend(rest, offers, self.recommendations, learnt)
+        backed = (np.maximum(*self._causes(rest, offers, guesses)) != NOTHING)[tried]
+        given = guesses[tried] != NOTHING
         return {
             "tried": len(tried),
-            "covered": np.count_nonzero(given[:, 0]),
-            "hits": np.count_nonzero(given & (guesses == baskets.codes[hidden, None])),
+            "covered": np.count_nonzero(backed.any(axis=1)),
+            "given": np.count_nonzero(given),
+            "filled": np.count_nonzero(given & ~backed),
+            "hits": np.count_nonzero(given & (guesses == wanted[:, None])[tried]),
             "baseline_hits": self._bestseller_hits(encode(rows.column(ITEMS), self.bestsellers), tried, hidden),
             "offered": whole.offered,
             "held": whole.held,
@@ -91,6 +146,7 @@ class RuleModel(Model):
             Metric("hit_rate", tally["hits"] / max(tried, 1)),
             Metric("baseline_hit_rate", tally["baseline_hits"] / max(tried, 1)),
             Metric("coverage", tally["covered"] / max(tried, 1)),
+            Metric("bestseller_share", tally["filled"] / max(tally["given"], 1)),
             Metric("rows", tried),
         ]
         if offered:
@@ -106,6 +162,7 @@ class RuleModel(Model):
             Metric("itemsets", len(self.itemsets)),
             Metric("longest_itemset", len(by_length) - 1),
             Metric("rules", len(self.rules)),
+            Metric("pairs", len(self.recommender.pairs.item)),
             *(Metric("itemsets", count, str(length)) for length, count in enumerate(by_length.tolist()) if count),
         ]
 
@@ -115,7 +172,9 @@ class RuleModel(Model):
 
         settings = {name: pa.array([getattr(self, name)]) for name in ("baskets", "min_count", "recommendations")}
         settings["bestsellers"] = list_array(np.array([0, len(self.bestsellers)]), self.bestsellers)
-        return {"itemsets": named(self.itemsets), "rules": named(self.rules), "settings": pa.table(settings)}
+        settings |= {name: pa.array([getattr(self.recommender, name)]) for name in ("fill", "sample_share")}
+        tables = {"itemsets": named(self.itemsets), "rules": named(self.rules), "settings": pa.table(settings)}
+        return tables | write_recommender(self.recommender, self.trials)
 
     @classmethod
     def from_tables(cls, read: TableReader) -> Self:
@@ -134,7 +193,26 @@ class RuleModel(Model):
             settings["min_count"],
             settings["recommendations"],
             pa.array(settings["bestsellers"], pa.string()) if "bestsellers" in settings else _commonest(itemsets),
+            *read_recommender(read, settings, names),
         )
+
+    def _frequent(self, baskets: Lists) -> Lists:
+        """From the recommender's items to positions in `names`."""
+        return Lists(baskets.offsets, self._frequent_of_item[baskets.codes])
+
+    @cached_property
+    def _frequent_of_item(self) -> np.ndarray:
+        return _positions(self.recommender.items, self.names)
+
+    @cached_property
+    def _item_of_frequent(self) -> np.ndarray:
+        return _positions(self.names, self.recommender.items)
+
+    @cached_property
+    def _rule_counts(self) -> np.ndarray:
+        """The baskets that hold each rule, and its antecedent. The last column is for `NOTHING`."""
+        count = self.rules["count"].to_numpy()
+        return np.pad([count, np.rint(count / self.rules["confidence"].to_numpy())], ((0, 0), (0, 1)))
 
     @cached_property
     def _index(self) -> RuleIndex:
@@ -142,6 +220,11 @@ class RuleModel(Model):
             Lists.of(self.rules[side].combine_chunks()) for side in ("antecedent", "consequent")
         )
         return index_rules(antecedents, consequents, self.rules["confidence"].to_numpy(), len(self.names))
+
+
+def _positions(names: pa.Array, among: pa.Array) -> np.ndarray:
+    """With one more entry, so that `NOTHING` as an index gives `NOTHING`."""
+    return np.append(pc.index_in(names, among).fill_null(NOTHING).to_numpy(), np.int32(NOTHING))
 
 
 def _commonest(itemsets: pa.Table) -> pa.Array:

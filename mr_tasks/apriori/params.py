@@ -35,8 +35,14 @@ class AprioriParams(Section):
     """The least conviction of a rule."""
     max_consequent: int | None = Field(None, ge=0)
     """The most items on a rule's right side; by default, any number. 0 derives no rules."""
+    prune_rules: bool = False
+    """Leave out a rule if one with the same consequent, and only part of its antecedent, is as confident."""
     recommendations: int = Field(5, ge=1, le=100)
     """The most items to recommend to a basket."""
+    ranking: Literal["auto", "sum", "product", "confidence"] = "auto"
+    """How recommendations are ordered. `confidence` uses the published rules alone; `auto` tries each."""
+    fill: bool = True
+    """Complete a short list of recommendations from the bestsellers."""
     max_itemsets: int = Field(2_000_000, ge=1, le=LARGEST_BUDGET)
     """The budget of frequent itemsets. A run that finds more is refused, never cut short."""
     max_candidates: int = Field(20_000_000, ge=1, le=LARGEST_BUDGET)
@@ -58,6 +64,12 @@ class AprioriParams(Section):
             raise ValueError("min_support is required: a share of the baskets, such as 0.01. Or set min_count.")
         return self
 
+    @model_validator(mode="after")
+    def _has_evidence_to_rank(self) -> Self:
+        if self.max_consequent == 0 and self.ranking in ("sum", "product"):
+            raise ValueError(f"ranking: {self.ranking} needs rules, and max_consequent: 0 derives none. Remove one.")
+        return self
+
     def threshold(self, baskets: int) -> int:
         """The least count of a frequent itemset, from the support as written: in floats, 0.28 x 25 exceeds 7."""
         return max(math.ceil(Fraction(str(self.min_support or 0)) * baskets), self.min_count or 1)
@@ -69,4 +81,8 @@ class AprioriParams(Section):
     @property
     def asks_for_rules(self) -> bool:
         filters = (self.min_confidence, self.min_lift, self.min_leverage, self.min_conviction, self.max_consequent)
-        return any(value is not None for value in filters)
+        return self.prune_rules or any(value is not None for value in filters)
+
+    @property
+    def counts_pairs(self) -> bool:
+        return self.ranking != "confidence" and self.max_consequent != 0

@@ -1,39 +1,41 @@
 """The three methods, each of which saves the same frequent itemsets, and then the rules."""
 
-import heapq
 import operator
 from dataclasses import replace
 from functools import reduce
 
 import numpy as np
-import pyarrow as pa
 
 from headframe.core.dataset import ITEMS
 from headframe.core.run import Run, Saved, by_key
 from headframe.infra.mapreduce import Pair
 from headframe.mr_tasks.apriori import budgets
+from headframe.mr_tasks.apriori.choosing import with_best_ranking
 from headframe.mr_tasks.apriori.itemsets import Itemsets, ap_gen, join_size
-from headframe.mr_tasks.apriori.jobs import CountCandidates, CountPairs, MineSplits, OnePhase, Search
+from headframe.mr_tasks.apriori.jobs import SAMPLE, CountCandidates, CountPairs, MineSplits, OnePhase, Search
 from headframe.mr_tasks.apriori.model import RuleModel
+from headframe.mr_tasks.apriori.pairs import Pairs
 from headframe.mr_tasks.apriori.params import DEFAULT_CONFIDENCE, AprioriParams
-from headframe.mr_tasks.apriori.planning import group_splits, plan_mining, plan_search
+from headframe.mr_tasks.apriori.planning import BESTSELLERS, group_splits, plan_mining, plan_sampling, plan_search
+from headframe.mr_tasks.apriori.recommender import Recommender
 from headframe.mr_tasks.apriori.rules import Rules, derive_rules
+from headframe.mr_tasks.apriori.sampling import Sample
 from headframe.mr_tasks.apriori.tables import TableBuilder
+from headframe.mr_tasks.apriori.voting import Ranking
 from headframe.schemas.errors import HeadframeError
 
 AprioriRun = Run[AprioriParams]
 
-BESTSELLERS = 1000
-"""Kept beyond a list's length, to replace those that a basket already holds."""
-
 CANDIDATES = Saved[list[Itemsets]]("candidates")
 FREQUENT = Saved[tuple[Search, list[Itemsets]]]("frequent")
+SAMPLES = Saved[list[Sample]]("samples")
 
 
 def one_phase(run: AprioriRun) -> None:
     budgets.check_one_phase(run.dataset.profiles(run.fits[-1])[ITEMS].lengths, run.params)
     search = plan_search(run.dataset, run.fits, run.params, every_item=True)
-    branches = run.map_reduce(OnePhase, search, run.dataset.file_ranges, search.reducers)
+    branches = run.map_reduce(OnePhase, _sampling(run, search), run.dataset.file_ranges, search.reducers)
+    _save_samples(run, branches)
     _save_frequent(run, search, _unite(search, branches))
 
 
@@ -68,9 +70,8 @@ def oaa_mine(run: AprioriRun) -> None:
 def oaa_count(run: AprioriRun) -> None:
     search = plan_search(run.dataset, run.fits, run.params)
     if trees := run.load(CANDIDATES):
-        trees = [
-            tree.with_counts(counts).frequent(1) for tree, counts in zip(trees, _count(run, search, trees), strict=True)
-        ]
+        counted = _count(run, _sampling(run, search), trees)
+        trees = [tree.with_counts(counts).frequent(1) for tree, counts in zip(trees, counted, strict=True)]
     else:
         run.note("Mining the splits apart would pass a budget, so the itemsets are counted length by length instead.")
         k, finished = 0, False
@@ -85,17 +86,20 @@ def rules(run: AprioriRun) -> None:
     tested = [np.zeros_like(tree.count) for tree in trees]
     if run.fits[-1].held_out is not None and len(derived[-1].nodes):
         tested = _count(run, replace(search, part="test", thresholds=[1]), trees)
-    models = []
+    models, samples = [], run.load(SAMPLES) if run.params.counts_pairs else []
     for fit, tree in enumerate(trees):
         tables = TableBuilder(tree, search.names)
         itemsets = tables.itemsets(_published(tree, run.params))
         table = tables.rules(derived[fit], tested[fit])
+        recommender = _by_rules_alone(run, fit)
         figures = search.baskets[fit], search.thresholds[fit], run.params.recommendations
-        sales = run.dataset.profiles(run.fits[fit])[ITEMS].categories
-        bestsellers = heapq.nlargest(run.params.recommendations + BESTSELLERS, sales, sales.__getitem__)
-        models.append(RuleModel(tables.names, itemsets, table, *figures, pa.array(bestsellers, pa.string())))
+        bestsellers = recommender.items[: run.params.recommendations + BESTSELLERS]
+        model = RuleModel(tables.names, itemsets, table, *figures, bestsellers, recommender)
+        models.append(with_best_ranking(model, samples[fit], run.params.ranking) if samples else model)
     if not len(trees[-1]):
-        run.note(f"No item is in {search.thresholds[-1]:,} baskets, so the model is empty. Lower the support.")
+        run.note(
+            f"No item is in {search.thresholds[-1]:,} baskets, so there are no itemsets or rules. Lower the support."
+        )
     run.save_models(models)
 
 
@@ -103,6 +107,7 @@ def _count_level(run: AprioriRun, search: Search, trees: list[Itemsets], k: int)
     """One job of k-phase: from trees that end at Ck to trees that end at C(k+1), and whether that is empty."""
     if k == 1:
         trees = [Itemsets.singles(len(search.names)) for _ in search.fits]
+        search = _sampling(run, search)
     trees = _frequent_pairs(run, search, trees) if k == 2 else _frequent_leaves(run, search, trees, k)
     budgets.check_itemsets(max(map(len, trees)), run.params)
     if k == run.params.longest:
@@ -139,9 +144,31 @@ def _count(run: AprioriRun, search: Search, trees: list[Itemsets]) -> list[np.nd
     """Each node's count in all the splits, or 0 where it is below the threshold."""
     results = run.map_reduce(CountCandidates, (search, trees), run.dataset.file_ranges, search.reducers)
     totals = [np.zeros_like(tree.count) for tree in trees]
-    for (fit, _), (nodes, counts) in results:
-        totals[fit][nodes] = counts
+    for (fit, _), result in results:
+        if fit != SAMPLE:
+            nodes, counts = result
+            totals[fit][nodes] = counts
+    _save_samples(run, results)
     return totals
+
+
+def _sampling(run: AprioriRun, search: Search) -> Search:
+    """Have a job sample the baskets too, if the ranking needs that."""
+    fits = run.fits if run.params.counts_pairs else []
+    return replace(search, samplings=[plan_sampling(run.dataset.profiles(fit)[ITEMS], run.params) for fit in fits])
+
+
+def _save_samples(run: AprioriRun, results: list[Pair]) -> None:
+    if samples := by_key([(key, sample) for key, sample in results if key[0] == SAMPLE]):
+        run.save(SAMPLES, samples)
+
+
+def _by_rules_alone(run: AprioriRun, fit: int) -> Recommender:
+    profile = run.dataset.profiles(run.fits[fit])[ITEMS]
+    sampling = plan_sampling(profile, run.params)
+    counts = np.array([profile.categories[item] for item in sampling.items.to_pylist()], np.int64)
+    sizes, pairs = (profile.rows, run.params.threshold(profile.rows)), Pairs.none(len(counts))
+    return Recommender(sampling.items, counts, *sizes, pairs, sampling.share, Ranking("confidence"), run.params.fill)
 
 
 def _unite(search: Search, branches: list[Pair]) -> list[Itemsets]:
@@ -167,7 +194,7 @@ def _derive(run: AprioriRun, tree: Itemsets) -> Rules:
     others = (params.min_lift, params.min_leverage, params.min_conviction)
     floors = np.array([confidence, *(-np.inf if floor is None else floor for floor in others)])
     max_consequent = params.longest if params.max_consequent is None else params.max_consequent
-    if (derived := derive_rules(tree, floors, max_consequent, params.max_rules)) is not None:
+    if (derived := derive_rules(tree, floors, max_consequent, params.max_rules, params.prune_rules)) is not None:
         return derived
     refusal = budgets.too_many_rules(params, confidence)
     if params.asks_for_rules:

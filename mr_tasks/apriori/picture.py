@@ -17,9 +17,19 @@ def picture(trained: Trained) -> Iterator[Chart]:
         yield from _of_rules(rules)
     else:
         yield Chart("No rules", "No rule passes the thresholds. Lower min_support or min_confidence.")
+    yield from _of_rankings(trained.tables["rankings"])
     if lengths := trained.by_label("itemsets"):
         bars = [Bar(f"{length} item{'s' * (length != '1')}", [n], f"{n:,.0f}") for length, n in lengths.items()]
         yield Bars("Frequent itemsets by length", bars=bars)
+
+
+def _of_rankings(rankings: pa.Table) -> Iterator[Chart]:
+    best: dict[str, Bar] = {}
+    for row in rankings.drop_null().sort_by([("validation_hit_rate", "descending")]).to_pylist():
+        rate = row["validation_hit_rate"]
+        best.setdefault(row["method"], Bar(row["method"] + " (chosen)" * row["chosen"], [rate], f"{rate:.1%}"))
+    if len(best) > 1:
+        yield Bars("Rankings compared", "Each one's best hit rate on validation baskets.", bars=list(best.values()))
 
 
 def _of_rules(rules: pa.Table) -> Iterator[Chart]:

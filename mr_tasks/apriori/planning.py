@@ -7,9 +7,12 @@ from dataclasses import replace
 import pyarrow as pa
 
 from headframe.core.dataset import ITEMS, Dataset, Fit
+from headframe.core.profiles import Profile
 from headframe.core.splits import Split
 from headframe.mr_tasks.apriori.jobs import Search
+from headframe.mr_tasks.apriori.pairs import LEAST_COUNT
 from headframe.mr_tasks.apriori.params import AprioriParams
+from headframe.mr_tasks.apriori.sampling import Sampling, commonest_items
 
 BLOCK_ITEMS = 1_500_000
 """Items to index at once: few enough to stay in the processor's cache."""
@@ -17,6 +20,10 @@ MAX_BLOCK_ITEMS = 24_000_000
 """What fits in a task of 1 GB."""
 LEAST_SHARE = 10
 """The lowest threshold for mining part of the data. Much below it, chance alone makes itemsets frequent."""
+BESTSELLERS = 1000
+"""Kept beyond a list's length, to replace those that a basket already holds."""
+PAIRED_ITEMS = 50_000
+"""Pairs are counted among this many of the commonest items."""
 
 
 def plan_search(dataset: Dataset, fits: list[Fit], params: AprioriParams, every_item: bool = False) -> Search:
@@ -30,6 +37,16 @@ def plan_search(dataset: Dataset, fits: list[Fit], params: AprioriParams, every_
     names = pa.array([name for _, name in ranked], pa.string())
     block_rows = math.ceil(BLOCK_ITEMS / _mean_length(widest.lengths))
     return Search(params, names, fits, baskets, thresholds, block_rows, dataset.reducers)
+
+
+def plan_sampling(profile: Profile, params: AprioriParams) -> Sampling:
+    """For one fit. Its items are all that a rule, a pair or the bestsellers could recommend."""
+    counts, threshold = profile.categories.values(), params.threshold(profile.rows)
+    most = max(sum(count >= threshold for count in counts), params.recommendations + BESTSELLERS)
+    if not params.counts_pairs:
+        return Sampling(commonest_items(profile, most), 0.0)
+    paired = min(sum(count >= LEAST_COUNT for count in counts), PAIRED_ITEMS)
+    return Sampling.of(profile, commonest_items(profile, max(most, paired)))
 
 
 def plan_mining(dataset: Dataset, search: Search) -> Search | None:

@@ -26,10 +26,12 @@ class Rules(NamedTuple):
         return Rules(self.nodes[rows], self.measures[rows])
 
 
-def derive_rules(frequent: Itemsets, floors: np.ndarray, max_consequent: int, budget: int) -> Rules | None:
+def derive_rules(
+    frequent: Itemsets, floors: np.ndarray, max_consequent: int, budget: int, prune: bool = False
+) -> Rules | None:
     """The rules whose `MEASURES` all reach their `floors`, or None as soon as there are over `budget`."""
     rules = Rules.empty(budget)
-    found = _derive(*frequent.subsets(), frequent.count, floors, max_consequent, *rules)
+    found = _derive(*frequent.subsets(), frequent.count, floors, max_consequent, prune, *rules)
     return rules.take(slice(found)) if found >= 0 else None
 
 
@@ -44,18 +46,54 @@ def _measures(both: float, left: float, right: float, baskets: float) -> tuple[f
 
 
 @kernel()
+def _has_shorter(
+    start: np.ndarray,
+    without: np.ndarray,
+    count: np.ndarray,
+    whole: int,
+    left: int,
+    consequent: int,
+    most_dropped: int,
+    path: np.ndarray,
+) -> bool:
+    """Whether the rule is as confident without some of its antecedent. `consequent` has a bit for each position.
+
+    A row of `path` is a shorter rule's itemset and antecedent, and in each the position to drop items below.
+    """
+    size = start[left + 1] - start[left]
+    deepest, depth = min(most_dropped, size - 1), 0
+    path[0, 0], path[0, 1], path[0, 2], path[0, 3] = whole, left, start[whole + 1] - start[whole], size
+    while depth >= 0:
+        if path[depth, 3] == 0 or depth == deepest:
+            depth -= 1
+            continue
+        in_whole, in_left = path[depth, 2] - 1, path[depth, 3] - 1
+        while consequent >> in_whole & 1:
+            in_whole -= 1
+        both, antecedent = without[start[path[depth, 0]] + in_whole], without[start[path[depth, 1]] + in_left]
+        if count[both] * count[left] >= count[whole] * count[antecedent]:
+            return True
+        path[depth, 2], path[depth, 3] = in_whole, in_left
+        depth += 1
+        path[depth, 0], path[depth, 1], path[depth, 2], path[depth, 3] = both, antecedent, in_whole, in_left
+    return False
+
+
+@kernel()
 def _derive(
     start: np.ndarray,
     without: np.ndarray,
     count: np.ndarray,
     floors: np.ndarray,
     max_consequent: int,
+    prune: bool,
     nodes: np.ndarray,
     measures: np.ndarray,
 ) -> int:
     """Move items to the consequent one at a time. Confidence only falls, so a failed rule ends its branch."""
     found = tried = 0
     antecedent, moved, position = np.empty(64, np.int64), np.zeros(64, np.int64), np.empty(64, np.int64)
+    path = np.empty((64, 4), np.int64)
     for whole in range(1, len(count)):
         length = start[whole + 1] - start[whole]
         deepest = min(length - 1, max_consequent)
@@ -78,6 +116,12 @@ def _derive(
                     right = without[start[right] + stays]
             values = _measures(float(count[whole]), float(count[left]), float(count[right]), float(count[0]))
             wanted = values[1] >= floors[1] and values[2] >= floors[2] and values[3] >= floors[3]
+            if wanted and prune:
+                # Most redundant rules are shown up by dropping one item, so that is tried before every subset.
+                wanted = not (
+                    _has_shorter(start, without, count, whole, left, moved[depth], 1, path)
+                    or _has_shorter(start, without, count, whole, left, moved[depth], length, path)
+                )
             tried += 1
             if (wanted and found == len(nodes)) or tried > max(MAX_TRIED, len(nodes)):
                 return -1

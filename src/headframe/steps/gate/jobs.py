@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +40,13 @@ class Cell(NamedTuple):
     is_newest: int
     """Whether they are new to the previous version."""
     bucket: int
+
+
+@runtime_checkable
+class LeavesOut(Protocol):
+    """A model that can score its own training rows as if it had not learnt from them."""
+
+    def tally_left_out(self, rows: pa.RecordBatch) -> Tally: ...
 
 
 @dataclass(frozen=True)
@@ -112,6 +119,12 @@ class Compare(ArrayJob[Contest]):
             return is_sampled(hashes_of(rows, champion.sample.columns), min(champion.sample.share, share))
         return is_sampled(hashes_of(rows, [DRAW]), share)
 
+    def _has_learnt(self, cell: Cell) -> bool:
+        """Whether the cell's model is known to have trained on its rows."""
+        if cell.model == CHALLENGER:
+            return self.config.part == "train"
+        return cell.model == CHAMPION and cell.status == TRAINED and self.config.rivals[CHAMPION].sample is not None
+
     def _tally(self, rows: pa.RecordBatch, totals: dict[Cell, Tally]) -> None:
         contest = self.config
         # Copies of a row, and the rows of one group, are not independent. They share a draw, and so a bucket.
@@ -132,7 +145,10 @@ class Compare(ArrayJob[Contest]):
                 codes[~(chosen & members)] = -1
                 for code in np.unique(codes[codes >= 0]):
                     cell = Cell(who, segment, *map(int, np.unravel_index(code, _CELLS)))
-                    totals[cell] = add_tallies([totals[cell], model.tally(rows.filter(codes == code))])
+                    tally = (
+                        model.tally_left_out if isinstance(model, LeavesOut) and self._has_learnt(cell) else model.tally
+                    )
+                    totals[cell] = add_tallies([totals[cell], tally(rows.filter(codes == code))])
 
         for (model, _), mask in zip(contest.tested, masks, strict=True):
             add(CHALLENGER, model, mask)

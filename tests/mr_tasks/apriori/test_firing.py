@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from headframe.core.lists import NOTHING, Lists
-from headframe.mr_tasks.apriori.recommending import index_rules, recommend
+from headframe.mr_tasks.apriori.firing import index_rules, recommend
 
 sides = st.sets(st.integers(0, 6), min_size=1, max_size=3).map(sorted)
 
