@@ -94,7 +94,7 @@ def _design(
             continue
         known = numbers(sample.column(column.name).drop_null())
         centre, scale = _centre_and_scale(transformed(known, transform), degree, intercept)
-        predictors.append(Numeric(column, transform, degree, centre, scale, profile.mean))
+        predictors.append(Numeric(column, transform, degree, centre, scale, profile.mean, profile.low, profile.high))
     return Design(intercept, predictors)
 
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from headframe.core.dataset import Fit
 from headframe.mr_tasks.curve.candidates import Candidate
@@ -52,9 +52,22 @@ class FamilyFit:
         solution = solve(sums.factor)
         freedom = sums.rows - int(solution.kept.sum())
         variance = curve.variance(sums.loss if curve.refined else solution.residual, freedom)
-        quantile = float(stdtrit(np.inf if curve.link.shape == "probability" else freedom, (1 + confidence) / 2))
+        # A 0/1 outcome's variance is not estimated, so its t distribution is the normal one.
+        degrees = np.inf if curve.link.shape == "probability" else freedom
+        quantile = float(stdtrit(degrees, (1 + confidence) / 2))
         settings = self.target, variance, confidence, quantile, typical, mean
-        return CurveModel(curve, parameters, solution.root, *settings, findings={})
+        p_values = self._p_values(curve.standard_errors(solution.root, variance), degrees)
+        return CurveModel(curve, parameters, solution.root, *settings, p_values, findings={})
+
+    def _p_values(self, errors: np.ndarray, degrees: float) -> np.ndarray:
+        """Wald's two-sided test that a linearised coefficient is 0. No ceiling is 0, so that has no test."""
+        p_values, terms = np.full(len(self.curve.names), np.nan), len(self.curve.design.names)
+        # Short of the optimum the test misleads: a column that separates 0s from 1s would get a p-value near 1.
+        if self.search.converged:
+            with np.errstate(all="ignore"):
+                t = self.curve.in_data_units(self.search.parameters) / errors
+            p_values[:terms] = 2 * stdtr(degrees, -np.abs(t[:terms]))
+        return p_values
 
 
 def family_fits(

@@ -33,6 +33,8 @@ class CurveModel(Model):
     """The median response. Sums of squares are taken about it, so that a large offset costs no digits."""
     mean: float
     """Of the training responses: the baseline's prediction."""
+    p_values: np.ndarray
+    """One for each of the curve's `names`; NaN where there is no test."""
     findings: dict[str, pa.Table]
     """`split_fits`, `clusters` and `families`: published, but no part of predicting."""
 
@@ -55,6 +57,7 @@ class CurveModel(Model):
             "covered": pa.array(~undefined),
             "missing_value": pa.array(imputed),
             "unseen_category": pa.array(self.curve.design.unseen(rows)),
+            "out_of_range": self.curve.design.out_of_range(rows),
         }
 
     def tally(self, rows: pa.RecordBatch) -> Tally:
@@ -117,16 +120,25 @@ class CurveModel(Model):
         errors = self.curve.standard_errors(self.root, self.variance)
         settings = {name: getattr(self, name) for name in tables.MODEL_SETTINGS}
         return {
-            "coefficients": tables.coefficients(self.curve, self.curve.in_data_units(self.parameters), errors),
+            "coefficients": tables.coefficients(
+                self.curve, self.curve.in_data_units(self.parameters), errors, self.p_values
+            ),
             **self.findings,
             **tables.write_curve(self.curve, self.parameters, self.root, settings),
         }
 
     @classmethod
     def from_tables(cls, read: TableReader) -> Self:
-        read("coefficients")  # Unused here, but a version without it is not whole.
+        p_values = tables.read_p_values(read)
         curve, parameters, root, settings = tables.read_curve(read)
-        return cls(curve, parameters, root, **settings, findings={name: read(name) for name in tables.FINDINGS})
+        return cls(
+            curve,
+            parameters,
+            root,
+            **settings,
+            p_values=p_values,
+            findings={name: read(name) for name in tables.FINDINGS},
+        )
 
     def _line(self, matrix: np.ndarray) -> np.ndarray:
         eta = self.curve.line(self.parameters, matrix)

@@ -28,8 +28,11 @@ def picture(trained: Trained) -> Iterator[Chart]:
     yield Listing(
         "Coefficients",
         "In the data's own units." + (f" The first {SHOWN_TERMS} of {len(terms)}." if len(terms) > SHOWN_TERMS else ""),
-        header=["Term", "Estimate", "Standard error"],
-        rows=[[row["term"], row["estimate"], row["std_error"]] for row in terms.slice(0, SHOWN_TERMS).to_pylist()],
+        header=["Term", "Estimate", "Standard error", "p-value"],
+        rows=[
+            [row["term"], row["estimate"], row["std_error"], _p_value(row["p_value"])]
+            for row in terms.slice(0, SHOWN_TERMS).to_pylist()
+        ],
     )
     if len(families := trained.tables["families"].to_pylist()) > 1:
         yield Listing(
@@ -45,6 +48,10 @@ def picture(trained: Trained) -> Iterator[Chart]:
                 for row in families
             ],
         )
+
+
+def _p_value(p: float | None) -> str | float | None:
+    return "< 0.0001" if p is not None and p < 1e-4 else p
 
 
 def _fitted_curve(trained: Trained, rows: pa.RecordBatch, target: str, family: str) -> Plot:

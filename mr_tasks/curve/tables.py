@@ -22,7 +22,7 @@ SPLIT_FITS = pa.schema({"split": _SMALL, "cluster": _SMALL, "rows": _COUNT, "sta
 CLUSTERS = pa.schema({"cluster": _SMALL, "splits": _SMALL, "rows": _COUNT, **_ESTIMATES})
 FAMILIES = pa.schema({"family": _TEXT, "degree": _SMALL, "chosen": _FLAG, "validation_rmse": _NUMBER, "fault": _TEXT})
 
-_NUMERIC = {"transform": _TEXT, "degree": _SMALL, "centre": _NUMBER, "scale": _NUMBER, "fill": _NUMBER}
+_NUMERIC = {"transform": _TEXT, "degree": _SMALL, **dict.fromkeys(["centre", "scale", "fill", "low", "high"], _NUMBER)}
 _CATEGORICAL = {"categories": pa.list_(_TEXT), "has_missing": _FLAG, "has_baseline": _FLAG}
 PREDICTORS = pa.schema({"name": _TEXT, "kind": _TEXT, "source_type": _TEXT, **_NUMERIC, **_CATEGORICAL})
 
@@ -37,8 +37,15 @@ def estimate_rows(curve: Curve, linearised: np.ndarray, errors: np.ndarray, **la
     ]
 
 
-def coefficients(curve: Curve, linearised: np.ndarray, errors: np.ndarray) -> pa.Table:
-    return pa.Table.from_pylist(estimate_rows(curve, linearised, errors), COEFFICIENTS)
+def coefficients(curve: Curve, linearised: np.ndarray, errors: np.ndarray, p_values: np.ndarray) -> pa.Table:
+    table = pa.Table.from_pylist(estimate_rows(curve, linearised, errors), COEFFICIENTS)
+    return table.append_column("p_value", pa.array(p_values, mask=np.isnan(p_values)))
+
+
+def read_p_values(read: TableReader) -> np.ndarray:
+    """Formats 1 and 2 have none."""
+    table = read("coefficients")
+    return table["p_value"].to_numpy() if "p_value" in table.column_names else np.full(len(table), np.nan)
 
 
 def write_curve(
@@ -72,5 +79,5 @@ def read_curve(read: TableReader) -> tuple[Curve, np.ndarray, np.ndarray, dict[s
 def _predictor(row: dict[str, Any]) -> Numeric | Categorical:
     column = Column(row["name"], row["kind"], row["source_type"])
     if column.kind == "numeric":
-        return Numeric(column, **{name: row[name] for name in _NUMERIC})
+        return Numeric(column, **{name: row[name] for name in _NUMERIC if name in row})
     return Categorical(column, **{name: row[name] for name in _CATEGORICAL})

@@ -32,6 +32,9 @@ class Numeric:
     scale: float
     fill: float
     """Stands in for a missing x."""
+    low: float | None = None
+    high: float | None = None
+    """The range of x in the training rows. Formats 1 and 2 did not store it."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -113,6 +116,17 @@ class Design:
 
     def unseen(self, rows: pa.RecordBatch) -> np.ndarray:
         return unseen(rows, {each.column.name: each.known for each in self.predictors if isinstance(each, Categorical)})
+
+    def out_of_range(self, rows: pa.RecordBatch) -> pa.Array:
+        """Whether any number of a row lies outside its column's training range; null if the ranges are unknown."""
+        outside = np.zeros(len(rows), bool)
+        for predictor in self.predictors:
+            if isinstance(predictor, Numeric):
+                if predictor.low is None or predictor.high is None:
+                    return pa.nulls(len(rows), pa.bool_())
+                x = numbers(rows.column(predictor.column.name))
+                outside |= (x < predictor.low) | (x > predictor.high)
+        return pa.array(outside)
 
     def to_data_units(self, width: int) -> np.ndarray:
         """The matrix that turns coefficients of the centred terms into those of the data's own.
