@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 import headframe
+from benchmarks.recommending import invoices
 from headframe import pipeline
 from tests.steps.gate.weeks import ROWS, Job, baskets, changed, day, fewer_positives, leaking, shuffled
 
@@ -168,6 +169,20 @@ def test_baskets_cut_to_one_item_are_never_promoted(job):
     days = (pa.table({"items": [basket[:1] for basket in job.day()["items"].to_pylist()]}) for _ in range(4))
     assert "promoted" not in job.outcomes(days)
     assert job.run().promoted
+
+
+@pytest.mark.parametrize("items", [100, 2000])
+def test_shuffled_invoices_are_never_promoted_though_rare_pairs_remember_them(tmp_path, items):
+    def delivery(seed, is_shuffled=False):
+        bought = pa.array(invoices(4000 * (seed + 1), items)[-4000:])
+        order = np.random.default_rng(seed).permutation(len(bought.values))
+        lines = bought.values.take(order) if is_shuffled else bought.values
+        return pa.table({"items": pa.ListArray.from_arrays(bought.offsets, lines)})
+
+    job = Job("apriori", tmp_path)
+    assert job.outcomes(delivery(seed) for seed in (0, 0, 1)) == ["promoted"] * 3
+    assert "promoted" not in job.outcomes(delivery(seed, is_shuffled=True) for seed in range(2, 8))
+    assert job.run(delivery(8)).promoted
 
 
 def test_a_miner_without_rules_is_promoted_while_no_champion_has_had_any(tmp_path):

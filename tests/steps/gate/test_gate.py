@@ -142,7 +142,7 @@ def test_apriori_is_judged_by_its_recommendations(tmp_path):
 
     assert mine(0.9).promoted
     assert mine(0.6).outcome == "held"
-    assert "hit_rate is 0 against the baseline's" in mine(0.9, min_support=0.5).reason
+    assert "which is no clear gain" in mine(0.9, min_support=0.5, ranking="confidence").reason
     assert mine(0.9).promoted
 
 

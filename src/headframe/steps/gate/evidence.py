@@ -168,6 +168,13 @@ class Evidence:
         return sample.columns == self.sample.columns and not sample.overlaps(self.sample)
 
     @cached_property
+    def _repeats_champions_rows(self) -> bool:
+        """Whether the rows after the champion's are those again. Known only by their place, they would pass as new."""
+        assert self.champion
+        rival, before = self._rivals[CHAMPION], self.champion.verdict.get("deliveries", 1)
+        return not rival.sample and rival.rows * self.sample.deliveries == self.run.dataset.rows * before
+
+    @cached_property
     def _has_unseen_rows(self) -> bool:
         unseen = self._of(CHALLENGER, None, lambda cell: cell.status != TRAINED).rows
         return self._knows_champions_rows and unseen >= min(MANY_ROWS, max(self.own().rows / 2, 1))
@@ -253,6 +260,8 @@ class Evidence:
             cell = Cell(*key)
             if CHAMPION not in self._recognised:
                 cell = cell._replace(status=NEW)
+            elif self._repeats_champions_rows:
+                cell = cell._replace(status=TRAINED)
             if PREVIOUS not in self._recognised:
                 cell = cell._replace(is_newest=True)
             self._tallies[cell] = add_tallies([self._tallies[cell], results[key]])
