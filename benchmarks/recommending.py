@@ -41,10 +41,10 @@ def contest(name: str, support: float, scratch: Path) -> list[Any]:
     """A row under `HEADER`."""
     random = np.random.default_rng(2027)
     train, test = _divide(invoices(20_000) if name == "generated invoices" else _read(name), random)
-    rest, hidden = _hide(test, random)
+    rest, hidden = hide_one(test, random)
 
     learning, validation = _divide(train, random)
-    trial, exam = Cosine(learning), _hide(validation[:VALIDATION_BASKETS], random)
+    trial, exam = Cosine(learning), hide_one(validation[:VALIDATION_BASKETS], random)
     setting = max(itertools.product(NEIGHBOURS, SHRINKAGES), key=lambda each: trial.hits(*exam, *each).sum())
     peer = Cosine(train)
     cosine, bestsellers = peer.hits(rest, hidden, *setting), peer.hits(rest, hidden, 0, 0)
@@ -133,7 +133,7 @@ def _divide(baskets: Baskets, random: np.random.Generator) -> tuple[Baskets, Bas
     return shuffled[tested:], shuffled[:tested]
 
 
-def _hide(baskets: Baskets, random: np.random.Generator) -> tuple[Baskets, list[str]]:
+def hide_one(baskets: Baskets, random: np.random.Generator) -> tuple[Baskets, list[str]]:
     """The baskets of two items or more, each without one of them; and those items."""
     shuffled = [random.permutation(basket).tolist() for basket in baskets if len(basket) > 1]
     return [basket[1:] for basket in shuffled], [basket[0] for basket in shuffled]

@@ -15,7 +15,13 @@ from headframe.core.model import Model, TableReader, Tally
 from headframe.mr_tasks.apriori.firing import RuleIndex, index_rules, recommend
 from headframe.mr_tasks.apriori.recommender import Learnt, Offers, Recommender
 from headframe.mr_tasks.apriori.sampling import basket_keys, copies_of, is_sampled
-from headframe.mr_tasks.apriori.stored import Trials, pair_measures, read_recommender, write_recommender
+from headframe.mr_tasks.apriori.stored import (
+    STORED_SETTINGS,
+    Trials,
+    pair_measures,
+    read_recommender,
+    write_recommender,
+)
 from headframe.schemas.metrics import Metric
 
 SPARE_OFFERS = 5
@@ -114,7 +120,7 @@ class RuleModel(Model):
         rest.codes[hidden], wanted[tried] = NOTHING, baskets.codes[hidden]
         learnt = None
         if keys is not None:
-            copies = copies_of(keys)
+            copies = copies_of(keys, lengths, self.recommender.deliveries)
             learnt = Learnt(wanted, copies, copies * is_sampled(keys, self.recommender.sample_share))
         offers = self.offers(rest)
         guesses = self.recommender.recommend(rest, offers, self.recommendations, learnt)
@@ -172,7 +178,7 @@ class RuleModel(Model):
 
         settings = {name: pa.array([getattr(self, name)]) for name in ("baskets", "min_count", "recommendations")}
         settings["bestsellers"] = list_array(np.array([0, len(self.bestsellers)]), self.bestsellers)
-        settings |= {name: pa.array([getattr(self.recommender, name)]) for name in ("fill", "sample_share")}
+        settings |= {name: pa.array([getattr(self.recommender, name)]) for name in STORED_SETTINGS}
         tables = {"itemsets": named(self.itemsets), "rules": named(self.rules), "settings": pa.table(settings)}
         return tables | write_recommender(self.recommender, self.trials)
 

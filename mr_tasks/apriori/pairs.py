@@ -3,7 +3,7 @@
 Few of them would be worth reading alone. Together they rank the long tail, where no itemset is frequent.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +16,8 @@ FEW_PAIRS = 1 << 16
 """With few items each keeps more partners, up to this many in all. In dense data an absent pair is evidence too."""
 
 
-class Pairs(NamedTuple):
+@dataclass(frozen=True)
+class Pairs:
     """In order of item, then of partner."""
 
     item: np.ndarray
@@ -55,37 +56,48 @@ def closest_pairs(baskets: Lists, items: int) -> Pairs:
     offsets = np.append(0, known.cumsum())[baskets.offsets]
     holders = np.bincount(codes, minlength=items)
     by_item = np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))[np.argsort(codes)]
-    found = _closest(offsets, codes.astype(np.uint32), by_item, holders, most_partners(items))
-    return Pairs(*found, holders)
+    partners = np.full((items, min(most_partners(items), items)), NOTHING, np.int32)
+    counts, scratch = np.zeros_like(partners), np.zeros((2, items + 1), np.int32)
+    _closest(offsets, codes.astype(np.uint32), by_item, holders, partners, counts, np.empty(items), *scratch)
+    order = partners.argsort(axis=1)
+    partners, counts = (np.take_along_axis(each, order, axis=1) for each in (partners, counts))
+    kept = partners != NOTHING
+    return Pairs(kept.nonzero()[0].astype(np.int32), partners[kept], counts[kept], holders)
 
 
 @kernel()
 def _closest(
-    offsets: np.ndarray, codes: np.ndarray, by_item: np.ndarray, holders: np.ndarray, most: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Count one item's partners at a time, so that no table of all pairs is ever held."""
-    items = len(holders)
-    found = np.empty((3, items * min(most, items)), np.int32)
-    together, partners, close = np.zeros(items, np.int32), np.empty(items, np.int32), np.empty(items)
-    size = start = 0
-    for item in range(items):
-        for basket in by_item[start : start + holders[item]]:
-            for partner in codes[offsets[basket] : offsets[basket + 1]]:
-                together[partner] += 1
+    offsets: np.ndarray,
+    codes: np.ndarray,
+    by_item: np.ndarray,
+    holders: np.ndarray,
+    partners: np.ndarray,
+    counts: np.ndarray,
+    close: np.ndarray,
+    together: np.ndarray,
+    met: np.ndarray,
+) -> None:
+    """Fill an item's row of `partners` and `counts` at a time, closest first, so that all pairs are never held."""
+    start, most = 0, partners.shape[1]
+    for item in range(len(holders)):
+        size = kept = 0
+        for holder in range(start, start + holders[item]):
+            for position in range(offsets[by_item[holder]], offsets[by_item[holder] + 1]):
+                met[size] = codes[position]
+                size += together[codes[position]] == 0
+                together[codes[position]] += 1
         start += holders[item]
-        if holders[item] >= LEAST_COUNT:
-            together[item] = met = 0
-            for other in range(items):
-                if together[other] >= LEAST_COUNT:
-                    partners[met], close[met] = other, together[other] / np.sqrt(holders[other])
-                    met += 1
-            floor = np.partition(close[:met], met - most)[met - most] if met > most else 0.0
-            # Of the partners that tie for the last places, the commonest are kept.
-            ties = most - np.count_nonzero(close[:met] > floor)
-            for place in range(met):
-                ties -= close[place] == floor
-                if close[place] > floor or (close[place] == floor and ties >= 0):
-                    found[0, size], found[1, size], found[2, size] = item, partners[place], together[partners[place]]
-                    size += 1
-        together[:] = 0
-    return found[0, :size].copy(), found[1, :size].copy(), found[2, :size].copy()
+        best = partners[item]
+        for other in met[:size]:
+            count, together[other] = together[other], 0
+            if count < LEAST_COUNT or other == item:
+                continue
+            own, place = count / np.sqrt(holders[other]), kept
+            while place and (own > close[place - 1] or (own == close[place - 1] and other < best[place - 1])):
+                place -= 1
+                if place + 1 < most:
+                    best[place + 1], close[place + 1] = best[place], close[place]
+                    counts[item, place + 1] = counts[item, place]
+            if place < most:
+                best[place], counts[item, place], close[place] = other, count, own
+            kept += kept < most

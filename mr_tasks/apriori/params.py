@@ -34,7 +34,7 @@ class AprioriParams(Section):
     min_conviction: float | None = Field(None, ge=0)
     """The least conviction of a rule."""
     max_consequent: int | None = Field(None, ge=0)
-    """The most items on a rule's right side; by default, any number. 0 derives no rules."""
+    """The most items on a rule's right side; by default, any number. 0 derives no rules or pairs."""
     prune_rules: bool = False
     """Leave out a rule if one with the same consequent, and only part of its antecedent, is as confident."""
     recommendations: int = Field(5, ge=1, le=100)

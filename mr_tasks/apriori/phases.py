@@ -97,9 +97,7 @@ def rules(run: AprioriRun) -> None:
         model = RuleModel(tables.names, itemsets, table, *figures, bestsellers, recommender)
         models.append(with_best_ranking(model, samples[fit], run.params.ranking) if samples else model)
     if not len(trees[-1]):
-        run.note(
-            f"No item is in {search.thresholds[-1]:,} baskets, so there are no itemsets or rules. Lower the support."
-        )
+        run.note(f"No item is in {search.thresholds[-1]:,} baskets, so no itemset is frequent. Lower the support.")
     run.save_models(models)
 
 

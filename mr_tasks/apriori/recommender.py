@@ -12,7 +12,8 @@ from headframe.mr_tasks.apriori.pairs import LEAST_COUNT, Pairs, closeness
 from headframe.mr_tasks.apriori.voting import Ballot, Ranking, elect, strongest_pairs
 
 
-class Offers(NamedTuple):
+@dataclass(frozen=True)
+class Offers:
     """A basket a row: items that published rules offer it, best rule first, padded with `NOTHING`."""
 
     items: np.ndarray
@@ -44,6 +45,8 @@ class Recommender:
     """Of the training baskets, in which the pairs were counted."""
     ranking: Ranking
     fill: bool
+    deliveries: int = 1
+    """How many times over the source held every basket."""
 
     def recommend(self, baskets: Lists, offers: Offers, most: int, learnt: Learnt | None = None) -> np.ndarray:
         """A basket a row: the items that it lacks, best first, padded with `NOTHING`."""

@@ -16,6 +16,7 @@ from headframe.core.splits import DRAW, validation_draws
 
 SAMPLED_ITEMS, SAMPLED_PAIRS = 2_000_000, 300_000_000
 """About the most that the sample's baskets hold between them. They bound the driver's memory and its time."""
+SHORT = 4
 
 
 class Sample(NamedTuple):
@@ -64,7 +65,15 @@ def is_sampled(keys: np.ndarray, share: float) -> np.ndarray:
     return (keys >> np.uint64(11)) * 2.0**-53 < share
 
 
-def copies_of(keys: np.ndarray) -> np.ndarray:
-    """How many times each key occurs."""
+def deliveries_of(keys: np.ndarray) -> int:
+    """How many times over the source holds every basket."""
+    return max(int(np.gcd.reduce(np.unique(keys, return_counts=True)[1])), 1)
+
+
+def copies_of(keys: np.ndarray, lengths: np.ndarray, deliveries: int) -> np.ndarray:
+    """How many times each basket was counted.
+
+    Short baskets are equal by chance, and new ones will equal them too, so those are no copies of each other.
+    """
     _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return counts[which]
+    return np.where(lengths > SHORT, np.maximum(counts[which], deliveries), deliveries)

@@ -14,6 +14,8 @@ from headframe.mr_tasks.apriori.voting import Ranking
 Trials = list[tuple[Ranking, float]]
 """The rankings that were compared, each with its hit rate on the validation baskets."""
 
+STORED_SETTINGS = ("fill", "sample_share", "deliveries")
+"""The recommender's columns of the table `settings`."""
 RANKINGS = pa.schema(
     {"method": pa.string()}
     | dict.fromkeys([*Ranking._fields[1:], "validation_hit_rate"], pa.float64())
@@ -29,9 +31,10 @@ def pair_measures(recommender: Recommender, rows: np.ndarray | slice) -> dict[st
 
 def write_recommender(recommender: Recommender, trials: Trials) -> dict[str, pa.Table]:
     items, pairs = recommender.items, recommender.pairs
+    rates: list[tuple[Ranking, float | None]] = [*trials] or [(recommender.ranking, None)]
     rankings = [
         {**ranking._asdict(), "validation_hit_rate": hit_rate, "chosen": ranking == recommender.ranking}
-        for ranking, hit_rate in trials or [(recommender.ranking, None)]
+        for ranking, hit_rate in rates
     ]
     sides = {"item": items.take(pairs.item), "partner": items.take(pairs.partner)}
     return {
@@ -56,5 +59,7 @@ def read_recommender(read: TableReader, settings: dict[str, Any], names: pa.Arra
     [chosen] = (ranking for ranking, row in zip(rankings, rows, strict=True) if row["chosen"])
     rates = zip(rankings, (row["validation_hit_rate"] for row in rows), strict=True)
     counts = items["count"].to_numpy()
-    recommender = Recommender(names, counts, *sizes, pairs, settings["sample_share"], chosen, settings["fill"])
+    recommender = Recommender(
+        names, counts, *sizes, pairs, ranking=chosen, **{name: settings[name] for name in STORED_SETTINGS}
+    )
     return recommender, [(ranking, rate) for ranking, rate in rates if rate is not None]

@@ -7,6 +7,7 @@ from tests.mr_tasks.apriori.oracle import brute_force, itemsets_of, run_apriori
 from tests.support import public, published
 
 SHOP = [["tea", "whole milk", "jam"]] * 4 + [["tea", "whole milk"]] * 4 + [["jam", "bread"]] * 2
+RULES_ALONE = {"ranking": "confidence", "fill": False}
 MEASURES = ["support", "confidence", "lift", "leverage", "conviction"]
 
 
@@ -63,7 +64,7 @@ def test_each_filter_keeps_the_rules_that_reach_it(tmp_path, measure, floor):
 
 
 def test_a_recommendation_comes_with_its_rule_and_is_never_in_the_basket(tmp_path):
-    result = run_apriori(tmp_path, SHOP, {"min_count": 2})
+    result = run_apriori(tmp_path, SHOP, {"min_count": 2, **RULES_ALONE})
     baskets = [["tea", "tea", "jam"], ["tea"], ["caviar"], [], None]
     scored = headframe.load("job", store=tmp_path / "store").predict({"items": baskets}).to_pydict()
     assert scored["prediction"] == [["whole milk"], ["whole milk", "jam"], [], [], []]
@@ -73,9 +74,21 @@ def test_a_recommendation_comes_with_its_rule_and_is_never_in_the_basket(tmp_pat
     assert (rule["antecedent"], rule["consequent"], rule["lift"]) == (["tea"], ["jam"], scored["lift"][1][1])
 
 
+def test_short_lists_are_filled_from_the_bestsellers_and_flagged(tmp_path):
+    evaluate = {"test": str(write_lines(tmp_path / "test.csv", [["tea", "whole milk"], ["caviar", "salt"]]))}
+    params = {"min_count": 2, "recommendations": 3}
+    result = run_apriori(tmp_path, write_lines(tmp_path / "shop.csv", SHOP), params, evaluate=evaluate)
+    bread, unknown = headframe.load("job", store=tmp_path / "store").predict({"items": [["bread"], None]}).to_pylist()
+    assert bread["prediction"] == ["jam", "tea", "whole milk"]
+    assert (bread["bestseller"], bread["rule_text"]) == ([False, True, True], ["bread => jam", None, None])
+    assert (unknown["prediction"], unknown["bestseller"]) == (["tea", "whole milk", "jam"], [True] * 3)
+    assert unknown["rule"] == unknown["confidence"] == unknown["lift"] == [None] * 3
+    assert (result.metrics["coverage"], result.metrics["bestseller_share"]) == (1 / 2, 4 / 6)
+
+
 @pytest.mark.parametrize(("min_count", "expected"), [(2, [["tea", "jam"], ["jam"]]), (99, [[], []])])
 def test_scoring_a_file(tmp_path, min_count, expected):
-    run_apriori(tmp_path, SHOP, {"min_count": min_count})
+    run_apriori(tmp_path, SHOP, {"min_count": min_count, **RULES_ALONE})
     new = write_lines(tmp_path / "new.txt", [["whole milk"], ["bread"]])
     headframe.score("job", new, tmp_path / "scores", store=tmp_path / "store")
     assert pq.read_table(tmp_path / "scores")["prediction"].to_pylist() == expected
@@ -85,7 +98,7 @@ def test_scoring_a_file(tmp_path, min_count, expected):
 def test_held_out_baskets_are_not_mined_and_show_how_the_rules_hold(tmp_path, method):
     held_out = [["tea", "whole milk"]] * 3 + [["tea", "caviar"]] * 5 + [["jam"]] * 2
     evaluate = {"test": str(write_lines(tmp_path / "test.csv", held_out))}
-    params = {"method": method, "min_count": 2, "min_confidence": 1, "max_length": 2}
+    params = {"method": method, "min_count": 2, "min_confidence": 1, "max_length": 2, **RULES_ALONE}
     result = run_apriori(tmp_path, write_lines(tmp_path / "shop.csv", SHOP), params, evaluate=evaluate, splits=2)
     assert itemsets_of(result) == brute_force(SHOP, 2, 2)
     rules = published(result, "model/rules").to_pylist()
@@ -102,8 +115,8 @@ def test_held_out_baskets_are_not_mined_and_show_how_the_rules_hold(tmp_path, me
 def test_the_gate_keeps_out_rules_that_recommend_worse(tmp_path, holdout):
     file = write_quest(tmp_path / "baskets.dat", 5_000)
     promoted = [
-        run_apriori(tmp_path, file, {"min_support": support, "max_length": 3}, evaluate={"holdout": holdout}).promoted
-        for support in (0.003, 0.003, 0.02)
+        run_apriori(tmp_path, file, {"max_length": 3, **params}, evaluate={"holdout": holdout}).promoted
+        for params in ({"min_support": 0.003}, {"min_support": 0.003}, {"min_support": 0.02, "ranking": "confidence"})
     ]
     assert promoted == [True, True, False]
 

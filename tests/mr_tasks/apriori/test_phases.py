@@ -185,5 +185,5 @@ def test_hadoop_gives_the_local_model(tmp_path, hadoop_store, method):
     settings["evaluate"] = {"holdout": 0.2 if method == "oaa" else 0}
     local = run_apriori(tmp_path, random_baskets(300), **settings)
     remote = run_apriori(tmp_path, random_baskets(300), store=hadoop_store, engine="hadoop", **settings)
-    for table in ("model/itemsets", "model/rules", "metrics"):
+    for table in ("model/itemsets", "model/rules", "model/pairs", "model/rankings", "metrics"):
         assert published(remote, table) == published(local, table)

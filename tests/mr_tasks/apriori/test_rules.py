@@ -2,7 +2,7 @@ import math
 from fractions import Fraction
 
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from headframe.mr_tasks.apriori.mining import mine
@@ -38,6 +38,21 @@ def test_rules_equal_the_textbook_formulas_in_exact_arithmetic(baskets, threshol
     sides = [(itemsets[left], itemsets[right]) for _, left, right in rules.nodes]
     assert len(sides) == len(expected)
     assert dict(zip(sides, rules.measures.tolist(), strict=True)) == expected
+
+
+@given(basket_lists, st.integers(1, 4), st.sampled_from(["0", "0.6"]))
+@example([[0, 1, 2, 3]] * 3 + [[0, 1], [0, 2], [1, 2], [0, 1, 2]] + [[0, 3]] * 9, 1, "0.7").via("two items shorter")
+def test_pruning_keeps_the_rules_that_are_more_confident_than_every_shorter_one(baskets, threshold, floor):
+    confidence = {sides: measures[0] for sides, measures in textbook_rules(baskets, threshold)}
+    expected = {
+        (left, right)
+        for (left, right), own in confidence.items()
+        if own >= Fraction(floor) and all(own > confidence[part, right] for part in subsets(left, len(left) - 1))
+    }
+    tree = mine(indexed(baskets), threshold, 4, 1000)
+    itemsets = itemset_of_each_node(tree)
+    rules = derive_rules(tree, np.array([floor, 0, -1, 0], float), 3, 10_000, prune=True)
+    assert {(itemsets[left], itemsets[right]) for _, left, right in rules.nodes} == expected
 
 
 def test_the_budget_is_exact():
