@@ -24,6 +24,8 @@ TUNED_ON = {
     "T10I4D100K.dat.gz": 0.002,
     "chess.dat": 0.8,
     "generated invoices": 0.01,
+    "long invoices, strong tastes": 0.01,
+    "long invoices, weak tastes": 0.01,
 }
 SET_ASIDE = {"BMS1_itemset_mining.txt": 0.002, "mushroom.dat": 0.3}
 HEADER = [
@@ -40,7 +42,7 @@ Baskets = list[list[str]]
 def contest(name: str, support: float, scratch: Path) -> list[Any]:
     """A row under `HEADER`."""
     random = np.random.default_rng(2027)
-    train, test = _divide(invoices(20_000) if name == "generated invoices" else _read(name), random)
+    train, test = _divide(_baskets(name), random)
     rest, hidden = hide_one(test, random)
 
     learning, validation = _divide(train, random)
@@ -101,6 +103,23 @@ def invoices(count: int, items: int = 4_000, seed: int = 0) -> Baskets:
     brought = np.where(random.random((len(lines), 10)) < 0.04, ranges[range_of[lines]], lines[:, None])
     bought = np.split(np.column_stack([lines, brought]), lengths.cumsum()[:-1])
     return [[f"P{item}" for item in np.unique(invoice)] for invoice in bought]
+
+
+def long_invoices(count: int, loyalty: float, items: int = 2_500) -> Baskets:
+    """Of up to 400 lines. `loyalty` is the share of lines from the customer's 25 favourites; the rest are by chance."""
+    random = np.random.default_rng(5)
+    popularity, tastes = random.lognormal(0, 1.5, items), random.integers(items, size=(300, 25))
+    lengths = np.minimum(random.lognormal(1.6, 1.1, count) + 1, 400).astype(int)
+    by_chance = random.choice(items, lengths.sum(), p=popularity / popularity.sum())
+    by_taste = tastes[random.integers(300, size=count).repeat(lengths), random.integers(25, size=len(by_chance))]
+    lines = np.where(random.random(len(by_chance)) < loyalty, by_taste, by_chance)
+    return [[f"P{item}" for item in np.unique(invoice)] for invoice in np.split(lines, lengths.cumsum()[:-1])]
+
+
+def _baskets(name: str) -> Baskets:
+    if name.startswith("long invoices"):
+        return long_invoices(15_000, 0.5 if "strong" in name else 0.25)
+    return invoices(20_000) if name == "generated invoices" else _read(name)
 
 
 def _headframe_hits(
