@@ -2,22 +2,21 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchmarks.classifiers import peer_accuracy, percent, run_here
+from benchmarks.classifiers import percent, run_here
 from benchmarks.harness import Bench, agree, best_of_three
 from benchmarks.inputs import POKER_ROWS, poker_file, public_source
-from benchmarks.problems import PROBLEMS, generated_source
+from benchmarks.problems import generated_source
 
-WIDE_ROWS = 200_000
 PAPER = {"labels": 3, "select": False}
-TRAINING = ("domains", "select", "build", "weigh")
+TRAINING = ("domains", "search", "select", "build", "weigh", "fit")
 NAIVE_SAMPLE = 2_000
 
-TABLES = ["Poker 0 v 1", "Covtype 2 v 1", "Census", "Fars", "magic", "shuttle", "pendigits", "adult", "KDD Cup"]
-OTHER_TABLES = ["letter", "covertype", "poker, 25,010", "delta elevators"]
-SMALL_TABLES = ["iris", "wine", "breast cancer", "Cleveland", "hepatitis", "Pima"]
+PAPER_TASKS = ["Poker 0 v 1", "Covtype 2 v 1", "Census", "Fars"]
+COMPACT_PROBLEMS = ["twonorm", "clusters, 10 of 30 columns", "linear, 15 of 50 columns"]
 
 
 def poker_pairs(bench: Bench) -> Path:
@@ -37,7 +36,7 @@ def train(bench: Bench) -> None:
     for fusion in ("max", "ave", "exact"):
         ours = bench.call(f"Chi, {fusion}", fit_chi, poker_job(path, fusion=fusion, **PAPER), bench.scratch / fusion)
         bench.compare(f"Training on poker, {fusion}", ours, boosting, naive, show=["rules"])
-    ours = bench.call("Chi, defaults", fit_chi, poker_job(path), bench.scratch / "defaults")
+    ours = bench.call("Chi, grid", fit_chi, poker_job(path, rule_base="grid"), bench.scratch / "grid")
     bench.compare("Training on poker, choosing columns and labels", ours, boosting, show=["rules"])
 
 
@@ -65,62 +64,32 @@ def score(bench: Bench) -> None:
         bench.compare(f"Scoring poker, {name}", ours, peer, show=["training accuracy"])
 
 
-def wide(bench: Bench) -> None:
-    """Chi's slow case, 20 numeric columns that all matter: training and scoring, each in a warm process."""
-    source, store = generated_source(bench, "twonorm", WIDE_ROWS), bench.scratch / "store"
-    job, path = {"algorithm": "chi", "source": source, "evaluate": {"holdout": 0}}, source["path"]
-    ours, peer = bench.call("Chi, defaults", fit_chi, job, store), bench.call("boosting", fit_boosting, path)
-    bench.compare("Training on twonorm", ours, peer, show=["rules"])
-    ours, peer = bench.call("Chi, defaults", predict_chi, path, store), bench.call("boosting", predict_boosting, path)
-    bench.compare("Scoring twonorm", ours, peer, show=["training accuracy"])
+def compact(bench: Bench) -> None:
+    """The compact base against LightGBM's defaults on a million rows: training and scoring, in warm processes."""
+    for problem in COMPACT_PROBLEMS:
+        source, store = generated_source(bench, problem, 1_000_000), bench.scratch / problem
+        job, path = {"algorithm": "chi", "source": source, "evaluate": {"holdout": 0}}, source["path"]
+        default = bench.call("Chi, auto", fit_chi, job, store / "auto")
+        ours = bench.call("Chi, compact", fit_chi, {**job, "params": {"rule_base": "compact"}}, store)
+        peer = bench.call("LightGBM", run_lightgbm, path)
+        bench.compare(f"Training on {problem}", ours, default, peer, show=["rules", "auc"])
+        ours = bench.call("Chi, with probabilities and reasons", predict_chi, path, store)
+        peer = replace(peer, seconds=peer.answer["scoring seconds"])
+        bench.compare(f"Scoring {problem}", ours, peer, show=["training accuracy"])
 
 
 def accuracy(bench: Bench) -> None:
-    """Accuracy on public tables, on the same 20% of rows for every contender."""
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    settings = {
-        "Max": {"fusion": "max", **PAPER},
-        "Ave": {"fusion": "ave", **PAPER},
-        "200 rules": {"max_rules": 200},
-        "defaults": {},
-    }
+    """The paper's tasks, in its set-ups and on default settings."""
+    settings = {"Max": {"fusion": "max", **PAPER}, "Ave": {"fusion": "ave", **PAPER}, "defaults": {}}
     rows = []
-    for name in TABLES:
+    for name in PAPER_TASKS:
         job = {"algorithm": "chi", "source": public_source(bench, name), "splits": 8}
         found = [run_here(bench, {**job, "params": params}).metrics for params in settings.values()]
-        peer = peer_accuracy(bench, job, HistGradientBoostingClassifier(random_state=0), prepare=lambda model: model)
-        percents = [found[0]["majority_share"], *(metrics["accuracy"] for metrics in found), peer]
-        rows.append(
-            [name, *(f"{100 * share:.2f}" for share in percents), found[-1]["rules"], int(found[-1]["columns"])]
-        )
-    bench.table("Accuracy on all test rows, %", ["", "majority", *settings, "boosting", "rules", "columns"], rows)
+        rows.append([name, *(percent([metrics["accuracy"]]) for metrics in found), found[-1]["rules"]])
+    bench.table("Accuracy on a fifth of the rows, %", ["", *settings, "rules"], rows)
 
 
-def other_tables(bench: Bench) -> None:
-    """Further tables: a fifth of the rows of the larger, and 10 folds of the small."""
-    _beside_boosting(bench, {name: public_source(bench, name) for name in OTHER_TABLES + SMALL_TABLES})
-
-
-def generated_tables(bench: Bench) -> None:
-    """Standard synthetic problems, most of which are hard for rules."""
-    _beside_boosting(bench, {name: generated_source(bench, name) for name in PROBLEMS})
-
-
-CASES = [train, whole, score, wide, accuracy, other_tables, generated_tables]
-
-
-def _beside_boosting(bench: Bench, sources: dict[str, dict[str, Any]]) -> None:
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    rows = []
-    for name, source in sources.items():
-        evaluate = {"folds": 10} if name in SMALL_TABLES else {"holdout": 0.2}
-        job = {"algorithm": "chi", "source": source, "evaluate": evaluate}
-        ours = run_here(bench, job).metrics
-        peer = peer_accuracy(bench, job, HistGradientBoostingClassifier(random_state=0))
-        rows.append([name, percent([ours["accuracy"]]), percent([peer]), ours["rules"], int(ours["columns"])])
-    bench.table("Accuracy, %", ["", "defaults", "boosting", "rules", "columns"], rows)
+CASES = [train, whole, score, compact, accuracy]
 
 
 def _read(path: str) -> tuple[Any, Any]:
@@ -139,7 +108,10 @@ def fit_chi(job: dict[str, Any], store: str) -> dict[str, Any]:
     for _ in range(2):
         result = headframe.run({"name": "bench", **job}, store=store)
     steps = json.loads((Path(result.path) / "manifest.json").read_text())["steps"]
-    return {"seconds": sum(step["seconds"] for step in steps if step["name"] in TRAINING), **result.metrics}
+    return {
+        "seconds": sum(step["seconds"] for step in steps if step["name"].partition("-")[0] in TRAINING),
+        **result.metrics,
+    }
 
 
 def fit_boosting(path: str, fit_alone: bool = True) -> dict[str, Any]:
@@ -149,6 +121,19 @@ def fit_boosting(path: str, fit_alone: bool = True) -> dict[str, Any]:
     started = time.perf_counter()
     HistGradientBoostingClassifier(random_state=0).fit(features, classes)
     return {"seconds": time.perf_counter() - started} if fit_alone else {}
+
+
+def run_lightgbm(path: str) -> dict[str, Any]:
+    from lightgbm import LGBMClassifier
+    from sklearn.metrics import roc_auc_score
+
+    features, classes = _read(path)
+    started = time.perf_counter()
+    model = LGBMClassifier(n_jobs=-1, verbose=-1).fit(features, classes)
+    seconds = time.perf_counter() - started
+    scoring, given = best_of_three(lambda: model.predict_proba(features)[:, 1])
+    figures = {"auc": roc_auc_score(classes, given), "training accuracy": ((given > 0.5) == classes).mean()}
+    return {"seconds": seconds, "scoring seconds": scoring, **figures}
 
 
 def fit_naively(path: str) -> dict[str, Any]:
