@@ -67,7 +67,9 @@ def test_every_table_has_the_documented_columns(small_store):
         for name, path in tables.items():
             found = {field.name: in_words(field.type) for field in pq.read_table(path).schema}
             described = {"version": "string"} | documented(name.removeprefix("tested_"), algorithm)
-            assert found.items() <= described.items() if "model/classes" in name else found == described, name
+            # Some columns are of one kind of classifier alone.
+            is_partial = "model/classes" in name or home.name == "wear"
+            assert found.items() <= described.items() if is_partial else found == described, name
             assert "version" in found
 
 

@@ -20,6 +20,9 @@ class Figure(NamedTuple):
     value: float
     error: float
 
+    def __str__(self) -> str:
+        return f"{self.name} on validation rows was {self.value:.1%}"
+
     @classmethod
     def of(cls, strengths: np.ndarray, predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Self:
         """`strengths` are (classes, rows), and `weights` what a row of each class counts for."""
@@ -44,7 +47,7 @@ def is_unbeatable(compact: Figure) -> bool:
 def sentence(grid: Figure, compact: Figure, trial_rows: int | None) -> str:
     """`trial_rows` are those of a grid that had only a short search."""
     other = f"{grid.value:.1%} for the grid" + (f", in a short trial on {trial_rows:,} rows" if trial_rows else "")
-    figures = f"{compact.name} on validation rows was {compact.value:.1%} for the compact base and {other}"
+    figures = f"{compact} for the compact base and {other}"
     if grid_wins(grid, compact):
         return f"Chose the grid: {figures}. `rule_base: compact` gives fewer and shorter rules."
     return f"Chose the compact base: {figures}. The grid must lead by {100 * _lead_needed(grid, compact):.0f} points."

@@ -50,12 +50,18 @@ def train_and_score_text(folder):
     headframe.score("job", folder / "pumps.csv", folder / "scores", store=folder / "store")
 
 
+def train_compact_on_more_rows_than_its_sample(folder):
+    x = np.random.default_rng(0).normal(size=12_000)
+    train(folder, "chi", pa.table({"x": x, "y": x > 2}), source={"target": "y"}, params={"rule_base": "compact"})
+
+
 RUNS = [
     train_and_score_text,
     lambda folder: train(
         folder, "curve", pumps.readings(300), source={"target": "kilowatts"}, params={"family": "auto"}
     ),
-    lambda folder: fit(folder, "chi", blobs(), splits=3),
+    lambda folder: fit(folder, "chi", blobs(), params={"rule_base": "grid"}, splits=3),
+    train_compact_on_more_rows_than_its_sample,
     lambda folder: fit(folder, "cpbpnn", blobs(), splits=2),
     lambda folder: fit(folder, "ebat", blobs(), splits=2),
     lambda folder: baskets(folder, "one_phase"),

@@ -51,7 +51,7 @@ def marked_up(algorithm):
 @pytest.mark.parametrize(
     ("algorithm", "pictures"),
     [
-        ("chi", {"Top rules", "Fuzzy partitions", "Precision and recall", "Calibration", "Lift by decile"}),
+        ("chi", {"Top rules", "Fuzzy labels", "Precision and recall", "Calibration", "Lift by decile"}),
         ("apriori", {"Rules by lift", "Support and confidence", "Frequent itemsets by length"}),
         ("cpbpnn", {"The cascade", "Back-propagation", "Confusion matrix"}),
         ("ebat", {"Features", "Search for weights", "Confusion matrix"}),

@@ -16,6 +16,7 @@ from headframe.mr_tasks.chi.compact import knots
 from headframe.mr_tasks.chi.compact.histograms import CURVATURE, GRADIENT, MIN_ROWS, ROWS, SQUARED, gains, histograms
 from headframe.mr_tasks.chi.compact.labels import Label
 
+MAX_COLUMNS = 200
 MAX_LABELS = 8
 """Of one column, in one model."""
 NEW_LABEL = 0.9
@@ -88,6 +89,11 @@ class Ranges:
             doubts[index, 2 : len(scale.memberships)] = scale.doubts
         return cls(scales, bins, memberships, doubts, np.ones_like(doubts))
 
+    def only(self, columns: Collection[Column]) -> Self:
+        kept = [index for index, scale in enumerate(self.scales) if scale.column in columns]
+        arrays = self.memberships[kept], self.doubts[kept], self.worth[kept]
+        return type(self)([self.scales[index] for index in kept], self.bins.take(kept, axis=1), *arrays)
+
     def given(self, used: dict[Column, list[Label]]) -> Self:
         """With a preference for the labels in use. A word keeps its one meaning, and a full column takes no more."""
         worth = np.full(self.worth.shape, NEW_LABEL)
@@ -141,6 +147,11 @@ class Groups:
             names.append(values.dictionary.take(common).to_pylist())
         return cls(columns, names, bins, [], np.zeros((len(columns), MAX_LABELS, 2 + max(map(len, names))), np.float32))
 
+    def only(self, columns: Collection[Column]) -> Self:
+        kept = [index for index, column in enumerate(self.columns) if column in columns]
+        own, names = [self.columns[index] for index in kept], [self.names[index] for index in kept]
+        return type(self)(own, names, self.bins.take(kept, axis=1), [], self.used_memberships[kept])
+
     def given(self, used: dict[Column, list[Label]]) -> Self:
         labels = [used.get(column, []) for column in self.columns]
         memberships = np.zeros_like(self.used_memberships)
@@ -186,6 +197,13 @@ class Candidates:
     def of_rows(self, kept: np.ndarray) -> Self:
         return type(self)([replace(kind, bins=kind.bins[kept]) for kind in self.kinds])
 
+    def screened(self, residuals: Residuals) -> Self:
+        """Of a very wide table, the columns that gain most on their own."""
+        if sum(kind.bins.shape[1] for kind in self.kinds) <= MAX_COLUMNS:
+            return self
+        best = self.given([]).best(np.ones(residuals.gradient.shape[1], np.float32), residuals, MAX_COLUMNS, ())
+        return type(self)([kind.only({label.column for _, label in best}) for kind in self.kinds])
+
     def given(self, labels: Iterable[Label]) -> Self:
         used = defaultdict(list)
         for label in dict.fromkeys(labels):
@@ -228,7 +246,9 @@ def _scale(column: Column, values: np.ndarray, classes: np.ndarray) -> tuple[Sca
     present = (1 - missing) * np.isnan(values).any()
     widths = np.maximum(shape[:, 1] - shape[:, 0], shape[:, 3] - shape[:, 2])
     doubts = 1 - STEEP ** np.log2(len(edges) / widths) * np.where(np.char.startswith(words, "not"), NEGATIVE, 1)
-    return Scale(column, corners, words, doubts, np.vstack([missing, present, trapezoids * (1 - missing)])), bins
+    return Scale(
+        column, corners, words, doubts, np.vstack([missing, present, trapezoids * (1 - missing)], dtype=np.float32)
+    ), bins
 
 
 @kernel()

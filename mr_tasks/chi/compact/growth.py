@@ -21,6 +21,9 @@ BREADTH_COST = 0.6
 MIN_GAIN = 2.0
 IDLE = 0.5
 """A rule goes if it saves less than this share of what the latest saved."""
+STRAINED, LEAST_RIDGE = 16, 0.1
+"""The ridge is eased if the mean squared weight times it is more, as when the classes part cleanly. Otherwise copies
+of a rule would gain just by sharing its weight."""
 SEARCHED_OUTPUTS = 12
 """The classes that propose rules in one step. All judge them."""
 STEPS, TOLERANCE = 5, 0.02
@@ -34,21 +37,28 @@ class Growth:
     def __init__(
         self, regression: Regression, candidates: Candidates, max_rules: int, max_conditions: int, pool: Executor
     ) -> None:
-        self.regression, self._candidates, self._pool = regression, candidates, pool
+        self.regression, self._pool = regression, pool
         self._max_rules, self._max_conditions = max_rules, max_conditions
         self._waiting = np.zeros(len(regression.weights))
         regression.converge()
+        self._candidates = candidates.screened(self._residuals())
 
-    def step(self) -> bool:
+    def step(self, least_gain: float = MIN_GAIN) -> bool:
         """Returns whether the rules have changed."""
         fitted, before = self.regression, self.regression.loss
         gain, antecedent = self._best_rule()
-        if gain < MIN_GAIN:
+        if gain < least_gain:
             return False
         self._add(antecedent, gain)
-        saved, newest = before - fitted.loss, len(fitted.antecedents) - 1
-        if newest == 1:
-            return True
+        changed = len(fitted.antecedents) == 2 or self._make_room(before - fitted.loss, gain)
+        while np.mean(fitted.weights[:, 1:] ** 2) * fitted.ridge > STRAINED and fitted.ridge > LEAST_RIDGE:
+            fitted.ridge /= 4
+            fitted.converge()
+        return changed
+
+    def _make_room(self, saved: float, gain: float) -> bool:
+        """Drop the idlest rule if the newest outdoes it, or else the newest if they are too many. Whether that stays."""
+        fitted, newest = self.regression, len(self.regression.antecedents) - 1
         idlest = 1 + int(fitted.worth()[1:newest].argmin())
         is_full = newest > self._max_rules
         replaces = fitted.loss_without(idlest) - fitted.loss < saved * (1 if is_full else IDLE)
@@ -58,12 +68,23 @@ class Growth:
         return replaces or not is_full
 
     def revise(self, antecedent: Antecedent) -> None:
-        """Choose a rule's conditions again, given the rules that came after it."""
-        fitted = self.regression
-        fitted.remove(fitted.antecedents.index(antecedent))
+        """Choose a rule's conditions again, given the rules that came after it. Drop it if it saves next to nothing."""
+        fitted, index = self.regression, self.regression.antecedents.index(antecedent)
+        before, loss = fitted.rules, fitted.loss
+        is_idle = len(before.antecedents) > 2 and fitted.loss_without(index) - loss < MIN_GAIN / 2
+        fitted.remove(index)
+        if is_idle:
+            fitted.converge()
+            return
         fitted.evaluate(fitted.weights)
         gain, revised = self._best_variant(antecedent, self._extender())
-        self._add(revised, gain)
+        if revised != antecedent:
+            self._add(revised, gain)
+            if fitted.loss + CONDITION_COST / 2 * (len(revised) - len(antecedent)) < loss:
+                return
+        fitted.reset(before)
+        fitted.curve()
+        fitted.loss = loss
 
     def _add(self, antecedent: Antecedent, gain: float) -> None:
         self.regression.add(antecedent, np.zeros(len(self.regression.weights)))

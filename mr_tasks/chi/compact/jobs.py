@@ -84,7 +84,8 @@ class Searched(NamedTuple):
     fitting: Fitting
     inverses: np.ndarray
     """Of the Hessians of all rows, as the sample estimates them."""
-    figure: Figure
+    figure: Figure | None
+    """None if no rule helped, as on a handful of rows."""
 
 
 class Searching(NamedTuple):
@@ -118,7 +119,12 @@ class Search(ArrayJob[Searching]):
         scores = by_class(found.scores, count)
         predicted = (scores + shift + np.log(model.decision.weights)[:, None]).argmax(axis=0)
         figure = Figure.of(softmax(scores).T, predicted, found.truth, stands_for * model.decision.weights)
-        yield index, Searched(fitting, inverses[: 0 if fitting.is_settled else None], figure)
+        yield (
+            index,
+            Searched(
+                fitting, inverses[: 0 if fitting.is_settled else None], figure if fitted.antecedents[1:] else None
+            ),
+        )
 
 
 class Gradient(ArrayJob[dict[int, Trial]]):

@@ -8,11 +8,10 @@ import numpy as np
 
 from headframe.mr_tasks.chi.cuts import best_cuts, class_histogram, quantiles
 
-SHARES = np.array([0.2, 1, 2.5, 5, 10, 15, 22, 30, 40, 50, 60, 70, 78, 85, 90, 95, 97.5, 99, 99.8]) / 100
+SHARES = np.array([0.4, 1.2, 2.5, 5, 10, 15, 22, 30, 40, 50, 60, 70, 78, 85, 90, 95, 97.5, 98.8, 99.6]) / 100
 CUTS = 4
 """Places where the classes change sharply. Each gets a knot on either side."""
-CUT_BINS = 256
-MAX_KNOTS = len(SHARES) + 2 * CUTS + 2
+FINE_STEPS = 250
 WIDTHS = (1, 2, 4, 7, 12)
 """Of a slope, in steps from knot to knot."""
 OPEN = -1
@@ -32,19 +31,19 @@ def knots_of(values: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.nd
         return distinct, _rounded(distinct, distinct) if len(distinct) > 1 else distinct
     # A column that is mostly one value would otherwise have few quantiles.
     spread = np.repeat(distinct, np.minimum(counts, math.ceil(len(values) / 10)))
-    tops = np.unique(quantiles(spread, np.linspace(0, 1, CUT_BINS)))
+    # Every knot is one of these, so that no two are so close as to need many digits.
+    fine = quantiles(spread, np.linspace(0, 1, FINE_STEPS + 1))
+    tops = np.unique(fine)
     cuts = np.array(best_cuts(class_histogram(tops.searchsorted(values), classes, len(tops)), CUTS), int)
-    after = distinct.searchsorted(tops[cuts], "right")
-    sharp = [_round_within(*distinct[[at - 1, at - 1, at]]) for at in after] + tops[cuts + 1].tolist()
     ends = distinct[[0, -1]][counts[[0, -1]] > len(values) / 100]
-    knots = np.unique([*quantiles(spread, SHARES), *sharp, *ends])
-    return knots, _rounded(knots, distinct[counts > len(values) / 20])
+    knots = np.unique([*quantiles(fine, SHARES), *tops[cuts], *tops[cuts + 1], *ends])
+    return knots, _rounded(knots, distinct[counts > len(values) / FINE_STEPS])
 
 
 def _rounded(knots: np.ndarray, common: np.ndarray) -> np.ndarray:
     """Each moves by at most a quarter of the way to the nearer knot; one that many rows hold, much less."""
     gaps = np.diff(knots / 2)
-    room = np.minimum(np.append(gaps[:1], gaps), np.append(gaps, gaps[-1:])) / np.where(np.isin(knots, common), 200, 2)
+    room = np.minimum(np.append(gaps[:1], gaps), np.append(gaps, gaps[-1:])) / np.where(np.isin(knots, common), 20, 2)
     return np.array([_round_within(knot - gap, knot, knot + gap) for knot, gap in zip(knots, room, strict=True)])
 
 

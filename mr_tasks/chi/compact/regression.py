@@ -9,6 +9,8 @@ from headframe.mr_tasks.chi.compact.labels import Antecedent, Matcher
 from headframe.mr_tasks.chi.compact.weights import Descent, by_output, gram, inverse_hessians, log_loss, ridges
 
 RIDGE = 1.0
+LEAST_CURVATURE = 0.003
+"""Of a row. One that is fitted well has nearly none, and a step that spoilt its fit would seem to cost nothing."""
 CONVERGED = 0.02
 """The fall in loss that is not worth another step, for each output."""
 
@@ -23,6 +25,7 @@ class Regression:
     pooled: np.ndarray
     """The `gram` of all outputs' curvature together."""
     inverses: np.ndarray
+    least_curvature = LEAST_CURVATURE
 
     def __init__(self, rows: pa.RecordBatch, classes: np.ndarray, rules: RuleBase, most_rules: int) -> None:
         self.matcher, self.classes, self.ridge, self.loss = Matcher(rows), classes, RIDGE, np.inf
@@ -75,7 +78,7 @@ class Regression:
     def evaluate(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss and its gradient. Each row's derivatives are kept."""
         losses, self.gradient, shares = log_loss(weights.astype(np.float32) @ self.matches, self.classes)
-        self.curvature = np.maximum(shares * (1 - shares), np.float32(1e-6))
+        self.curvature = np.maximum(shares * (1 - shares), np.float32(self.least_curvature / len(shares)))
         return losses.sum(dtype=float), (self.gradient @ self.matches.T).astype(float)
 
     def curve(self) -> None:
@@ -85,6 +88,7 @@ class Regression:
 
     def inverses_at(self, weights: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
         """For the larger table in which each row stands for so many."""
+        self.least_curvature = 1e-6
         self.evaluate(weights)
         self.curvature *= row_weights
         self.curve()

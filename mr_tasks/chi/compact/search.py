@@ -10,7 +10,7 @@ import pyarrow as pa
 from headframe.core.dataset import Column
 from headframe.core.folds import folds_of
 from headframe.mr_tasks.chi.compact.candidates import Candidates
-from headframe.mr_tasks.chi.compact.growth import Growth
+from headframe.mr_tasks.chi.compact.growth import MIN_GAIN, Growth
 from headframe.mr_tasks.chi.compact.labels import Matcher
 from headframe.mr_tasks.chi.compact.regression import RIDGE, Regression, RuleBase, no_rules
 from headframe.mr_tasks.chi.compact.weights import log_loss
@@ -23,7 +23,8 @@ RULE_COST = 3e-4
 """The share of the validation loss that a rule must save."""
 PATIENCE = 6
 """Steps without a better validation loss, or half of those so far if that is more."""
-RIDGE_STEP, RIDGE_STEPS = 3, 3
+PLAIN_GAIN = 50
+RIDGE_STEP, RIDGE_STEPS = 3, 4
 REVISION_WORK = 5e7
 """Rules x rows x columns, up to which the rules are revised. A limit in seconds would depend on the machine."""
 
@@ -46,13 +47,8 @@ class Search:
         params: ChiParams,
         pool: Executor,
     ) -> None:
-        self._rows, self._classes, self._class_count, self._params, self._pool = (
-            rows,
-            classes,
-            class_count,
-            params,
-            pool,
-        )
+        self._rows, self._classes, self._class_count = rows, classes, class_count
+        self._params, self._pool = params, pool
         self._candidates = Candidates.of(columns, rows, classes, pool)
 
     def best(self, draws: np.ndarray) -> Found:
@@ -67,9 +63,7 @@ class Search:
         # One fold has nearly the whole sample's rules. Of several, each has too few rows, and tells only how many.
         size = math.ceil(_size(bases))
         growth = self._growth(np.ones(len(draws), bool), bases[0] if len(bases) == 1 else None)
-        for _ in range(2 * size):
-            if len(growth.regression.antecedents) > size or not growth.step():
-                break
+        _regrow(growth, size, self._params.compact_rules + size)
         if size * len(draws) * (self._rows.num_columns - 1) <= REVISION_WORK:
             for antecedent in growth.regression.antecedents[1:]:
                 growth.revise(antecedent)
@@ -117,6 +111,15 @@ def _grow(folds: list[_Fold], steps: int) -> list[RuleBase]:
         if not growing or step - best_step >= max(PATIENCE, best_step / 2):
             break
     return best
+
+
+def _regrow(growth: Growth, size: int, steps: int) -> None:
+    """To that many rules, and past it while each gains plainly: on other rows the search may take a longer way."""
+    fitted = growth.regression
+    for _ in range(steps if size else 0):
+        is_done = len(fitted.antecedents) > size
+        if not growth.step(max(PLAIN_GAIN * len(fitted.weights), fitted.loss / 2) if is_done else MIN_GAIN):
+            break
 
 
 def _best_ridge(folds: list[_Fold], bases: list[RuleBase]) -> tuple[float, np.ndarray]:

@@ -66,8 +66,8 @@ class Selection:
     samplings: list[sample.Sampling]
     profiles: list[Profiles]
     params: ChiParams
-    rivals: list[choice.Figure]
-    """Those of the compact bases, if `auto` is to choose."""
+    rivals: list[choice.Figure | None]
+    """Those of the compact bases, where `auto` has one to choose."""
 
 
 class Selected(NamedTuple):
@@ -88,7 +88,7 @@ class Select(ArrayJob[Selection]):
     def reducer(self, index: int, samples: Iterable[sample.Sample]) -> Iterator[Pair]:
         training, sampling = self.config.trainings[index], self.config.samplings[index]
         rows, draws = sampling.rows(sampling.pool(samples))
-        rival = self.config.rivals[index] if self.config.rivals else None
+        rival = self.config.rivals[index]
         if rival and choice.is_unbeatable(rival):
             _, figure = self._best(index, rows[:TRIAL_ROWS], draws[:TRIAL_ROWS], WORK_BUDGET / 20)
             yield index, Selected(None, figure, min(len(rows), TRIAL_ROWS))

@@ -162,6 +162,28 @@ def test_the_test_rows_and_the_cores_shape_nothing(tmp_path, monkeypatch):
     assert rules_with(1, cores=1) == rules_with(4, cores=4)
 
 
+def test_a_wide_table_is_screened_for_the_columns_that_matter(tmp_path):
+    random = np.random.default_rng(0)
+    x, kind = random.normal(size=(400, 1500)), random.choice(["a", "b", "c"], (2, 1500))
+    table = pa.table([*x, *kind, x[7] + x[390] + (kind[1] == "b") > 0.3], [*(f"x{at}" for at in range(402)), "y"])
+    result = chi(tmp_path, table, {"max_rules": 5})
+    assert set(published(result, "model/labels")["column"].to_pylist()) == {"x7", "x390", "x401"}
+
+
+def test_a_handful_of_rows_gets_the_grid(tmp_path):
+    table = pa.table({"x": [1.0, 2, 3, 7, 8, 9], "y": [*"aaabbb"]})
+    assert chi(tmp_path, table, {"rule_base": "auto"}, evaluate=ALL_ROWS).metrics["accuracy"] == 1
+
+
+def test_exact_conditions_get_exact_rules_and_few_others(tmp_path):
+    flags = np.random.default_rng(0).integers(2, size=(3, 4000))
+    parity = chi(tmp_path / "1", pa.table([*flags, flags.sum(axis=0) % 2], [*"abcy"]))
+    x = np.random.default_rng(0).normal(size=(3, 4000))
+    threshold = chi(tmp_path / "2", pa.table([*x, x[0] > 0.5], [*"abcy"]))
+    assert parity.metrics["accuracy"] == 1 and threshold.metrics["accuracy"] > 0.995
+    assert threshold.metrics["columns"] == 1
+
+
 def test_noise_earns_hardly_a_rule(tmp_path):
     random = np.random.default_rng(0)
     table = pa.table([*random.normal(size=(20, 3000)), random.integers(2, size=3000)], [*"abcdefghijklmnopqrst", "y"])
