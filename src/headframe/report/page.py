@@ -46,6 +46,7 @@ def render(run: Run[Any], model: Model, tables: dict[str, pa.Table], earlier: li
         notes=[(step.name, note) for step in steps for note in step.notes],
         model_charts=[*algorithm.load().picture(trained)],
         quality_charts=[
+            *quality.importance_bars(trained),
             *quality.confusion_charts(trained),
             *quality.ranking_charts(trained),
             *quality.segment_listings(draft.table("metrics"), [metrics[0], f"baseline_{metrics[0]}", *metrics[1:5]]),

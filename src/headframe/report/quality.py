@@ -1,4 +1,4 @@
-"""The report's charts of how well a model does: confusion, ranking, calibration and segments."""
+"""The report's charts of how well a model does: importance, confusion, ranking, calibration and segments."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from headframe.core.charts import Bar, Bars, Chart, Listing, Plot, Series, Train
 from headframe.report.sections import title
 
 SHOWN_CLASSES = 26
+SHOWN_COLUMNS = 15
 FEWEST_CALIBRATION_ROWS = 20
 
 
@@ -22,6 +23,19 @@ class Confusion(Chart):
     totals: dict[str, float]
     precision: dict[str, float]
     recall: dict[str, float]
+
+
+def importance_bars(trained: Trained) -> Iterator[Chart]:
+    ranked = sorted(trained.by_label("importance").items(), key=lambda item: -item[1])
+    if not ranked:
+        return
+    rows = "test" if trained.part == "test" else "training"
+    shown = f" The first {SHOWN_COLUMNS} of {len(ranked)} measured." if len(ranked) > SHOWN_COLUMNS else ""
+    yield Bars(
+        "Columns by importance",
+        f"The rise in log loss on {rows} rows when the column's values are shuffled.{shown}",
+        bars=[Bar(name, [max(rise, 0)], f"{rise:z.4f}") for name, rise in ranked[:SHOWN_COLUMNS]],
+    )
 
 
 def confusion_charts(trained: Trained) -> Iterator[Chart]:

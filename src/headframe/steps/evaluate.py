@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from headframe.core.importance import importance
 from headframe.core.measure import Measure, Plan, Subset
 from headframe.core.model import Tally, add_tallies
 from headframe.core.profiles import merge
@@ -17,6 +18,7 @@ MAX_SEGMENTS = 50
 
 TALLIES = Saved[list[tuple[Subset, Tally]]]("tallies")
 """Of the subsets that have rows."""
+IMPORTANCE = Saved[list[Metric]]("importance")
 HEADLINE = Saved[dict[str, float]]("headline")
 
 
@@ -31,6 +33,7 @@ def measure(run: Run[Any]) -> None:
     plan = Plan(models, run.fits, subsets, sorted({*columns, *dataset.segments.values()}))
     pairs = run.map_reduce(Measure, plan, dataset.file_ranges, min(len(subsets), dataset.reducers)) if subsets else []
     run.save(TALLIES, [(subsets[index], tally) for index, tally in sorted(pairs, key=lambda pair: pair[0])])
+    run.save(IMPORTANCE, importance(run, models))
 
 
 def _segments(run: Run[Any]) -> Iterator[tuple[str, str | None]]:
@@ -58,6 +61,7 @@ def evaluate(run: Run[Any]) -> None:
     train = models[-1].metrics(add_tallies(trained.values())) if trained else []
     test = measured.metrics(add_tallies(tested.values())) if tested else []
     rows = _rows(summary + train, part="train") + _rows(test, part="test")
+    rows += _rows(run.load(IMPORTANCE), part="test" if test else "train")
     if run.job.evaluate.folds:
         for fold, tally in tested.items():
             rows += _rows(models[fold].metrics(tally), part="test", fold=fold)
