@@ -136,6 +136,7 @@ def _learnable_rows(rows: int, inputs: int, classes: int) -> tuple[Any, Any]:
 def time_our_epoch(rows: int, inputs: int, hidden: int, classes: int) -> dict[str, Any]:
     import numpy as np
 
+    from headframe.mr_tasks.network.kernels import Layout
     from headframe.mr_tasks.network.sample import Rows, Sample
     from headframe.mr_tasks.network.training import Settings, train
 
@@ -145,7 +146,7 @@ def time_our_epoch(rows: int, inputs: int, hidden: int, classes: int) -> dict[st
     settings = Settings(
         hidden, sigmoid=False, epochs=EPOCHS, rate=0.001, batch_size=BATCH_SIZE, decay=1e-4 / BATCH_SIZE
     )
-    validation, start = data.take(np.arange(BATCH_SIZE)), settings.start(inputs, classes, rng)
+    validation, start = data.take(np.arange(BATCH_SIZE)), settings.start(Layout.dense(inputs), classes, rng)
     train(start, Sample.of(validation), validation, settings, rng)
     started = time.perf_counter()
     network, curve = train(start, Sample.of(data), validation, settings, rng)

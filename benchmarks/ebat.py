@@ -1,6 +1,7 @@
 """E-Bat against plain Bat, random search, all features, and niapy with scikit-learn."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 from benchmarks.classifiers import compare_scoring, peer_accuracy, percent, run_here
@@ -8,7 +9,7 @@ from benchmarks.harness import Bench, agree, finished
 from benchmarks.inputs import public_source
 
 PAPER_TABLES = ["breast cancer", "Cleveland", "hepatitis", "Pima"]
-REPEATS = 5
+REPEATS, TOGETHER_REPEATS = 5, 3
 ACCURACY_REPEATS = 20
 """Hepatitis has 155 rows, and its mean of five repeats still moves by three points from one set of seeds to another."""
 INFORMATIVE, COLUMNS = 10, 100
@@ -78,7 +79,6 @@ def other_tables(bench: Bench) -> None:
 
 def noise(bench: Bench) -> None:
     """Ten informative columns among ninety of noise: the mean of five tables of 2,000 rows."""
-    import numpy as np
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -86,19 +86,32 @@ def noise(bench: Bench) -> None:
     for seed, path in enumerate(paths):
         x, y = _noisy_rows(2000, seed)
         pq.write_table(pa.table([*x.T, y], [*(f"x{column}" for column in range(COLUMNS)), "label"]), path)
-    settings = {
-        **{name: {"search": search} for name, search in SEARCHES.items()},
-        **{f"{name}, cold start": {"search": search, "warm_start": False} for name, search in SEARCHES.items()},
-        "all features": {"select": False},
+    _compare_searches(bench, "Columns kept", paths, INFORMATIVE)
+
+
+def together(bench: Bench) -> None:
+    """Hundreds of columns, none of which says anything alone: the mean of three tables of each kind."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def differences(x: Any) -> Any:
+        """Both columns of a pair share a large part, which only their difference is free of."""
+        signal = (x[:, :100] - x[:, 100:200]).sum(axis=1)
+        x[:, :200] += 2 * np.tile(np.random.default_rng(9).normal(size=(len(x), 100)), 2)
+        return signal
+
+    kinds = {
+        "100 differences in 300 columns": (200, differences),
+        "5 products in 300 columns": (10, lambda x: (x[:, :5] * x[:, 5:10]).sum(axis=1)),
     }
-    rows = []
-    for name, params in settings.items():
-        jobs = [{"algorithm": "ebat", "source": {"path": path, "target": "label"}, "params": params} for path in paths]
-        results = [run_here(bench, job) for job in jobs]
-        kept = np.array([pq.read_table(f"{result.path}/model/features")["selected"] for result in results])
-        counts = [f"{part.sum(axis=1).mean():.1f}" for part in np.hsplit(kept, [INFORMATIVE])]
-        rows.append([name, *counts, percent([result.metrics["accuracy"] for result in results])])
-    bench.table("Columns kept", ["", "informative", "noise", "accuracy, %"], rows)
+    for title, (informative, signal_of) in kinds.items():
+        paths = [bench.scratch / f"together-{seed}.parquet" for seed in range(TOGETHER_REPEATS)]
+        for seed, path in enumerate(paths):
+            x = np.random.default_rng(seed).normal(size=(8000, 300))
+            label = signal_of(x) > 0
+            pq.write_table(pa.table([*x.T, label], [*(f"x{column}" for column in range(300)), "label"]), path)
+        _compare_searches(bench, title, paths, informative)
 
 
 def functions(bench: Bench) -> None:
@@ -140,12 +153,32 @@ def functions(bench: Bench) -> None:
     bench.table("Lowest value found, median of 30 runs", ["", *SEARCHES, "runs that E-Bat won", "Wilcoxon p"], rows)
 
 
-CASES = [selection, score, accuracy, variants, other_tables, noise, functions]
+CASES = [selection, score, accuracy, variants, other_tables, noise, together, functions]
 
 
 def _repeated_folds(bench: Bench, table: str, params: dict[str, Any], repeats: int = REPEATS) -> list[dict[str, Any]]:
     job = {"algorithm": "ebat", "source": public_source(bench, table), "params": params, "evaluate": {"folds": 10}}
     return [{**job, "seed": seed} for seed in range(repeats)]
+
+
+def _compare_searches(bench: Bench, title: str, paths: list[Path], informative: int) -> None:
+    """On tables whose first columns are the informative ones."""
+    import numpy as np
+    import pyarrow.parquet as pq
+
+    settings = {
+        **{name: {"search": search} for name, search in SEARCHES.items()},
+        **{f"{name}, cold start": {"search": search, "warm_start": False} for name, search in SEARCHES.items()},
+        "all features": {"select": False},
+    }
+    rows = []
+    for name, params in settings.items():
+        jobs = [{"algorithm": "ebat", "source": {"path": path, "target": "label"}, "params": params} for path in paths]
+        results = [run_here(bench, job) for job in jobs]
+        kept = np.array([pq.read_table(f"{result.path}/model/features")["selected"] for result in results])
+        counts = [f"{part.sum(axis=1).mean():.1f}" for part in np.hsplit(kept, [informative])]
+        rows.append([name, *counts, percent([result.metrics["accuracy"] for result in results])])
+    bench.table(title, ["", "informative", "noise", "accuracy, %"], rows)
 
 
 def _accuracy_and_share(bench: Bench, jobs: list[dict[str, Any]]) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 
 THRESHOLDS = (0.5, 0.625, 0.75, 0.875, 0.9375, 0.984375)
 NO_ROUND = 0
+EXIT_DOUBT, EXIT_DOUBT_OF_PRIOR = 0.003, 0.01
 
 
 class Round(NamedTuple):
@@ -32,6 +33,11 @@ def run_cascade(scores: np.ndarray, rounds: list[Round]) -> tuple[np.ndarray, np
         accepted = np.flatnonzero((2 * votes > len(scores)) & (deciding == NO_ROUND))
         classes[accepted], deciding[accepted] = label, number
     return classes, deciding
+
+
+def exit_score(class_rows: list[int]) -> float:
+    """The score at which the first voter decides alone. Where one class has nearly all the rows, it must be surer."""
+    return 1 - min(EXIT_DOUBT, EXIT_DOUBT_OF_PRIOR * (1 - max(class_rows) / sum(class_rows)))
 
 
 def majority_vote(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 from headframe.core.splits import validation_draws
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.cpbpnn.bootstrap import balanced_bootstrap
-from headframe.mr_tasks.cpbpnn.cascade import Validation
+from headframe.mr_tasks.cpbpnn.cascade import Validation, exit_score
 from headframe.mr_tasks.cpbpnn.model import Cascade
 from headframe.mr_tasks.cpbpnn.params import CpbpnnParams
 from headframe.mr_tasks.network.classifier import learning_curve_table
@@ -62,16 +62,17 @@ class TrainVoters(ArrayJob[Plan[CpbpnnParams]]):
             data.decision,
             data.encoding,
         )
-        model = Cascade(*shared, networks, learning_curve_table(curves), params.shares_hidden, rounds=[])
+        sure = exit_score(data.class_rows) if params.exits_early else None
+        model = Cascade(*shared, networks, learning_curve_table(curves), params.shares_hidden, [], sure)
         yield fit, Ensemble(model, validation)
 
 
 def train_voter(plan: Plan[CpbpnnParams], training_set: TrainingSet, task: NetworkTask) -> Voter:
     """Train on the task's bootstrap sample, and validate on the rows of a common pool that the sample left out."""
-    params, inputs, classes = plan.params, training_set.encoding.width, len(training_set.classes)
+    params, width, classes = plan.params, training_set.encoding.width, len(training_set.classes)
     label = None if task.label is None else training_set.classes.index(task.label)
     rows, readable = min(training_set.rows, params.max_rows), training_set.rows * plan.share
-    pool_rows = min(VALIDATION_ROWS, VALIDATION_CELLS // max(inputs, classes * params.voters))
+    pool_rows = min(VALIDATION_ROWS, VALIDATION_CELLS // max(width, classes * params.voters))
     # Every mapper makes the same draws from `common`, and so agrees on the samples and the validation rows.
     common, own = np.random.default_rng([plan.seed, 0]), np.random.default_rng([plan.seed, 1, task.voter, label or 0])
     times_drawn = np.bincount(
@@ -92,10 +93,11 @@ def train_voter(plan: Plan[CpbpnnParams], training_set: TrainingSet, task: Netwo
             out_of_bag_blocks.append(times[pooled] == 0)
             yield targets(training_set.encode(block, drawn))
 
-    with collect(bootstrap_sample(), rows, inputs, own) as sample:
+    with collect(bootstrap_sample(), rows, width, own) as sample:
         pool, out_of_bag = join(pool_blocks), np.concatenate(out_of_bag_blocks)
         validation = targets(pool.where(out_of_bag) if out_of_bag.any() else pool)
         sample, settings = sample if sample.rows else Sample.of(validation), Settings.of(params, rows)
-        trained = train(settings.start(inputs, classes if label is None else 2, own), sample, validation, settings, own)
+        start = settings.start(training_set.encoding.layout, classes if label is None else 2, own)
+        trained = train(start, sample, validation, settings, own)
     scores = np.where(out_of_bag, trained.network.scores(pool.x), np.nan)
     return Voter(trained, scores if label is None else scores[1:], pool.y)

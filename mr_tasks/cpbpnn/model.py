@@ -1,5 +1,6 @@
 """A trained cascade."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,6 +12,7 @@ from headframe.core.model import TableReader, Tally
 from headframe.mr_tasks.cpbpnn.cascade import NO_ROUND, Round, majority_vote, run_cascade
 from headframe.mr_tasks.network.classifier import NeuralClassifier, read_fields
 from headframe.mr_tasks.network.params import MAX_CLASSES
+from headframe.mr_tasks.network.reasons import Output
 from headframe.schemas.metrics import Metric
 
 ROUNDS = pa.schema(
@@ -23,7 +25,9 @@ ROUNDS = pa.schema(
         ("validation_correct", pa.int64()),
     ]
 )
-VOTERS = pa.schema([("network", pa.int32()), ("voter", pa.int32()), ("class", pa.string())])
+VOTERS = pa.schema(
+    [("network", pa.int32()), ("voter", pa.int32()), ("class", pa.string()), ("exit_score", pa.float64())]
+)
 
 
 @dataclass(frozen=True)
@@ -32,31 +36,47 @@ class Cascade(NeuralClassifier):
     """If so, a voter is one network. If not, it is a run of networks, one a class, with outputs for no and yes."""
     rounds: list[Round]
     """Empty for the plain bagged ensemble."""
+    exit_score: float | None = None
+    """A row to which the first voter gives a class this score is shown to no other voter."""
 
     @property
     def voters(self) -> int:
         return len(self.networks) // (1 if self.share_hidden else len(self.classes))
 
     def decide(self, rows: pa.RecordBatch) -> Decisions:
-        blocks = map(self._decide_block, self.encoding.blocks(rows, self.voters * len(self.classes)))
-        classes, covered, deciding, scores = (np.concatenate(part, axis=-1) for part in zip(*blocks, strict=True))
+        x = self.encoding.encode(rows)
+        votes, exited = self._votes(x)
+        if self.rounds:
+            classes, deciding = run_cascade(votes, self.rounds)
+            covered = deciding != NO_ROUND
+        else:
+            (classes, covered), deciding = majority_vote(votes), np.full(len(x), NO_ROUND, np.int32)
+        scores, detail = votes.mean(axis=0), {"round": deciding, "encoded": x, "exited": exited}
         probabilities = self.calibration.probabilities(scores)
-        decisions = Decisions(classes, scores, probabilities, covered, self.encoding.unseen(rows), {"round": deciding})
+        decisions = Decisions(classes, scores, probabilities, covered, self.encoding.unseen(rows), detail)
         return self.overrule(decisions, self.most_probable(probabilities)) if self.decision.is_weighted else decisions
+
+    def _votes(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Scores (voters, classes, rows), and the rows that exit early. For those, all voters repeat the first."""
+        first, weights = self.networks[0], np.stack([network.weights for network in self.networks])
+        if self.exit_score is None:
+            votes = first.swarm_scores(weights, x)
+            shape = self.voters, len(self.classes), len(x)
+            return votes if self.share_hidden else votes[:, 1].reshape(shape), np.zeros(len(x), bool)
+        votes = np.repeat(first.scores(x)[None], self.voters, axis=0)
+        exited = votes[0].max(axis=0) >= np.float64(self.exit_score)
+        hard = np.flatnonzero(~exited)
+        votes[1:, :, hard] = first.swarm_scores(weights[1:], x.take(hard, axis=0))
+        return votes, exited
 
     def overrule(self, decisions: Decisions, classes: np.ndarray) -> Decisions:
         deciding = np.where(classes == decisions.classes, decisions.detail["round"], NO_ROUND)
-        return replace(decisions, classes=classes, detail={"round": deciding})
+        return replace(decisions, classes=classes, detail=decisions.detail | {"round": deciding})
 
-    def _decide_block(self, block: pa.RecordBatch) -> tuple[np.ndarray, ...]:
-        weights = np.stack([network.weights for network in self.networks])
-        scores = self.networks[0].swarm_scores(weights, self.encoding.encode(block))
-        if not self.share_hidden:
-            scores = scores[:, 1].reshape(self.voters, len(self.classes), len(block))
-        if not self.rounds:
-            return *majority_vote(scores), np.full(len(block), NO_ROUND, np.int32), scores.mean(axis=0)
-        classes, deciding = run_cascade(scores, self.rounds)
-        return classes, deciding != NO_ROUND, deciding, scores.mean(axis=0)
+    def outputs(self, decisions: Decisions) -> Iterator[Output]:
+        for number, network in enumerate(self.networks):
+            shares = np.where(decisions.detail["exited"], np.float32(number == 0), np.float32(1 / self.voters))
+            yield Output(network, shares, None if self.share_hidden else number % len(self.classes))
 
     def explain(self, decisions: Decisions) -> dict[str, pa.Array]:
         deciding = decisions.detail["round"]
@@ -68,11 +88,14 @@ class Cascade(NeuralClassifier):
         return {
             "round_accepted": np.bincount(deciding, minlength=MAX_CLASSES + 1),
             "round_correct": np.bincount(deciding[correct], minlength=MAX_CLASSES + 1),
+            "exited": np.count_nonzero(decisions.detail["exited"]),
         }
 
     def metrics(self, tally: Tally) -> list[Metric]:
         metrics = super().metrics(tally)
         rows_in = tally["round_accepted"].sum()
+        if self.exit_score is not None:
+            metrics.append(Metric("early_exit_share", tally["exited"] / rows_in))
         for number in range(1, len(self.rounds) + 1):
             accepted, correct = tally["round_accepted"][number], tally["round_correct"][number]
             figures = {"rows_in": rows_in, "accepted": accepted, "correct": correct, "passed_on": rows_in - accepted}
@@ -89,10 +112,11 @@ class Cascade(NeuralClassifier):
             for number, step in enumerate(self.rounds, 1)
         ]
         labels: list[str | None] = [None] if self.share_hidden else [*self.classes]
-        voters = [
+        voters: list[dict[str, object]] = [
             {"network": network, "voter": network // len(labels), "class": labels[network % len(labels)]}
             for network in range(len(self.networks))
         ]
+        voters[0]["exit_score"] = self.exit_score
         return {
             **super().to_tables(),
             "rounds": pa.Table.from_pylist(rounds, ROUNDS),
@@ -106,4 +130,5 @@ class Cascade(NeuralClassifier):
             Round(fields["classes"].index(row["class"]), *(row[name] for name in Round._fields[1:]))
             for row in read("rounds").to_pylist()
         ]
-        return cls(**fields, share_hidden=read("voters")["class"].null_count > 0, rounds=rounds)
+        first = read("voters").to_pylist()[0]
+        return cls(**fields, share_hidden=first["class"] is None, rounds=rounds, exit_score=first.get("exit_score"))

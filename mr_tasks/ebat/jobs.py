@@ -1,7 +1,6 @@
 """The paper's one job: mappers select features, and a reducer trains the network on those chosen."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +11,19 @@ from headframe.core.splits import Split
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.ebat.model import BatNetwork, convergence_table, features_table
 from headframe.mr_tasks.ebat.params import EbatParams
-from headframe.mr_tasks.ebat.selection import SURROGATE_FOLDS, fuse, select_features, subsets_of, train_surrogates
+from headframe.mr_tasks.ebat.selection import (
+    SURROGATE_FOLDS,
+    fuse,
+    select_features,
+    subsets_of,
+    surrogate_inputs,
+    train_surrogates,
+)
 from headframe.mr_tasks.ebat.swarm import SearchResult
 from headframe.mr_tasks.ebat.weights import search_weights
 from headframe.mr_tasks.network.classifier import learning_curve_table
+from headframe.mr_tasks.network.encoding import Encoding
+from headframe.mr_tasks.network.network import Network
 from headframe.mr_tasks.network.phases import Plan, TrainingSet
 from headframe.mr_tasks.network.sample import Rows, Sample, collect, join
 from headframe.mr_tasks.network.training import Settings, Trained, train
@@ -24,12 +32,10 @@ SELECTION_ROWS = 50_000
 SWARM_ROWS = 512
 VALIDATION_ROWS = 12_000
 SAMPLE_CELLS = 1 << 24
-FEW_ROWS, FEW_ROWS_DECAY = 2000, 5
-"""A smaller table can spare no rows to tell training when to stop, so a stronger penalty restrains it instead."""
+FEW_ROWS, FEW_ROWS_FOLDS = 2000, 4
+"""A smaller table can spare no rows, so each fold stops and calibrates a network of the others, and they are joined."""
 FEW_UNCOMMON_ROWS = 400
 """With fewer rows than this outside its commonest class, a table four times as large is still small."""
-CALIBRATION_FOLDS = 3
-"""Such a table is calibrated on the scores of further networks, each of which leaves a fold out."""
 
 
 class Choice(NamedTuple):
@@ -50,15 +56,17 @@ class SelectAndTrain(ArrayJob[Plan[EbatParams]]):
 def choose(plan: Plan[EbatParams], training_set: TrainingSet, split: Split) -> Choice | None:
     """The split's features, or None if it has too little to tell classes apart by."""
     encoding, rng = training_set.encoding, np.random.default_rng([plan.seed, 1, split.index])
-    share = min(SELECTION_ROWS, SAMPLE_CELLS // (encoding.width + 1)) / max(split.rows, 1)
-    blocks = list(training_set.sampled([split], share, rng))
+    owners = Encoding([feature.without_ramps() for feature in encoding.features]).owners
+    share = min(SELECTION_ROWS, SAMPLE_CELLS // (len(owners) + 1)) / max(split.rows, 1)
+    sampled = training_set.sampled([split], share, rng)
+    blocks = [(Rows(surrogate_inputs(encoding, rows.x), rows.y), draws) for rows, draws in sampled]
     if not blocks:
         return None
     rows, draws = _joined(blocks)
     if len(draws) < SURROGATE_FOLDS or np.ptp(rows.y) == 0 or np.ptp(draws) == 0:
         return None
     surrogates = train_surrogates(rows, draws, len(training_set.classes), rng)
-    return Choice(split.index, select_features(surrogates, encoding.owners, len(encoding.features), plan.params, rng))
+    return Choice(split.index, select_features(surrogates, owners, len(encoding.features), plan.params, rng))
 
 
 def fuse_and_train(plan: Plan[EbatParams], training_set: TrainingSet, choices: list[Choice]) -> BatNetwork:
@@ -67,14 +75,14 @@ def fuse_and_train(plan: Plan[EbatParams], training_set: TrainingSet, choices: l
     for choice in choices:
         votes += subsets_of(choice.result.best[None])[0]
     selected = fuse(votes, len(choices), plan.params.min_votes)
-    encoding = everything.only(selected)
-    (network, curve), result, calibration = train_network(plan, replace(training_set, encoding=encoding))
+    training_set = training_set.with_encoding(everything.only(selected))
+    (network, curve), result, calibration = train_network(plan, training_set)
     return BatNetwork(
         training_set.target,
         training_set.classes,
         calibration,
         training_set.decision,
-        encoding,
+        training_set.encoding,
         [network],
         learning_curve_table([curve]),
         features_table(everything.columns, selected, votes, len(choices)),
@@ -83,10 +91,10 @@ def fuse_and_train(plan: Plan[EbatParams], training_set: TrainingSet, choices: l
 
 
 def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Trained, SearchResult, Calibration]:
-    params, inputs, rng = plan.params, training_set.encoding.width, np.random.default_rng([plan.seed, 2])
+    params, width, rng = plan.params, training_set.encoding.width, np.random.default_rng([plan.seed, 2])
     rows = min(training_set.rows, params.max_rows)
     settings = Settings.of(params, rows)
-    validation_share = min(rows // 10, VALIDATION_ROWS, SAMPLE_CELLS // (inputs + 1)) / rows
+    validation_share = min(rows // 10, VALIDATION_ROWS, SAMPLE_CELLS // (width + 1)) / rows
     share = rows / (training_set.rows * plan.share)
     held_back = []
 
@@ -98,26 +106,36 @@ def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Tr
     def learn(sample: Sample, validation: Rows | None, params: EbatParams) -> tuple[Trained, SearchResult]:
         some = next(sample.stream(rng))
         searched = some.take(rng.permutation(len(some.y))[:SWARM_ROWS])
-        network, result = search_weights(settings.start(inputs, len(training_set.classes), rng), searched, params, rng)
+        start = settings.start(training_set.encoding.layout, len(training_set.classes), rng)
+        network, result = search_weights(start, searched, params, rng)
         if not params.backpropagation:
             return Trained(network, np.empty((0, 2))), result
         return train(network, sample, validation if validation and len(validation.y) else some, settings, rng), result
 
     uncommon = rows * (1 - max(training_set.class_rows) / training_set.rows)
     if rows >= FEW_ROWS * (1 if uncommon >= FEW_UNCOMMON_ROWS else 4):
-        with collect(not_held_back(), rows, inputs, rng) as sample:
+        with collect(not_held_back(), rows, width, rng) as sample:
             validation = join(held_back)
             trained, result = learn(sample if sample.rows else Sample.of(validation), validation, params)
         return trained, result, training_set.calibrate(trained.network.scores(validation.x), validation.y)
 
-    settings = replace(settings, decay=settings.decay * FEW_ROWS_DECAY)
     table, draws = _joined(training_set.sampled(plan.splits, share, rng))
-    trained, result = learn(Sample.of(table), None, params)
+    folds = folds_of(draws, FEW_ROWS_FOLDS)
+    if params.backpropagation and params.network == "modern" and folds:
+        # The swarm's search is half the work, and back-propagation reaches like scores without it.
+        quick = params.model_copy(update={"iterations": 1})
+        members = [
+            learn(Sample.of(table.where(~fold)), table.where(fold), quick if index else params)
+            for index, fold in enumerate(folds)
+        ]
+        networks, (trained, result) = [each.network for each, _ in members], members[0]
+        trained = trained._replace(network=Network.mean_of(networks))
+    else:
+        trained, result = learn(Sample.of(table), None, params)
+        networks = [learn(Sample.of(table.where(~fold)), None, params)[0].network for fold in folds]
     scores = trained.network.scores(table.x)
-    # The swarm's search is half the work, and back-propagation reaches like scores without it.
-    quick = params.model_copy(update={"iterations": 1}) if params.backpropagation else params
-    for fold in folds_of(draws, CALIBRATION_FOLDS):
-        scores[:, fold] = learn(Sample.of(table.where(~fold)), None, quick)[0].network.scores(table.x[fold])
+    for fold, network in zip(folds, networks, strict=True):
+        scores[:, fold] = network.scores(table.x[fold])
     return trained, result, training_set.calibrate(scores, table.y)
 
 

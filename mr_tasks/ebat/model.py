@@ -1,5 +1,6 @@
 """A network on selected features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,7 @@ from headframe.core.dataset import Column
 from headframe.core.model import TableReader, Tally
 from headframe.mr_tasks.ebat.swarm import SearchResult
 from headframe.mr_tasks.network.classifier import NeuralClassifier, read_fields
+from headframe.mr_tasks.network.reasons import Output
 from headframe.schemas.metrics import Metric
 
 FEATURES = pa.schema(
@@ -36,11 +38,14 @@ class BatNetwork(NeuralClassifier):
     convergence: pa.Table
 
     def decide(self, rows: pa.RecordBatch) -> Decisions:
-        blocks = self.encoding.blocks(rows, len(self.classes))
-        scores = np.concatenate([self.networks[0].scores(self.encoding.encode(block)) for block in blocks], axis=1)
+        x = self.encoding.encode(rows)
+        scores = self.networks[0].scores(x)
         probabilities = self.calibration.probabilities(scores)
         classes, unseen = self.most_probable(probabilities), self.encoding.unseen(rows)
-        return Decisions(classes, scores, probabilities, np.ones(len(rows), bool), unseen)
+        return Decisions(classes, scores, probabilities, np.ones(len(rows), bool), unseen, {"encoded": x})
+
+    def outputs(self, decisions: Decisions) -> Iterator[Output]:
+        yield Output(self.networks[0], np.ones(len(decisions.classes), np.float32))
 
     def metrics(self, tally: Tally) -> list[Metric]:
         """Also the paper's true positive rate: the positive class's recall, or else the mean of all."""

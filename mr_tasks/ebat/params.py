@@ -20,6 +20,8 @@ class EbatParams(NetworkParams):
     """likelihood: fit to validation rows, less a small cost a feature. paper: size counts as much as accuracy."""
     feature_cost: float = Field(0.5, ge=0, le=100)
     """The log-likelihood that a feature must add, in units of ln(features); more keeps fewer."""
+    size_weight: float = Field(0.15, ge=0, le=1)
+    """A feature must also add this share of what the average feature adds; more keeps fewer."""
     warm_start: bool = True
     """Start half the swarm on the features that a first network weighs most; false starts all at random."""
     min_votes: float = Field(0.25, gt=0, le=1)

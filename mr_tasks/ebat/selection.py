@@ -15,6 +15,8 @@ from headframe.core.folds import folds_of
 from headframe.core.ranking import entropy
 from headframe.mr_tasks.ebat.params import EbatParams
 from headframe.mr_tasks.ebat.swarm import SearchResult, maximise
+from headframe.mr_tasks.network.encoding import Encoding
+from headframe.mr_tasks.network.kernels import Layout
 from headframe.mr_tasks.network.network import Network, cross_entropy
 from headframe.mr_tasks.network.params import NetworkParams
 from headframe.mr_tasks.network.sample import Rows, Sample
@@ -39,6 +41,27 @@ class Surrogate(NamedTuple):
         return self.network.swarm_scores(swarm, self.validation.x)
 
 
+def surrogate_inputs(encoding: Encoding, x: np.ndarray) -> np.ndarray:
+    """Encoded rows with every input written out, and no ramps, which would multiply the noise to select from.
+
+    Where a long tail leaves the scaled number flat, the sum of the ramps takes its place.
+    """
+    columns: list[np.ndarray] = []
+    plain, positions = iter(x.T), iter(x.T[len(encoding.layout.plain) :])
+    for feature in encoding.features:
+        if feature.column.kind == "categorical" and feature.value_inputs:
+            columns.extend(next(positions) == np.arange(1, feature.value_inputs + 1)[:, None])
+        elif feature.value_inputs:
+            columns.append(next(plain))
+            if feature.ramps:
+                position = next(positions)
+                if feature.crowding > feature.ramps:
+                    columns[-1] = position * np.float32(math.sqrt(12) / feature.ramps)
+        if feature.marks_missing:
+            columns.append(next(plain))
+    return np.array(columns, np.float32).reshape(len(columns), len(x)).T.copy()
+
+
 def train_surrogates(rows: Rows, draws: np.ndarray, classes: int, rng: np.random.Generator) -> list[Surrogate]:
     """A surrogate for each fold, or for as few as give enough validation rows."""
     rows = Rows(rows.x - rows.x.mean(axis=0), rows.y)
@@ -50,7 +73,7 @@ def train_surrogates(rows: Rows, draws: np.ndarray, classes: int, rng: np.random
     surrogates = []
     for fold in folds[: math.ceil(VALIDATION_ROWS * len(folds) / count)]:
         sample, validation = Sample.of(rows.where(~fold)), rows.where(fold)
-        start = settings.start(rows.x.shape[1], classes, rng)
+        start = settings.start(Layout.dense(rows.x.shape[1]), classes, rng)
         surrogates.append(Surrogate(train(start, sample, validation, settings, rng).network, validation))
     return surrogates
 
@@ -91,15 +114,23 @@ def select_features(
     truth = np.concatenate([surrogate.validation.y for surrogate in surrogates])
     known: dict[bytes, float] = {}
 
+    def scores_of(subsets: np.ndarray) -> np.ndarray:
+        return np.concatenate([surrogate.scores(subsets[:, owners]) for surrogate in surrogates], axis=2)
+
+    # In proportion to what all the features save, so that a table with little to find keeps what there is.
+    everything = np.ones((1, features), bool)
+    size_charge = params.size_weight * max(likelihood_fitness(scores_of(everything), truth, everything, 0)[0], 0)
+
     def fitness(positions: np.ndarray) -> np.ndarray:
         subsets = subsets_of(positions)
         if new := {subset.tobytes(): subset for subset in subsets if subset.tobytes() not in known}:
             fresh = np.array(list(new.values()))
-            scores = np.concatenate([surrogate.scores(fresh[:, owners]) for surrogate in surrogates], axis=2)
+            scores = scores_of(fresh)
             if params.fitness == "paper":
                 figures = paper_fitness(scores, truth, fresh)
             else:
                 figures = likelihood_fitness(scores, truth, fresh, params.feature_cost)
+                figures -= size_charge * fresh.mean(axis=1)
             known.update(zip(new, figures, strict=True))
         return np.array([known[subset.tobytes()] for subset in subsets])
 

@@ -12,6 +12,8 @@ from headframe.mr_tasks.network.sample import Rows
 SIGMOID_REACH = 8.0
 SWARM_CELLS = 1 << 22
 """Bounds the swarm's memory: in a larger network the bats move the last weights only, the output layer's among them."""
+START_WEIGHTS = 4096
+"""The most that they move where they only give back-propagation its start."""
 
 
 def search_weights(
@@ -29,6 +31,9 @@ def search_weights(
     def fitness(positions: np.ndarray) -> np.ndarray:
         return 1 - squared_error(start.swarm_scores(weights_of(positions), rows.x), rows.y)
 
-    swarm = rng.random((params.bats, min(len(start.weights), SWARM_CELLS // params.bats)), np.float32)
+    moved = min(
+        len(start.weights), SWARM_CELLS // params.bats, START_WEIGHTS if params.backpropagation else SWARM_CELLS
+    )
+    swarm = rng.random((params.bats, moved), np.float32)
     result = maximise(fitness, swarm, params.iterations, params.search, rng)
     return replace(start, weights=weights_of(result.best[None])[0]), result

@@ -1,5 +1,7 @@
 """What a classifier made of networks holds, and its tables."""
 
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +13,9 @@ from headframe.core.classifier import Classifier, Decisions, read_classes
 from headframe.core.dataset import Column
 from headframe.core.model import TableReader
 from headframe.mr_tasks.network.encoding import Encoding, Feature
+from headframe.mr_tasks.network.kernels import Layout
 from headframe.mr_tasks.network.network import Network
+from headframe.mr_tasks.network.reasons import Output, column_reasons
 
 ENCODING = pa.schema(
     {
@@ -20,6 +24,7 @@ ENCODING = pa.schema(
         "categories": pa.list_(pa.string()),
         "value_inputs": pa.int32(),
         "marks_missing": pa.bool_(),
+        **dict.fromkeys(("knots", "means"), pa.list_(pa.float64())),
     }
 )
 WEIGHTS = pa.schema(
@@ -47,12 +52,36 @@ class NeuralClassifier(Classifier):
     def inputs(self) -> list[Column]:
         return self.encoding.columns
 
+    @property
+    def batch_rows(self) -> int:
+        return min(super().batch_rows, self.encoding.block_rows(len(self.networks) * len(self.classes)))
+
+    @abstractmethod
+    def outputs(self, decisions: Decisions) -> Iterator[Output]:
+        """The networks that scored the rows."""
+
     def most_probable(self, probabilities: np.ndarray) -> np.ndarray:
         return (probabilities * self.decision.weights if self.decision.is_weighted else probabilities).argmax(axis=1)
 
     def explain(self, decisions: Decisions) -> dict[str, pa.Array]:
         scores, classes = decisions.strengths.T, decisions.classes
-        return {"score": pa.array(scores[np.arange(len(classes)), classes]), "scores": self.by_class(scores)}
+        return {
+            "score": pa.array(scores[np.arange(len(classes)), classes]),
+            "scores": self.by_class(scores),
+            "reasons": column_reasons(
+                self.encoding,
+                decisions.detail["encoded"],
+                self.outputs(decisions),
+                (classes, self._runners_up(decisions)),
+                self.calibration.scale,
+            ),
+        }
+
+    def _runners_up(self, decisions: Decisions) -> np.ndarray:
+        """The class that each row would get if it could not have its own."""
+        rivals = decisions.probabilities * self.decision.weights.astype(np.float32)
+        rivals[np.arange(len(rivals)), decisions.classes] = -1
+        return rivals.argmax(axis=1)
 
     def to_tables(self) -> dict[str, pa.Table]:
         features = [
@@ -69,25 +98,33 @@ class NeuralClassifier(Classifier):
 
 def read_fields(read: TableReader) -> dict[str, Any]:
     """The fields of `NeuralClassifier`, from its tables."""
-    features = [
-        Feature(
-            Column(row["feature"], row["kind"], row["source_type"]),
-            row["centre"],
-            row["scale"],
-            row["fill"],
-            pa.array(row["categories"], pa.string()),
-            row["value_inputs"],
-            row["marks_missing"],
-        )
-        for row in read("encoding").to_pylist()
-    ]
-    weights = read("weights")
+    encoding, weights = Encoding([*map(_feature, read("encoding").to_pylist())]), read("weights")
+    units = (weights.filter(pc.equal(weights["network"], number)) for number in weights["network"].unique())
     return {
         **read_classes(read("classes")),
-        "encoding": Encoding(features),
-        "networks": [_network(weights.filter(pc.equal(weights["network"], n))) for n in weights["network"].unique()],
+        "encoding": encoding,
+        "networks": [_network(each, encoding.layout) for each in units],
         "learning_curve": read("learning_curve").select(LEARNING_CURVE.names),
     }
+
+
+def _feature(row: dict[str, Any]) -> Feature:
+    if "means" not in row:
+        # Formats 1 and 2 kept no shares, so categories count alike and missing values as rare.
+        mean = (row["fill"] - row["centre"]) / row["scale"] if row["kind"] == "numeric" else None
+        means = [1 / row["value_inputs"] if mean is None else mean for _ in range(row["value_inputs"])]
+        row = row | {"knots": [], "means": means + [0.0] * row["marks_missing"]}
+    return Feature(
+        Column(row["feature"], row["kind"], row["source_type"]),
+        row["centre"],
+        row["scale"],
+        row["fill"],
+        pa.array(row["categories"], pa.string()),
+        row["value_inputs"],
+        row["marks_missing"],
+        np.array(row["knots"], float),
+        np.array(row["means"], float),
+    )
 
 
 def learning_curve_table(curves: list[np.ndarray]) -> pa.Table:
@@ -107,9 +144,9 @@ def _weights_table(number: int, network: Network) -> pa.Table:
     return pa.table(list(zip(*units, strict=True)), schema=WEIGHTS)
 
 
-def _network(units: pa.Table) -> Network:
+def _network(units: pa.Table, layout: Layout) -> Network:
     hidden = pc.sum(pc.equal(units["layer"], "hidden")).as_py()
     biases, weights = units["bias"].to_numpy(), units["weights"].to_numpy()
     into, out_of = np.stack(weights[:hidden]).T, np.stack(weights[hidden:])
     flat = np.concatenate([into.ravel(), biases[:hidden], out_of.ravel(), biases[hidden:]])
-    return Network(len(into), hidden, units["activation"][0].as_py() == "sigmoid", flat)
+    return Network(layout, hidden, units["activation"][0].as_py() == "sigmoid", flat)

@@ -1,8 +1,12 @@
-"""From a table's columns to a network's inputs."""
+"""From a table's columns to a network's inputs.
+
+An encoded row is compact: a column's ramps or categories, of which there are many, take one position. See `Layout`.
+"""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,16 +15,21 @@ import pyarrow as pa
 from headframe.core.arrays import MISSING, codes, numbers, unseen
 from headframe.core.dataset import Column
 from headframe.core.profiles import Profile
+from headframe.mr_tasks.network import quantiles
+from headframe.mr_tasks.network.kernels import Layout
+from headframe.mr_tasks.network.params import EncodingName
 
 MAX_CATEGORY_INPUTS = 100
 LIMIT = 8
 """Scaled numbers are clamped here, so that one wild value cannot swamp a row or a training step."""
+MAX_RAMPS = 512
+"""Of all columns together, so that a wide table's network stays small."""
 BLOCK_CELLS = 1 << 21
 
 
 @dataclass(frozen=True)
 class Feature:
-    """One column's inputs: its scaled number, or one for each common category; then one that marks a missing value."""
+    """One column's inputs: its scaled number and ramps, or one for each common category; then one for missing."""
 
     column: Column
     centre: float
@@ -32,42 +41,76 @@ class Feature:
     value_inputs: int
     """Zero if training met one value only, since no weight could be learnt for another."""
     marks_missing: bool
+    knots: np.ndarray
+    """A ramp rises from 0 to 1 between each two. Its input is that, less its mean."""
+    means: np.ndarray
+    """Of each input in the training rows; of a ramp, before that is subtracted."""
 
     @classmethod
-    def of(cls, column: Column, profile: Profile, unit_range: bool) -> Self:
-        """Numbers are standardised, or with `unit_range` scaled to 0-1."""
-        centre, scale = (profile.low, profile.high - profile.low) if unit_range else (profile.mean, profile.std)
-        varies = profile.low < profile.high and 0 < scale < math.inf
+    def of(cls, column: Column, profile: Profile, sample: pa.Array, encoding: EncodingName) -> Self:
+        """From the profile of the training rows, and a sample of them."""
+        centre, scale, fill, knots, ramp_means = profile.mean, profile.std, profile.mean, np.empty(0), np.empty(0)
+        if encoding == "range":
+            centre, scale = profile.low, profile.high - profile.low
+        elif encoding == "quantiles" and column.kind == "numeric":
+            values = np.sort(numbers(sample.drop_null()))
+            if len(values) and values[0] < values[-1]:
+                values = quantiles.without_outliers(values)
+                with np.errstate(all="ignore"):
+                    centre, scale, fill = float(values.mean()), float(values.std()), float(values[len(values) // 2])
+                    knots = quantiles.knots(values, profile.present)
+                    ramp_means = quantiles.ramp_means(values, knots)
         categories = sorted(profile.categories, key=lambda name: -profile.categories[name])
-        return cls(
-            column,
-            centre if varies else 0.0,
-            scale if varies else 1.0,
-            profile.mean,
-            pa.array(categories, pa.string()),
-            min(len(categories), MAX_CATEGORY_INPUTS) if len(categories) > 1 else int(varies),
-            bool(profile.missing and profile.present),
-        )
+        if profile.low < profile.high and 0 < scale < math.inf:
+            means = [(profile.mean - centre) / scale if encoding == "range" else 0.0, *ramp_means]
+        else:
+            centre, scale, knots = 0.0, 1.0, np.empty(0)
+            common = categories[:MAX_CATEGORY_INPUTS] if len(categories) > 1 else []
+            means = [profile.categories[name] / profile.rows for name in common]
+        marks = [profile.missing / profile.rows] if profile.missing and profile.present else []
+        names = pa.array(categories, pa.string())
+        return cls(column, centre, scale, fill, names, len(means), bool(marks), knots, np.array(means + marks))
 
     @property
     def width(self) -> int:
         return self.value_inputs + self.marks_missing
 
-    def write(self, values: pa.Array, out: np.ndarray) -> None:
-        """Fill `out`, which is zeros (rows, width). Rare and unseen categories leave it so."""
+    @property
+    def ramps(self) -> int:
+        return max(len(self.knots) - 1, 0)
+
+    @property
+    def looked_up(self) -> int:
+        """How many of its inputs share one position in an encoded row."""
+        return self.value_inputs if self.column.kind == "categorical" else self.ramps
+
+    @property
+    def crowding(self) -> float:
+        """How many typical ramps fit in one unit of the scaled number. It is large where that number is flat."""
+        return self.scale / float(np.median(np.diff(self.knots))) if self.ramps else 0.0
+
+    def without_ramps(self) -> Feature:
+        means = np.delete(self.means, slice(1, 1 + self.ramps))
+        return replace(self, value_inputs=self.value_inputs - self.ramps, knots=np.empty(0), means=means)
+
+    def encode(self, values: pa.Array) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Its plain inputs, and its position if it has one."""
+        plain, positions = [], []
         if self.column.kind == "categorical":
-            positions = codes(values, self.categories)
-            missing = positions == MISSING
-            common = np.flatnonzero((positions >= 0) & (positions < self.value_inputs))
-            out[common, positions[common]] = 1
+            found = codes(values, self.categories)
+            missing = found == MISSING
+            if self.value_inputs:
+                positions.append(np.where((found >= 0) & (found < self.value_inputs), found + 1, 0))
         else:
             known = numbers(values)
             missing = np.isnan(known)
+            known = np.where(missing, self.fill, known) if values.null_count else known
             if self.value_inputs:
-                scaled = (np.where(missing, self.fill, known) - self.centre) / self.scale
-                out[:, 0] = scaled.clip(-LIMIT, LIMIT)
-        if self.marks_missing:
-            out[:, -1] = missing
+                with np.errstate(over="ignore"):
+                    plain.append(((known - self.centre) / self.scale).clip(-LIMIT, LIMIT))
+            if self.ramps:
+                positions.append(quantiles.positions(known, self.knots))
+        return [*plain, missing] if self.marks_missing else plain, positions
 
 
 @dataclass(frozen=True)
@@ -80,29 +123,54 @@ class Encoding:
 
     @property
     def width(self) -> int:
-        return sum(feature.width for feature in self.features)
+        """Of an encoded row."""
+        return len(self.layout.plain) + len(self.layout.starts)
 
-    @property
+    @cached_property
     def owners(self) -> np.ndarray:
         """For each input, the position of its feature."""
         return np.repeat(np.arange(len(self.features)), [feature.width for feature in self.features])
 
+    @cached_property
+    def layout(self) -> Layout:
+        plain, starts, sizes, are_ramps, start = [], [], [], [], 0
+        for feature in self.features:
+            is_number = feature.column.kind == "numeric" and feature.value_inputs > 0
+            plain += [start] * is_number + [start + feature.value_inputs] * feature.marks_missing
+            if feature.looked_up:
+                starts.append(start + is_number)
+                sizes.append(feature.looked_up)
+                are_ramps.append(is_number)
+            start += feature.width
+        means = np.concatenate([[], *(feature.means for feature in self.features)])
+        return Layout.of(plain, starts, sizes, are_ramps, means)
+
     def only(self, selected: np.ndarray) -> Encoding:
         return Encoding([feature for feature, kept in zip(self.features, selected, strict=True) if kept])
 
-    def encode(self, rows: pa.RecordBatch) -> np.ndarray:
-        """float32 (rows, width)."""
-        x = np.zeros((len(rows), self.width), np.float32)
-        start = 0
-        for feature in self.features:
-            feature.write(rows.column(feature.column.name), x[:, start : start + feature.width])
-            start += feature.width
-        return x
+    def bounded(self) -> Encoding:
+        """With `MAX_RAMPS` at most. They go to the columns that need them most."""
+        order = np.argsort([-feature.crowding for feature in self.features], kind="stable")
+        kept = set(order[np.cumsum([self.features[index].ramps for index in order]) <= MAX_RAMPS].tolist())
+        return Encoding([each if index in kept else each.without_ramps() for index, each in enumerate(self.features)])
 
-    def blocks(self, rows: pa.RecordBatch, cells_per_row: int = 0) -> Iterator[pa.RecordBatch]:
-        """Slices, at least one, that stay small when encoded and given so many more numbers a row."""
-        size = max(BLOCK_CELLS // (self.width + cells_per_row + 1), 256)
-        return (rows.slice(start, size) for start in range(0, max(len(rows), 1), size))
+    def encode(self, rows: pa.RecordBatch) -> np.ndarray:
+        """float32 (rows, width): the plain inputs, then the positions."""
+        columns = np.empty((self.width, len(rows)), np.float32)
+        plain, positions = iter(columns), iter(columns[len(self.layout.plain) :])
+        for feature in self.features:
+            for parts, targets in zip(feature.encode(rows[feature.column.name]), (plain, positions), strict=True):
+                for part in parts:
+                    next(targets)[:] = part
+        return np.ascontiguousarray(columns.T)
+
+    def block_rows(self, cells_per_row: int = 0) -> int:
+        """As many as stay small when encoded and given so many more numbers a row."""
+        return max(BLOCK_CELLS // (self.width + cells_per_row + 1), 256)
+
+    def blocks(self, rows: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+        size = self.block_rows()
+        return (rows.slice(start, size) for start in range(0, len(rows), size))
 
     def unseen(self, rows: pa.RecordBatch) -> np.ndarray:
         known = {each.column.name: each.categories for each in self.features if each.column.kind == "categorical"}

@@ -6,9 +6,13 @@ loops between them that are plain enough to vectorise. Outputs are laid out a cl
 Weights are one flat vector, which is also a bat's position: see `layers`.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from headframe.infra.kernel import kernel
+from headframe.mr_tasks.network.lookups import add_looked_up, add_to_table
 from headframe.mr_tasks.network.matmul import matmul
 
 FAST = {"reassoc", "contract", "nsz", "arcp"}
@@ -16,6 +20,58 @@ ZERO, ONE = np.float32(0), np.float32(1)
 BETA_1, BETA_2, EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
 TINY = np.float32(1e-15)
 """Smaller values become zero, before they decay into the subnormal range where arithmetic is very slow."""
+
+
+class Layout(NamedTuple):
+    """How an encoded row stands for a network's inputs: the plain ones, then a position for each group.
+
+    A group is a column's ramps or its categories. Its share of the hidden sums is looked up in a table that has a row
+    for each whole position, so it costs the same however many inputs it has. At position p the first p ramps are at
+    their top, or the p-th category's input is 1.
+    """
+
+    plain: np.ndarray
+    """The input that each of a row's first values is."""
+    starts: np.ndarray
+    """Each group's first input."""
+    table_rows: np.ndarray
+    """Each group's first row of the table, and the table's length. A group has one row more than it has inputs."""
+    are_ramps: np.ndarray
+    means: np.ndarray
+    """float32, for each input. A ramp's is subtracted from it."""
+
+    @classmethod
+    def of(
+        cls,
+        plain: Sequence[int],
+        starts: Sequence[int],
+        sizes: Sequence[int],
+        are_ramps: Sequence[bool],
+        means: np.ndarray,
+    ) -> Self:
+        table_rows = np.cumsum([0, *(size + 1 for size in sizes)])
+        return cls(
+            np.array(plain, int), np.array(starts, int), table_rows, np.array(are_ramps, bool), means.astype("f")
+        )
+
+    @classmethod
+    def dense(cls, inputs: int) -> Self:
+        """Of rows that hold every input as it is."""
+        return cls.of(range(inputs), [], [], [], np.zeros(inputs))
+
+
+class Batch(NamedTuple):
+    plain: np.ndarray
+    """(rows, plain inputs + 1), ending in the 1 that the hidden biases multiply."""
+    positions: np.ndarray
+    """(rows, groups)."""
+
+
+class FirstLayer(NamedTuple):
+    """The weights into the hidden layer, or their gradient, in the form that a `Batch` needs."""
+
+    plain: np.ndarray
+    table: np.ndarray
 
 
 @kernel()
@@ -75,35 +131,90 @@ def _transposed(matrix: np.ndarray) -> np.ndarray:
 
 
 @kernel()
-def _gather(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The given rows, each ending in the 1 that the hidden biases multiply."""
-    inputs = x.shape[1]
-    batch = np.empty((len(rows), inputs + 1), np.float32)
+def gather(x: np.ndarray, rows: np.ndarray, layout: Layout) -> Batch:
+    inputs, groups = len(layout.plain), len(layout.starts)
+    plain, positions = np.empty((len(rows), inputs + 1), np.float32), np.empty((len(rows), groups), np.float32)
     for i in range(len(rows)):
         source = x[rows[i]]
         for j in range(inputs):
-            batch[i, j] = source[j]
-        batch[i, inputs] = ONE
-    return batch
+            plain[i, j] = source[j]
+        plain[i, inputs] = ONE
+        for group in range(groups):
+            positions[i, group] = source[inputs + group]
+    return Batch(plain, positions)
 
 
 @kernel(fastmath=FAST)
-def _feed_forward(weights: np.ndarray, hidden: int, sigmoid: bool, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def first_layer(weights: np.ndarray, hidden: int, layout: Layout) -> FirstLayer:
+    into = layers(weights, len(layout.means), hidden)[0]
+    table = np.zeros((layout.table_rows[-1], hidden), np.float32)
+    if not len(table):
+        return FirstLayer(into, table)
+    plain = np.zeros((len(layout.plain) + 1, hidden), np.float32)
+    for j in range(len(plain)):
+        _add(plain[j], ONE, into[layout.plain[j] if j < len(layout.plain) else len(into) - 1])
+    for group, start in enumerate(layout.starts):
+        rows = table[layout.table_rows[group] : layout.table_rows[group + 1]]
+        if layout.are_ramps[group]:
+            for k in range(len(rows) - 1):
+                _add(rows[0], -layout.means[start + k], into[start + k])
+        for k in range(len(rows) - 1):
+            _add(rows[k + 1], ONE, into[start + k])
+            if layout.are_ramps[group]:
+                _add(rows[k + 1], ONE, rows[k])
+    return FirstLayer(plain, table)
+
+
+@kernel(fastmath=FAST)
+def _first_layer_gradient(gradient: FirstLayer, layout: Layout, d_into: np.ndarray) -> None:
+    """The chain rule through `first_layer`. It overwrites the table."""
+    d_into[:] = ZERO
+    for j in range(len(gradient.plain)):
+        _add(d_into[layout.plain[j] if j < len(layout.plain) else len(d_into) - 1], ONE, gradient.plain[j])
+    for group, start in enumerate(layout.starts):
+        rows = gradient.table[layout.table_rows[group] : layout.table_rows[group + 1]]
+        for k in range(len(rows) - 2, -1, -1):
+            _add(d_into[start + k], ONE, rows[k + 1])
+            if layout.are_ramps[group]:
+                _add(rows[k], ONE, rows[k + 1])
+        if layout.are_ramps[group]:
+            for k in range(len(rows) - 1):
+                _add(d_into[start + k], -layout.means[start + k], rows[0])
+
+
+@kernel(fastmath=FAST)
+def _add(target: np.ndarray, factor: np.float32, source: np.ndarray) -> None:
+    for h in range(len(target)):
+        target[h] += factor * source[h]
+
+
+@kernel(fastmath=FAST)
+def hidden_sums(first: FirstLayer, batch: Batch, layout: Layout) -> np.ndarray:
+    """(rows, hidden)."""
+    sums = np.empty((len(batch.plain), first.plain.shape[1]), np.float32)
+    matmul(batch.plain, first.plain, sums)
+    add_looked_up(first.table, layout.table_rows, batch.positions, sums)
+    return sums
+
+
+@kernel(fastmath=FAST)
+def _feed_forward(
+    weights: np.ndarray, sigmoid: bool, layout: Layout, first: FirstLayer, batch: Batch
+) -> tuple[np.ndarray, np.ndarray]:
     """The hidden layer's outputs (rows, hidden) and the network's (outputs, rows): the paper's equations 1 and 2."""
-    into, out_of, biases = layers(weights, batch.shape[1] - 1, hidden)
-    activity = np.empty((len(batch), hidden), np.float32)
-    matmul(batch, into, activity)
+    activity = hidden_sums(first, batch, layout)
+    _, out_of, biases = layers(weights, len(layout.means), activity.shape[1])
     flat = activity.reshape(-1)
     if sigmoid:
         _sigmoid(flat)
     else:
         for i in range(len(flat)):
             flat[i] = max(flat[i], ZERO)
-    sums = np.empty((len(batch), len(biases)), np.float32)
+    sums = np.empty((len(activity), len(biases)), np.float32)
     matmul(activity, _transposed(out_of), sums)
     scores = _transposed(sums)
     for k in range(len(biases)):
-        for i in range(len(batch)):
+        for i in range(len(activity)):
             scores[k, i] += biases[k]
     if sigmoid:
         _sigmoid(scores.reshape(-1))
@@ -113,17 +224,18 @@ def _feed_forward(weights: np.ndarray, hidden: int, sigmoid: bool, batch: np.nda
 
 
 @kernel()
-def predict(swarm: np.ndarray, hidden: int, sigmoid: bool, x: np.ndarray) -> np.ndarray:
+def predict(swarm: np.ndarray, hidden: int, sigmoid: bool, layout: Layout, x: np.ndarray) -> np.ndarray:
     """Class scores (networks, outputs, rows) from a row of weights for each network."""
-    outputs = len(layers(swarm[0], x.shape[1], hidden)[2])
+    outputs = len(layers(swarm[0], len(layout.means), hidden)[2])
     scores = np.empty((len(swarm), outputs, len(x)), np.float32)
+    firsts = [first_layer(swarm[n], hidden, layout) for n in range(len(swarm))]
     for start in range(0, len(x), 128):
-        batch = _gather(x, np.arange(start, min(start + 128, len(x))))
+        batch = gather(x, np.arange(start, min(start + 128, len(x))), layout)
         for n in range(len(swarm)):
-            block = _feed_forward(swarm[n], hidden, sigmoid, batch)[1]
+            block = _feed_forward(swarm[n], sigmoid, layout, firsts[n], batch)[1]
             for k in range(outputs):
                 target = scores[n, k, start:]
-                for i in range(len(batch)):
+                for i in range(block.shape[1]):
                     target[i] = block[k, i]
     return scores
 
@@ -133,15 +245,16 @@ def back_propagate(
     weights: np.ndarray,
     hidden: int,
     sigmoid: bool,
+    layout: Layout,
     x: np.ndarray,
     y: np.ndarray,
     rows: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
     """The gradient of the rows' mean loss: squared error / 2 after sigmoids (equations 3 and 4), else cross-entropy."""
-    batch = _gather(x, rows)
-    activity, scores = _feed_forward(weights, hidden, sigmoid, batch)
-    d_into, d_out_of, d_biases = layers(gradient, x.shape[1], hidden)
+    batch, first = gather(x, rows, layout), first_layer(weights, hidden, layout)
+    activity, scores = _feed_forward(weights, sigmoid, layout, first, batch)
+    d_into, d_out_of, d_biases = layers(gradient, len(layout.means), hidden)
 
     error = scores.copy()
     for i in range(len(rows)):
@@ -156,11 +269,17 @@ def back_propagate(
     matmul(error, activity, d_out_of)
 
     hidden_error = np.empty_like(activity)
-    matmul(error.T, layers(weights, x.shape[1], hidden)[1], hidden_error)
+    matmul(error.T, layers(weights, len(layout.means), hidden)[1], hidden_error)
     flat, output = hidden_error.reshape(-1), activity.reshape(-1)
     for i in range(len(flat)):
         flat[i] *= output[i] * (ONE - output[i]) if sigmoid else np.float32(output[i] > ZERO)
-    matmul(batch.T, hidden_error, d_into)
+    if not len(first.table):
+        matmul(batch.plain.T, hidden_error, d_into)
+        return
+    d_first = FirstLayer(np.empty_like(first.plain), np.zeros_like(first.table))
+    matmul(batch.plain.T, hidden_error, d_first.plain)
+    add_to_table(d_first.table, layout.table_rows, batch.positions, hidden_error)
+    _first_layer_gradient(d_first, layout, d_into)
 
 
 @kernel(fastmath=FAST)
@@ -203,6 +322,7 @@ def descend(
     weights: np.ndarray,
     hidden: int,
     sigmoid: bool,
+    layout: Layout,
     x: np.ndarray,
     y: np.ndarray,
     order: np.ndarray,
@@ -216,8 +336,8 @@ def descend(
     """A step for each batch of `order`: plain descent after sigmoids (equation 5), else Adam. Returns steps so far."""
     gradient = np.empty_like(weights)
     for start in range(0, len(order), batch_size):
-        back_propagate(weights, hidden, sigmoid, x, y, order[start : start + batch_size], gradient)
-        add_penalty(weights, x.shape[1], hidden, decay, sparsity, gradient)
+        back_propagate(weights, hidden, sigmoid, layout, x, y, order[start : start + batch_size], gradient)
+        add_penalty(weights, len(layout.means), hidden, decay, sparsity, gradient)
         step += 1
         if sigmoid:
             for i in range(len(weights)):

@@ -1,16 +1,18 @@
 """A network of one hidden layer."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from headframe.mr_tasks.network import kernels
+from headframe.mr_tasks.network.kernels import Layout
 
 
 @dataclass(frozen=True)
 class Network:
-    inputs: int
+    layout: Layout
     hidden: int
     sigmoid: bool
     """The papers' sigmoid units in both layers, rather than ReLU and softmax."""
@@ -18,10 +20,11 @@ class Network:
     """Flat, float32."""
 
     @classmethod
-    def random(cls, inputs: int, hidden: int, outputs: int, sigmoid: bool, rng: np.random.Generator) -> Self:
+    def random(cls, layout: Layout, hidden: int, outputs: int, sigmoid: bool, rng: np.random.Generator) -> Self:
         """Weights uniform in -1..1 for sigmoids, as in the paper; otherwise within Glorot's bounds."""
+        inputs = len(layout.means)
         weights = rng.uniform(-1, 1, (inputs + 1) * hidden + (hidden + 1) * outputs).astype(np.float32)
-        network = cls(inputs, hidden, sigmoid, weights)
+        network = cls(layout, hidden, sigmoid, weights)
         if not sigmoid:
             into, out_of, biases = network.layers
             into *= np.sqrt(6 / (inputs + hidden))
@@ -29,17 +32,29 @@ class Network:
             biases[:] = 0
         return network
 
+    @classmethod
+    def mean_of(cls, networks: Sequence[Self]) -> Self:
+        """One network with the hidden units of all, whose output sums are the mean of theirs."""
+        into, out_of, biases = zip(*(network.layers for network in networks), strict=True)
+        parts = np.hstack(into), np.hstack(out_of) / len(networks), np.mean(biases, axis=0)
+        hidden = sum(network.hidden for network in networks)
+        return replace(networks[0], hidden=hidden, weights=np.concatenate([part.ravel() for part in parts]))
+
+    @property
+    def inputs(self) -> int:
+        return len(self.layout.means)
+
     @property
     def layers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return kernels.layers(self.weights, self.inputs, self.hidden)
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        """(outputs, rows), from encoded rows (rows, inputs)."""
+        """(outputs, rows), from encoded rows."""
         return self.swarm_scores(self.weights[None], x)[0]
 
     def swarm_scores(self, swarm: np.ndarray, x: np.ndarray) -> np.ndarray:
         """(networks, outputs, rows), from networks of this shape with the weights in each row of `swarm`."""
-        return kernels.predict(swarm, self.hidden, self.sigmoid, x)
+        return kernels.predict(swarm, self.hidden, self.sigmoid, self.layout, x)
 
     def loss(self, x: np.ndarray, y: np.ndarray) -> float:
         """What training minimises: half the squared error after sigmoids, otherwise the cross-entropy."""

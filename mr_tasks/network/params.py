@@ -8,10 +8,14 @@ from headframe.core.params import ClassifierParams
 
 MAX_CLASSES = 256
 
+EncodingName = Literal["quantiles", "standard", "range"]
+
 
 class NetworkParams(ClassifierParams):
     network: Literal["modern", "paper"] = "modern"
     """modern: ReLU and softmax, trained by Adam until it stops improving. paper: sigmoids, plain gradient descent."""
+    encoding: EncodingName | None = None
+    """Of numbers. quantiles, the default, resists wild values; standard; range is 0 to 1, the paper network's."""
     hidden: int | None = Field(None, ge=1, le=2048)
     """Units in the hidden layer; by default, chosen from the number of rows."""
     epochs: int = Field(200, ge=1)

@@ -1,7 +1,7 @@
 """The phase that both neural algorithms begin with."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +11,10 @@ from headframe.core.arrays import codes
 from headframe.core.calibration import Calibration
 from headframe.core.dataset import Column, Fit
 from headframe.core.decision import DecisionRule, check_classes
-from headframe.core.run import Run, Saved
+from headframe.core.run import SAMPLE, Run, Saved
 from headframe.core.splits import DRAW, Split, validation_draws
 from headframe.mr_tasks.network.encoding import Encoding, Feature
-from headframe.mr_tasks.network.params import MAX_CLASSES
+from headframe.mr_tasks.network.params import MAX_CLASSES, EncodingName
 from headframe.mr_tasks.network.sample import Rows
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.section import Section
@@ -39,6 +39,10 @@ class TrainingSet:
     @property
     def rows(self) -> int:
         return sum(self.class_rows)
+
+    def with_encoding(self, encoding: Encoding) -> TrainingSet:
+        """For a network to learn from, so with no more ramps than it may have."""
+        return replace(self, encoding=encoding.bounded())
 
     def blocks(self, splits: Iterable[Split]) -> Iterator[pa.RecordBatch]:
         for split in splits:
@@ -88,6 +92,8 @@ def encode(run: Run[Any]) -> None:
     """Save `training_sets`, one for each fit."""
     target = run.dataset.target
     assert target is not None
+    name: EncodingName = run.params.encoding or ("range" if run.params.network == "paper" else "quantiles")
+    sample, features = pa.concat_batches(run.load(SAMPLE).to_batches()), run.dataset.features
     training_sets = []
     for fit in run.fits:
         profiles = run.dataset.profiles(fit)
@@ -97,8 +103,8 @@ def encode(run: Run[Any]) -> None:
                 f"The target {target.name!r} has {len(classes):,} classes, and {run.job.algorithm} takes at most "
                 f"{MAX_CLASSES}. Check source.target; to predict a quantity, use `algorithm: curve`."
             )
-        unit_range = run.params.network == "paper"
-        encoding = Encoding([Feature.of(column, profiles[column.name], unit_range) for column in run.dataset.features])
+        rows = fit.rows(sample)
+        encoding = Encoding([Feature.of(each, profiles[each.name], rows[each.name], name) for each in features])
         decision = DecisionRule.of(run.params, classes)
         training_sets.append(TrainingSet(fit, encoding, target, list(classes), list(classes.values()), decision))
     check_classes(run, classes)

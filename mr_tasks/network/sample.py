@@ -15,7 +15,7 @@ BUFFER_BYTES = 128 << 20
 
 class Rows(NamedTuple):
     x: np.ndarray
-    """Encoded inputs: float32 (rows, inputs)."""
+    """Encoded rows: float32 (rows, width)."""
     y: np.ndarray
     """Class positions: int32 (rows)."""
 
@@ -51,12 +51,12 @@ class Sample:
 
 
 @contextmanager
-def collect(blocks: Iterable[Rows], expected_rows: int, inputs: int, rng: np.random.Generator) -> Iterator[Sample]:
+def collect(blocks: Iterable[Rows], expected_rows: int, width: int, rng: np.random.Generator) -> Iterator[Sample]:
     """Hold the blocks, or shuffle their rows into files.
 
     Streaming them in their own order instead would teach a file sorted by class one class at a time.
     """
-    count = math.ceil(expected_rows * 4 * (inputs + 1) / BUFFER_BYTES)
+    count = math.ceil(expected_rows * 4 * (width + 1) / BUFFER_BYTES)
     if count <= 1:
         yield Sample.of(join(blocks))
         return

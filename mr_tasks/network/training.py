@@ -9,6 +9,7 @@ import numpy as np
 
 from headframe.core.ranking import entropy
 from headframe.mr_tasks.network import kernels
+from headframe.mr_tasks.network.kernels import Layout
 from headframe.mr_tasks.network.network import Network
 from headframe.mr_tasks.network.params import NetworkParams
 from headframe.mr_tasks.network.sample import Rows, Sample
@@ -47,8 +48,8 @@ class Settings:
             decay=1 / rows,
         )
 
-    def start(self, inputs: int, outputs: int, rng: np.random.Generator) -> Network:
-        return Network.random(inputs, self.hidden, outputs, self.sigmoid, rng)
+    def start(self, layout: Layout, outputs: int, rng: np.random.Generator) -> Network:
+        return Network.random(layout, self.hidden, outputs, self.sigmoid, rng)
 
 
 class Trained(NamedTuple):
@@ -76,6 +77,7 @@ def train(start: Network, sample: Sample, validation: Rows, settings: Settings, 
             weights,
             start.hidden,
             start.sigmoid,
+            start.layout,
             *rows,
             order,
             settings.batch_size,

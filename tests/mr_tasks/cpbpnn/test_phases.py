@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.mr_tasks.network.oracle import Oracle
 from tests.mr_tasks.network.tables import blobs, fit, predict
 from tests.support import public, published, train
 
@@ -35,6 +36,19 @@ def test_a_row_that_no_round_accepts_is_flagged_and_takes_its_best_class(tmp_pat
     left = [row for row in predict(tmp_path, table).to_pylist() if row["round"] is None]
     assert len(left) > 300
     assert all(not row["covered"] and row["score"] == max(dict(row["scores"]).values()) for row in left)
+
+
+def test_rows_that_the_first_voter_is_sure_of_exit_early_and_the_rest_score_as_before(tmp_path):
+    table, settings = blobs(1500), {"evaluate": {"holdout": 0}}
+    quick = fit(tmp_path / "quick", "cpbpnn", table, **settings)
+    whole = fit(tmp_path / "whole", "cpbpnn", table, params={"early_exit": False}, **settings)
+    early, late = (predict(tmp_path / name, table) for name in ("quick", "whole"))
+    exited = Oracle(quick, table).shares[0] == 1
+
+    assert 0.3 < quick.metrics["early_exit_share"] == pytest.approx(exited.mean(), abs=0.002)
+    assert "early_exit_share" not in whole.metrics
+    assert early["prediction"] == late["prediction"]
+    assert (early["score"].to_numpy() == late["score"].to_numpy())[~exited].mean() > 0.99
 
 
 def test_26_classes_are_26_rounds_and_one_training_job(tmp_path):

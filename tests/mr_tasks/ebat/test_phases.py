@@ -29,6 +29,22 @@ def test_ten_informative_columns_are_told_from_ninety_of_noise(tmp_path, splits)
     assert selected[:10].sum() >= 9 and selected[10:].sum() <= 10
 
 
+def test_size_weight_drops_a_column_that_adds_little(tmp_path):
+    rng = np.random.default_rng(0)
+    strong, weak, noise = rng.logistic(size=(3, 6000))
+    table = pa.table({"strong": strong, "weak": weak, "label": 2 * strong + 0.25 * weak + noise > 0})
+    results = [fit(tmp_path, "ebat", table, params=params) for params in ({}, {"size_weight": 0})]
+    assert [published(each, "model/features")["selected"].to_pylist() for each in results] == [[1, 0], [1, 1]]
+
+
+def test_a_column_with_a_very_long_tail_is_selected(tmp_path):
+    x = np.random.default_rng(0).normal(size=(6, 3000))
+    table = pa.table([np.exp(8 * x[0]), *x[1:], x[0] > -0.5], [*"abcdef", "label"])
+    result = fit(tmp_path, "ebat", table)
+    assert published(result, "model/encoding")["feature"].to_pylist() == ["a"]
+    assert result.metrics["auc"] > 0.99
+
+
 def test_splits_of_one_class_abstain(tmp_path, caplog):
     table = pa.table({"x": np.arange(80) / 7, "z": np.arange(80) % 3, "label": ["a"] * 40 + ["b"] * 40})
     result = fit(tmp_path, "ebat", table, splits=2, shuffle=False, evaluate={"holdout": 0})

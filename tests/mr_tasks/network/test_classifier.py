@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-from scipy.special import softmax
 
 from headframe import HeadframeError
 from headframe.infra import local_engine
 from headframe.mr_tasks.network import sample
 from headframe.mr_tasks.network.phases import TrainingSet
+from tests.mr_tasks.network.oracle import Oracle
 from tests.mr_tasks.network.tables import blobs, fit, predict, with_column
 from tests.support import published
 
@@ -20,26 +20,15 @@ pytestmark = pytest.mark.parametrize("algorithm", ["cpbpnn", "ebat"])
 
 
 def test_the_published_tables_alone_give_the_scores(tmp_path, algorithm):
-    table = blobs()
+    table = blobs(1000)
     result = fit(tmp_path, algorithm, table)
-    inputs = []
-    for feature in published(result, "model/encoding").to_pylist():
-        values = table[feature["feature"]].to_numpy()
-        numeric = feature["kind"] == "numeric"
-        inputs += (
-            [(values - feature["centre"]) / feature["scale"]]
-            if numeric
-            else [values == name for name in feature["categories"]]
-        )
-    scores = []
-    for _, units in published(result, "model/weights").to_pandas().groupby("network"):
-        hidden, output = (units[units.layer == layer] for layer in ("hidden", "output"))
-        activity = np.maximum(np.column_stack(inputs) @ np.stack(hidden.weights).T + hidden.bias.to_numpy(), 0)
-        scores.append(softmax(activity @ np.stack(output.weights).T + output.bias.to_numpy(), axis=1))
+    assert max(map(len, published(result, "model/encoding")["knots"].to_pylist())) == 13
+    oracle = Oracle(result, table)
+    scores = (oracle.shares[:, :, None] * oracle.scores(oracle.inputs)).sum(axis=0)
 
     scored = predict(tmp_path, table).to_pylist()
 
-    np.testing.assert_allclose([[score for _, score in row["scores"]] for row in scored], np.mean(scores, 0), atol=1e-4)
+    np.testing.assert_allclose([[score for _, score in row["scores"]] for row in scored], scores, atol=1e-4)
     assert all(dict(row["scores"])[row["prediction"]] == row["score"] for row in scored)
     assert result.metrics["accuracy"] > 0.95
 
@@ -106,6 +95,24 @@ def test_unseen_categories_and_missing_values_are_scored(tmp_path, algorithm):
     scored = predict(tmp_path, with_column(table, "noise_0", [0.5, None, None]))
     assert scored["unseen_category"].to_pylist() == [True, False, False]
     assert scored["prediction"] == table["label"]
+
+
+def test_three_wild_values_in_each_column_that_matters_do_no_harm(tmp_path, algorithm):
+    table = blobs(1000)
+    for name in ("x", "y"):
+        table = with_column(table, name, np.append([1e12, 9e11, -1e15], table[name].to_numpy()[3:]))
+    settings = {"evaluate": {"holdout": 0}}
+    assert fit(tmp_path / "quantiles", algorithm, table, **settings).metrics["accuracy"] > 0.95
+    assert fit(tmp_path, algorithm, table, params={"encoding": "standard"}, **settings).metrics["accuracy"] < 0.7
+
+
+def test_the_knots_and_weights_owe_nothing_to_a_test_rows_values(tmp_path, algorithm):
+    table = blobs(1000).append_column("day", [np.arange(1000)])
+    changed = with_column(table, "x", table["x"].to_numpy() * np.where(np.arange(1000) < 900, 1, 3))
+    evaluate = {"time": "day", "refit": False}
+    results = [fit(tmp_path / str(n), algorithm, each, evaluate=evaluate) for n, each in enumerate([table, changed])]
+    for name in ("model/encoding", "model/weights"):
+        assert published(results[0], name) == published(results[1], name)
 
 
 def test_constant_features_do_no_harm(tmp_path, algorithm):
