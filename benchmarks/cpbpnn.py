@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.classifiers import compare_scoring, peer_accuracy, percent, run_here, scaled
 from benchmarks.harness import Bench, spark_session
-from benchmarks.inputs import poker_file, public_source
+from benchmarks.inputs import poker_file, public_source, staged_rows
 
 # Inputs, hidden units and classes: MLPClassifier's default width on tables like poker, letter and covertype.
 SHAPES = [(10, 100, 10), (16, 100, 26), (54, 100, 7)]
@@ -71,9 +71,11 @@ def small_tables(bench: Bench) -> None:
 
 
 def variants(bench: Bench) -> None:
-    """What the cascade, the shared hidden layer and the modern network each bring."""
+    """What the encoding, the cascade, the shared hidden layer and the modern network each bring."""
     settings = {
         "defaults": {},
+        "encoding: standard": {"encoding": "standard"},
+        "early_exit: false": {"early_exit": False},
         "cascade: false": {"cascade": False},
         "share_hidden: false": {"share_hidden": False},
         "network: paper": {"network": "paper"},
@@ -84,6 +86,21 @@ def variants(bench: Bench) -> None:
         found = [run_here(bench, {**job, "params": params}).metrics["accuracy"] for params in settings.values()]
         rows.append([table, *(percent([share]) for share in found)])
     bench.table("Accuracy, %", ["", *settings], rows)
+
+
+def hard_rows(bench: Bench) -> None:
+    """A cascade that we do not offer: three voters, then two that train on, and vote on, the rows those find hard."""
+    import numpy as np
+
+    from headframe.mr_tasks.network.network import cross_entropy
+
+    rows = []
+    for table in ["letter", "magic", "pendigits"]:
+        job = {"algorithm": "cpbpnn", "source": public_source(bench, table)}
+        truth, ensembles = _plain_and_cascaded(*staged_rows(job, bench.scratch / "peer"))
+        figures = [(np.mean(scores.argmax(axis=0) == truth), cross_entropy(scores, truth)) for scores in ensembles]
+        rows.append([table, *(f"{100 * accuracy:.2f}, {loss:.4f}" for accuracy, loss in figures)])
+    bench.table("Accuracy in %, and log loss", ["", "five plain voters", "two on the harder half"], rows)
 
 
 def elevators(bench: Bench) -> None:
@@ -100,7 +117,7 @@ def elevators(bench: Bench) -> None:
     bench.table("Delta elevators, accuracy, %", header, [[percent([share]) for share in shares]])
 
 
-CASES = [epoch, whole, memory, score, accuracy, other_tables, small_tables, variants, elevators]
+CASES = [epoch, whole, memory, score, accuracy, other_tables, small_tables, variants, hard_rows, elevators]
 
 
 def _compare_accuracy(bench: Bench, tables: list[str], settings: list[dict[str, Any]]) -> None:
@@ -113,6 +130,40 @@ def _compare_accuracy(bench: Bench, tables: list[str], settings: list[dict[str, 
         peer = [peer_accuracy(bench, job, MLPClassifier(random_state=0)) for job in jobs]
         rows.append([table, percent(ours), percent(peer)])
     bench.table("Accuracy, %", ["", "CPBPNN", "MLPClassifier"], rows)
+
+
+def _plain_and_cascaded(features: Any, names: Any, folds: Any) -> tuple[Any, list[Any]]:
+    """The test rows' classes, and their scores from each ensemble, for a table of numbers."""
+    import numpy as np
+    import pyarrow as pa
+
+    from headframe.core.dataset import Column
+    from headframe.core.profiles import profile_of
+    from headframe.mr_tasks.network.encoding import Encoding, Feature
+    from headframe.mr_tasks.network.params import NetworkParams
+    from headframe.mr_tasks.network.sample import Rows, Sample
+    from headframe.mr_tasks.network.training import Settings, train
+
+    batch, (classes, y) = pa.RecordBatch.from_pandas(features), np.unique(names, return_inverse=True)
+    columns = {Column(name, "numeric"): batch[name].filter(folds < 0) for name in batch.schema.names}
+    encoding = Encoding([Feature.of(key, profile_of(values), values, "quantiles") for key, values in columns.items()])
+    data, rng = Rows(encoding.encode(batch), y.astype(np.int32)), np.random.default_rng(0)
+
+    def voter(rows: Any) -> Any:
+        """Its scores of all rows; NaN for those that it trained on."""
+        bag, settings = rng.choice(rows, len(rows)), Settings.of(NetworkParams(), len(rows), len(classes))
+        start, validation = settings.start(encoding.layout, len(classes), rng), data.take(np.setdiff1d(rows, bag))
+        scores = train(start, Sample.of(data.take(bag)), validation, settings, rng).network.scores(data.x)
+        scores[:, bag] = np.nan
+        return scores
+
+    plain = np.array([voter(np.flatnonzero(folds < 0)) for _ in range(5)])
+    # A row that all three trained on has no fair score, and is hard or not by lot.
+    sureness = np.ma.masked_invalid(plain[:3]).mean(axis=0).max(axis=0)
+    hard = np.where(sureness.mask, rng.random(len(y)) < 0.5, sureness < np.ma.median(sureness[folds < 0]))
+    later = sum(voter(np.flatnonzero(hard & (folds < 0))) for _ in range(2))
+    cascaded = np.where(hard, (plain[:3].sum(axis=0) + later) / 5, plain[:3].mean(axis=0))
+    return y[folds == 0], [scores[:, folds == 0] for scores in (plain.mean(axis=0), cascaded)]
 
 
 def _write_wide(path: Path, rows: int) -> None:

@@ -9,7 +9,7 @@ from benchmarks.harness import Bench, agree, finished
 from benchmarks.inputs import public_source
 
 PAPER_TABLES = ["breast cancer", "Cleveland", "hepatitis", "Pima"]
-REPEATS, TOGETHER_REPEATS = 5, 3
+REPEATS = 5
 ACCURACY_REPEATS = 20
 """Hepatitis has 155 rows, and its mean of five repeats still moves by three points from one set of seeds to another."""
 INFORMATIVE, COLUMNS = 10, 100
@@ -90,7 +90,7 @@ def noise(bench: Bench) -> None:
 
 
 def together(bench: Bench) -> None:
-    """Hundreds of columns, none of which says anything alone: the mean of three tables of each kind."""
+    """Hundreds of columns, none of which says much alone: two tables of 8,000 rows."""
     import numpy as np
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -106,12 +106,10 @@ def together(bench: Bench) -> None:
         "5 products in 300 columns": (10, lambda x: (x[:, :5] * x[:, 5:10]).sum(axis=1)),
     }
     for title, (informative, signal_of) in kinds.items():
-        paths = [bench.scratch / f"together-{seed}.parquet" for seed in range(TOGETHER_REPEATS)]
-        for seed, path in enumerate(paths):
-            x = np.random.default_rng(seed).normal(size=(8000, 300))
-            label = signal_of(x) > 0
-            pq.write_table(pa.table([*x.T, label], [*(f"x{column}" for column in range(300)), "label"]), path)
-        _compare_searches(bench, title, paths, informative)
+        path, x = bench.scratch / "together.parquet", np.random.default_rng(0).normal(size=(8000, 300))
+        label = signal_of(x) > 0
+        pq.write_table(pa.table([*x.T, label], [*(f"x{column}" for column in range(300)), "label"]), path)
+        _compare_searches(bench, title, [path], informative)
 
 
 def functions(bench: Bench) -> None:

@@ -16,7 +16,7 @@ from headframe.core.dataset import Fit
 from headframe.core.hashing import hash_rows
 from headframe.core.model import Model
 from headframe.core.run import Run
-from headframe.core.splits import BATCH_CELLS, ROW, Split
+from headframe.core.splits import ROW, Split
 from headframe.infra.local_engine import LocalEngine
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.schemas.metrics import Metric, Part
@@ -29,6 +29,8 @@ CELLS = 1 << 23
 FEWEST_ROWS, MOST_ROWS = 256, 4_000
 REPEATED_ROWS = 1_000
 """Fewer rows than this are repeated, each time with other values, so that one shuffle's luck counts for less."""
+CALL_CELLS = 1 << 22
+"""Rows x (columns + classes) that a model is given at once."""
 DRIVER_CELLS = 16 << 20
 """The driver reads this many values in less time than a cluster job takes to start."""
 
@@ -126,7 +128,7 @@ class Trials:
         rises, tried = np.zeros(len(groups)), [index for index, group in enumerate(used) if group]
         if tried:
             # Many trials a call, since a call's own cost grows with the columns.
-            at_once = max(BATCH_CELLS // (len(self._rows) * (len(self._positions) + len(self._model.classes))), 1)
+            at_once = max(CALL_CELLS // (len(self._rows) * (len(self._positions) + len(self._model.classes))), 1)
             trials = batched([[], *(used[index] for index in tried)], at_once, strict=False)
             losses = np.concatenate([self._losses(some) for some in trials])
             rises[tried] = losses[1:] - losses[0]

@@ -28,7 +28,7 @@ ALGORITHM = Algorithm(
     params=CpbpnnParams,
     learns="classes",
     phases=(
-        Phase("encode", "Find each column's scale and categories."),
+        Phase("encode", "Find each column's scale, quantiles and categories."),
         Phase("train", "Train every round's voters at once: a mapper for each network, on its bootstrap sample."),
         Phase(
             "round",

@@ -96,7 +96,7 @@ def train_voter(plan: Plan[CpbpnnParams], training_set: TrainingSet, task: Netwo
     with collect(bootstrap_sample(), rows, width, own) as sample:
         pool, out_of_bag = join(pool_blocks), np.concatenate(out_of_bag_blocks)
         validation = targets(pool.where(out_of_bag) if out_of_bag.any() else pool)
-        sample, settings = sample if sample.rows else Sample.of(validation), Settings.of(params, rows)
+        sample, settings = sample if sample.rows else Sample.of(validation), Settings.of(params, rows, classes)
         start = settings.start(training_set.encoding.layout, classes if label is None else 2, own)
         trained = train(start, sample, validation, settings, own)
     scores = np.where(out_of_bag, trained.network.scores(pool.x), np.nan)

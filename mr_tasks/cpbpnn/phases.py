@@ -17,7 +17,8 @@ ROUNDS = Saved[list[list[Round]]]("rounds")
 
 def train(run: Run[CpbpnnParams]) -> None:
     params, plan = run.params, Plan[CpbpnnParams].of(run)
-    plan = replace(plan, training_sets=[each.with_encoding(each.encoding) for each in plan.training_sets])
+    training_sets = [replace(each, encoding=each.encoding.bounded()) for each in plan.training_sets]
+    plan = replace(plan, training_sets=training_sets)
     # The last fit trains on every row that another does, so it has every class.
     labels = [None] if params.shares_hidden else plan.training_sets[-1].classes
     tasks = [NetworkTask(voter, label) for voter in range(params.voters) for label in labels]

@@ -27,7 +27,7 @@ ALGORITHM = Algorithm(
     params=EbatParams,
     learns="classes",
     phases=(
-        Phase("encode", "Find each column's scale and categories."),
+        Phase("encode", "Find each column's scale, quantiles and categories."),
         Phase("select_and_train", "Map: select features on each split. Reduce: fuse the choices, train the network."),
     ),
     load=_load,

@@ -1,6 +1,7 @@
 """The paper's one job: mappers select features, and a reducer trains the network on those chosen."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -75,7 +76,7 @@ def fuse_and_train(plan: Plan[EbatParams], training_set: TrainingSet, choices: l
     for choice in choices:
         votes += subsets_of(choice.result.best[None])[0]
     selected = fuse(votes, len(choices), plan.params.min_votes)
-    training_set = training_set.with_encoding(everything.only(selected))
+    training_set = replace(training_set, encoding=everything.only(selected).bounded())
     (network, curve), result, calibration = train_network(plan, training_set)
     return BatNetwork(
         training_set.target,
@@ -93,7 +94,7 @@ def fuse_and_train(plan: Plan[EbatParams], training_set: TrainingSet, choices: l
 def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Trained, SearchResult, Calibration]:
     params, width, rng = plan.params, training_set.encoding.width, np.random.default_rng([plan.seed, 2])
     rows = min(training_set.rows, params.max_rows)
-    settings = Settings.of(params, rows)
+    settings = Settings.of(params, rows, len(training_set.classes))
     validation_share = min(rows // 10, VALIDATION_ROWS, SAMPLE_CELLS // (width + 1)) / rows
     share = rows / (training_set.rows * plan.share)
     held_back = []

@@ -69,7 +69,7 @@ def train_surrogates(rows: Rows, draws: np.ndarray, classes: int, rng: np.random
     folds = folds_of(draws, max(SURROGATE_FOLDS, count // VALIDATION_ROWS))
     # As with the lasso, the penalty follows the strongest signal that so many inputs show by chance.
     sparsity = SURROGATE_SPARSITY * math.sqrt(math.log(rows.x.shape[1] + 1) / count)
-    settings = replace(Settings.of(NetworkParams(hidden=SURROGATE_HIDDEN), count), sparsity=sparsity)
+    settings = replace(Settings.of(NetworkParams(hidden=SURROGATE_HIDDEN), count, classes), sparsity=sparsity)
     surrogates = []
     for fold in folds[: math.ceil(VALIDATION_ROWS * len(folds) / count)]:
         sample, validation = Sample.of(rows.where(~fold)), rows.where(fold)

@@ -17,6 +17,9 @@ from headframe.mr_tasks.network.kernels import Layout
 from headframe.mr_tasks.network.network import Network
 from headframe.mr_tasks.network.reasons import Output, column_reasons
 
+BATCH_CELLS = 1 << 23
+"""Rows x (encoded values + the networks' scores)."""
+
 ENCODING = pa.schema(
     {
         **dict.fromkeys(("feature", "kind", "source_type"), pa.string()),
@@ -54,7 +57,8 @@ class NeuralClassifier(Classifier):
 
     @property
     def batch_rows(self) -> int:
-        return min(super().batch_rows, self.encoding.block_rows(len(self.networks) * len(self.classes)))
+        scores = len(self.networks) * len(self.networks[0].layers[2])
+        return min(super().batch_rows, BATCH_CELLS // (self.encoding.width + scores) + 1)
 
     @abstractmethod
     def outputs(self, decisions: Decisions) -> Iterator[Output]:

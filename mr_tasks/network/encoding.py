@@ -84,7 +84,7 @@ class Feature:
         """How many of its inputs share one position in an encoded row."""
         return self.value_inputs if self.column.kind == "categorical" else self.ramps
 
-    @property
+    @cached_property
     def crowding(self) -> float:
         """How many typical ramps fit in one unit of the scaled number. It is large where that number is flat."""
         return self.scale / float(np.median(np.diff(self.knots))) if self.ramps else 0.0
@@ -164,12 +164,9 @@ class Encoding:
                     next(targets)[:] = part
         return np.ascontiguousarray(columns.T)
 
-    def block_rows(self, cells_per_row: int = 0) -> int:
-        """As many as stay small when encoded and given so many more numbers a row."""
-        return max(BLOCK_CELLS // (self.width + cells_per_row + 1), 256)
-
     def blocks(self, rows: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-        size = self.block_rows()
+        """Slices that stay small when encoded."""
+        size = max(BLOCK_CELLS // (self.width + 1), 256)
         return (rows.slice(start, size) for start in range(0, len(rows), size))
 
     def unseen(self, rows: pa.RecordBatch) -> np.ndarray:

@@ -12,10 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from headframe.infra.kernel import kernel
-from headframe.mr_tasks.network.lookups import add_looked_up, add_to_table
+from headframe.mr_tasks.network.lookups import FAST, add_looked_up, add_to_table
 from headframe.mr_tasks.network.matmul import matmul
 
-FAST = {"reassoc", "contract", "nsz", "arcp"}
 ZERO, ONE = np.float32(0), np.float32(1)
 BETA_1, BETA_2, EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
 TINY = np.float32(1e-15)

@@ -1,7 +1,7 @@
 """The phase that both neural algorithms begin with."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -39,10 +39,6 @@ class TrainingSet:
     @property
     def rows(self) -> int:
         return sum(self.class_rows)
-
-    def with_encoding(self, encoding: Encoding) -> TrainingSet:
-        """For a network to learn from, so with no more ramps than it may have."""
-        return replace(self, encoding=encoding.bounded())
 
     def blocks(self, splits: Iterable[Split]) -> Iterator[pa.RecordBatch]:
         for split in splits:

@@ -14,8 +14,8 @@ from headframe.core.reasons import largest, reasons
 from headframe.infra.kernel import kernel
 from headframe.mr_tasks.network import kernels
 from headframe.mr_tasks.network.encoding import Encoding
-from headframe.mr_tasks.network.kernels import FAST, ONE, ZERO, FirstLayer, Layout
-from headframe.mr_tasks.network.lookups import dot_looked_up
+from headframe.mr_tasks.network.kernels import ONE, ZERO, FirstLayer, Layout
+from headframe.mr_tasks.network.lookups import FAST, dot_looked_up
 from headframe.mr_tasks.network.matmul import matmul
 from headframe.mr_tasks.network.network import Network
 

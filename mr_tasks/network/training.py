@@ -20,6 +20,8 @@ PATIENCE = 8
 """Checks in a row without progress that count as a stall."""
 TOLERANCE = 0.001
 SLOWDOWN, SLOWDOWNS = 0.3, 2
+SPARSITY = 0.15
+"""Of the group lasso, which silences the ramps and columns that would only fit noise."""
 AVERAGING = 0.3
 """The share of the newest weights in the running average."""
 
@@ -35,17 +37,18 @@ class Settings:
     sparsity: float = 0.0
 
     @classmethod
-    def of(cls, params: NetworkParams, rows: int) -> Self:
+    def of(cls, params: NetworkParams, rows: int, classes: int) -> Self:
         """The job's settings, and for those it leaves open, what suits a sample of this many rows."""
         if params.network == "paper":
             return cls(params.hidden or 15, True, params.epochs, params.learning_rate or 0.5, params.batch_size or 1)
         return cls(
-            params.hidden or (32 if rows < 1000 else 128),
+            params.hidden or (32 if rows < 1000 else 64 if classes == 2 and rows < 30_000 else 128),
             False,
             params.epochs,
             params.learning_rate or 0.01,
             params.batch_size or min(max(rows // 16, 16), 256),
             decay=1 / rows,
+            sparsity=SPARSITY / math.sqrt(rows),
         )
 
     def start(self, layout: Layout, outputs: int, rng: np.random.Generator) -> Network:
