@@ -8,7 +8,7 @@ import numpy as np
 
 from headframe.core.calibration import Calibration
 from headframe.core.folds import folds_of
-from headframe.core.splits import Split
+from headframe.core.splits import Split, validation_draws
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.ebat.model import BatNetwork, convergence_table, features_table
 from headframe.mr_tasks.ebat.params import EbatParams
@@ -113,8 +113,7 @@ def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Tr
             return Trained(network, np.empty((0, 2))), result
         return train(network, sample, validation if validation and len(validation.y) else some, settings, rng), result
 
-    uncommon = rows * (1 - max(training_set.class_rows) / training_set.rows)
-    if rows >= FEW_ROWS * (1 if uncommon >= FEW_UNCOMMON_ROWS else 4):
+    if not _is_small(training_set, plan.splits, rows):
         with collect(not_held_back(), rows, width, rng) as sample:
             validation = join(held_back)
             trained, result = learn(sample if sample.rows else Sample.of(validation), validation, params)
@@ -138,6 +137,20 @@ def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Tr
     for fold, network in zip(folds, networks, strict=True):
         scores[:, fold] = network.scores(table.x[fold])
     return trained, result, training_set.calibrate(scores, table.y)
+
+
+def _is_small(training_set: TrainingSet, splits: list[Split], rows: int) -> bool:
+    if not FEW_ROWS <= rows < 4 * FEW_ROWS:
+        return rows < FEW_ROWS
+    if rows * (1 - max(training_set.class_rows) / training_set.rows) < FEW_UNCOMMON_ROWS:
+        return True
+    # Copies of a row, and the rows of a group, are held back together, so they count as one.
+    draws: set[float] = set()
+    for block in training_set.blocks(splits):
+        draws.update(validation_draws(block)[: 4 * FEW_ROWS].tolist())
+        if len(draws) >= FEW_ROWS:
+            return False
+    return True
 
 
 def _joined(sampled: Iterable[tuple[Rows, np.ndarray]]) -> tuple[Rows, np.ndarray]:

@@ -104,7 +104,7 @@ class Feature:
         else:
             known = numbers(values)
             missing = np.isnan(known)
-            known = np.where(missing, self.fill, known) if values.null_count else known
+            known = np.where(missing, self.fill, known) if missing.any() else known
             if self.value_inputs:
                 with np.errstate(over="ignore"):
                     plain.append(((known - self.centre) / self.scale).clip(-LIMIT, LIMIT))
