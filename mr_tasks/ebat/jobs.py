@@ -14,11 +14,11 @@ from headframe.mr_tasks.ebat.model import BatNetwork, convergence_table, feature
 from headframe.mr_tasks.ebat.params import EbatParams
 from headframe.mr_tasks.ebat.selection import (
     SURROGATE_FOLDS,
+    best_surrogates,
     fuse,
     select_features,
     subsets_of,
     surrogate_inputs,
-    train_surrogates,
 )
 from headframe.mr_tasks.ebat.swarm import SearchResult
 from headframe.mr_tasks.ebat.weights import search_weights
@@ -66,7 +66,7 @@ def choose(plan: Plan[EbatParams], training_set: TrainingSet, split: Split) -> C
     rows, draws = _joined(blocks)
     if len(draws) < SURROGATE_FOLDS or np.ptp(rows.y) == 0 or np.ptp(draws) == 0:
         return None
-    surrogates = train_surrogates(rows, draws, len(training_set.classes), rng)
+    surrogates = best_surrogates(rows, draws, len(training_set.classes), len(encoding.features), rng)
     return Choice(split.index, select_features(surrogates, owners, len(encoding.features), plan.params, rng))
 
 

@@ -25,6 +25,7 @@ from headframe.mr_tasks.network.training import Settings, train
 SURROGATE_FOLDS = 5
 SURROGATE_HIDDEN = 32
 SURROGATE_SPARSITY = 0.3
+MANY_FEATURES = 100
 VALIDATION_ROWS = 4000
 CHI = 0.995
 """The decay of loudness. It is slow, since only a long step takes a coordinate past 0.5 and so changes the subset."""
@@ -62,13 +63,24 @@ def surrogate_inputs(encoding: Encoding, x: np.ndarray) -> np.ndarray:
     return np.array(columns, np.float32).reshape(len(columns), len(x)).T.copy()
 
 
-def train_surrogates(rows: Rows, draws: np.ndarray, classes: int, rng: np.random.Generator) -> list[Surrogate]:
+def best_surrogates(
+    rows: Rows, draws: np.ndarray, classes: int, features: int, rng: np.random.Generator
+) -> list[Surrogate]:
+    """Among many features the usual penalty can silence those that matter only together, so half of it is tried too."""
+    penalties = [SURROGATE_SPARSITY, SURROGATE_SPARSITY / 2] if features > MANY_FEATURES else [SURROGATE_SPARSITY]
+    tried = (train_surrogates(rows, draws, classes, rng, penalty) for penalty in penalties)
+    return min(tried, key=lambda surrogates: sum(network.loss(*validation) for network, validation in surrogates))
+
+
+def train_surrogates(
+    rows: Rows, draws: np.ndarray, classes: int, rng: np.random.Generator, penalty: float = SURROGATE_SPARSITY
+) -> list[Surrogate]:
     """A surrogate for each fold, or for as few as give enough validation rows."""
     rows = Rows(rows.x - rows.x.mean(axis=0), rows.y)
     count = len(rows.y)
     folds = folds_of(draws, max(SURROGATE_FOLDS, count // VALIDATION_ROWS))
     # As with the lasso, the penalty follows the strongest signal that so many inputs show by chance.
-    sparsity = SURROGATE_SPARSITY * math.sqrt(math.log(rows.x.shape[1] + 1) / count)
+    sparsity = penalty * math.sqrt(math.log(rows.x.shape[1] + 1) / count)
     settings = replace(Settings.of(NetworkParams(hidden=SURROGATE_HIDDEN), count, classes), sparsity=sparsity)
     surrogates = []
     for fold in folds[: math.ceil(VALIDATION_ROWS * len(folds) / count)]:

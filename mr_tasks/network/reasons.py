@@ -54,10 +54,10 @@ def column_effects(
     effects = np.zeros((len(encoding.features), len(x)), np.float32)
     for network, shares, label in outputs:
         if label is None:
-            sides, signs = np.stack(contest, axis=1), shares[:, None] * np.float32([1, -1])
+            sides, signs = np.stack(contest, axis=1), shares[:, None] * np.array([1, -1], np.float32)
         else:
             sign = (contest[0] == label).astype(np.float32) - (contest[1] == label)
-            sides, signs = np.ones((len(x), 2), int), (shares * sign)[:, None] * np.float32([1, 0])
+            sides, signs = np.ones((len(x), 2), int), (shares * sign)[:, None] * np.array([1, 0], np.float32)
         into, out_of, biases = network.layers
         if label is not None and not network.sigmoid:
             # A softmax of two outputs is the sigmoid of their difference.

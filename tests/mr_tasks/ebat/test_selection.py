@@ -48,6 +48,15 @@ def test_features_that_help_only_together_are_found(warm_start):
     assert np.flatnonzero(subsets_of(result.best[None])[0]).tolist() == [0, 1]
 
 
+def test_five_products_are_found_among_hundreds_of_columns():
+    x, rng = np.random.default_rng(0).normal(size=(3200, 300)).astype(np.float32), np.random.default_rng(0)
+    rows = Rows(x, ((x[:, :5] * x[:, 5:10]).sum(axis=1) > 0).astype(np.int32))
+    surrogates = selection.best_surrogates(rows, np.arange(3200), 2, 300, rng)
+    result = selection.select_features(surrogates, np.arange(300), 300, EbatParams(iterations=10), rng)
+    kept = subsets_of(result.best[None])[0]
+    assert kept[:10].sum() >= 8 and kept[10:].sum() <= 10
+
+
 @pytest.mark.parametrize(
     ("votes", "voters", "min_votes", "wanted"),
     [
