@@ -9,6 +9,7 @@ import numpy as np
 
 from headframe.core.ranking import entropy
 from headframe.mr_tasks.network import kernels
+from headframe.mr_tasks.network.kernels import Layout
 from headframe.mr_tasks.network.network import Network
 from headframe.mr_tasks.network.params import NetworkParams
 from headframe.mr_tasks.network.sample import Rows, Sample
@@ -19,6 +20,8 @@ PATIENCE = 8
 """Checks in a row without progress that count as a stall."""
 TOLERANCE = 0.001
 SLOWDOWN, SLOWDOWNS = 0.3, 2
+SPARSITY = 0.15
+"""Of the group lasso, which silences the ramps and columns that would only fit noise."""
 AVERAGING = 0.3
 """The share of the newest weights in the running average."""
 
@@ -34,21 +37,22 @@ class Settings:
     sparsity: float = 0.0
 
     @classmethod
-    def of(cls, params: NetworkParams, rows: int) -> Self:
+    def of(cls, params: NetworkParams, rows: int, classes: int) -> Self:
         """The job's settings, and for those it leaves open, what suits a sample of this many rows."""
         if params.network == "paper":
             return cls(params.hidden or 15, True, params.epochs, params.learning_rate or 0.5, params.batch_size or 1)
         return cls(
-            params.hidden or (32 if rows < 1000 else 128),
+            params.hidden or (32 if rows < 1000 else 64 if classes == 2 and rows < 30_000 else 128),
             False,
             params.epochs,
             params.learning_rate or 0.01,
             params.batch_size or min(max(rows // 16, 16), 256),
             decay=1 / rows,
+            sparsity=SPARSITY / math.sqrt(rows),
         )
 
-    def start(self, inputs: int, outputs: int, rng: np.random.Generator) -> Network:
-        return Network.random(inputs, self.hidden, outputs, self.sigmoid, rng)
+    def start(self, layout: Layout, outputs: int, rng: np.random.Generator) -> Network:
+        return Network.random(layout, self.hidden, outputs, self.sigmoid, rng)
 
 
 class Trained(NamedTuple):
@@ -76,6 +80,7 @@ def train(start: Network, sample: Sample, validation: Rows, settings: Settings, 
             weights,
             start.hidden,
             start.sigmoid,
+            start.layout,
             *rows,
             order,
             settings.batch_size,
