@@ -12,7 +12,7 @@ from headframe.mr_tasks.chi.compact.regression import Regression
 from headframe.mr_tasks.chi.compact.weights import ridges
 
 BEAM = 4
-CONDITION_COST = 5.0
+CONDITION_COST = 4.0
 """In gain, which is twice the log loss: about what a useless condition gains by luck."""
 CONDITION_WORTH = 0.97
 """What counts of a rule's gain, for each condition. It keeps rules short where rows are many, and luck small."""
