@@ -4,6 +4,7 @@ Every contender has the same test rows. `TUNING` is for work on the algorithms, 
 """
 
 import json
+import math
 import sys
 import warnings
 from collections.abc import Callable
@@ -22,8 +23,11 @@ TUNING = [
 ASIDE = KEEL_TABLES
 SMALL = ["Pima", "Cleveland", "breast cancer", "hepatitis", "wine", "iris", "german", "wdbc", "contraceptive"]
 """Under 2,000 rows, so measured in five folds. The others hold out a fifth."""
+DIVERGES = "shuttle"
+"""LightGBM's defaults fail on its tiny classes. It would flatter us, so it is left out of the means."""
 SIZE = 50
 """Rules, or leaves."""
+PEER_SECONDS = 400
 SLOW_PEER_ROWS = 20_000
 """The most training rows of RuleFit, FIGS and the Explainable Boosting Machine, which would take hours on more."""
 
@@ -60,7 +64,7 @@ def peer_figure(bench: Bench, table: str, peer: str) -> float:
         older = {"PYTHONPATH": str(unpacked(bench, "scikit-learn==1.7.2"))} if peer in ("RuleFit", "FIGS") else {}
         arguments = json.dumps([job_for(bench, table), bench.scratch / "peer", peer], default=str)
         command = [sys.executable, "-m", "benchmarks.contender", __name__, measure_peer.__name__, arguments]
-        path.write_text(json.dumps(bench.process(peer, command, env=older).answer["figure"]))
+        path.write_text(json.dumps(bench.process(peer, command, PEER_SECONDS, older).answer.get("figure", math.nan)))
 
     return json.loads(bench.file(f"{peer} on {table}.json", write).read_text())
 
@@ -74,7 +78,8 @@ def _compare(bench: Bench, ours: dict[str, tuple[str, dict[str, Any]]], peers: l
             rows.append(
                 [table, *(f"{figure:.2f}" for figure in figures[-1]), "; ".join(filter(None, map(_size, found)))]
             )
-        rows.append(["Mean", *(f"{sum(column) / len(column):.2f}" for column in zip(*figures, strict=True)), ""])
+        fair = [each for table, each in zip(tables, figures, strict=True) if table != DIVERGES]
+        rows.append(["Mean", *(f"{sum(column) / len(column):.2f}" for column in zip(*fair, strict=True)), ""])
         bench.table(f"{title}: AUC or accuracy, %", ["", *ours, *peers, "size"], rows)
 
 

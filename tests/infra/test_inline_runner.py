@@ -51,7 +51,7 @@ def train_and_score_text(folder):
 
 
 def train_compact_on_more_rows_than_its_sample(folder):
-    x = np.random.default_rng(0).normal(size=12_000)
+    x = np.random.default_rng(0).normal(size=20_000)
     train(folder, "chi", pa.table({"x": x, "y": x > 2}), source={"target": "y"}, params={"rule_base": "compact"})
 
 
