@@ -27,6 +27,8 @@ NEGATIVE = 0.98
 """The same, if it begins with `not`."""
 STEEP = 0.95
 """The same, for each halving of its slope's width, since a steep slope fits noise more easily."""
+NAME_COST = 3.0
+"""The gain that each further category in a label must earn, since some choice of them always gains by luck."""
 SURE_GAIN = 400.0
 """Past this, a gain counts in full even if its label is steep or negative."""
 KNOT_ROWS = 20_000
@@ -283,8 +285,7 @@ def _best_groups(sums: np.ndarray, totals: np.ndarray, ridge: float) -> tuple[np
             for length in range(1, len(line) + 1):
                 group += own[line[length - 1]]
                 for negate in (False, True):
-                    # Each further name is a choice that could be luck.
-                    gain = -1.0 * (length - 1) * outputs
+                    gain = -NAME_COST * (length - 1)
                     for output in range(outputs):
                         g, h, squared = group[output, GRADIENT], group[output, CURVATURE], group[output, SQUARED]
                         if negate:

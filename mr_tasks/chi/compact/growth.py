@@ -6,18 +6,19 @@ from itertools import repeat
 
 import numpy as np
 
-from headframe.mr_tasks.chi.compact.candidates import Candidates, Residuals
+from headframe.mr_tasks.chi.compact.candidates import NAME_COST, Candidates, Residuals
 from headframe.mr_tasks.chi.compact.labels import Antecedent, Label
 from headframe.mr_tasks.chi.compact.regression import Regression
-from headframe.mr_tasks.chi.compact.weights import ridges
 
 BEAM = 4
-CONDITION_COST = 4.0
+CONDITION_COST = 5.0
 """In gain, which is twice the log loss: about what a useless condition gains by luck."""
-CONDITION_WORTH = 0.97
+CONDITION_WORTH = 0.95
 """What counts of a rule's gain, for each condition. It keeps rules short where rows are many, and luck small."""
-BREADTH_COST = 0.6
+BREADTH_COST = 0.5
 """The share of its gain that a rule would lose by matching every row. Rules read best when they name exceptions."""
+ROOMY = 0.5
+"""Up to this share of `max_rules`, two plain rules are preferred to one that joins them."""
 MIN_GAIN = 2.0
 IDLE = 0.5
 """A rule goes if it saves less than this share of what the latest saved."""
@@ -98,11 +99,11 @@ class Growth:
             found = extend(beam, BEAM)
             beam, shortlist = found[:BEAM], shortlist + found[: 2 * BEAM]
         gain, best = self._best_of(shortlist)
-        return self._best_variant(best, extend) if len(best) > 1 else (gain, best)
+        return self._simplest(*self._best_variant(best, extend)) if len(best) > 1 else (gain, best)
 
     def _best_variant(self, antecedent: Antecedent, extend: Extender) -> tuple[float, Antecedent]:
         """The same rule, or one with a condition changed, dropped or added."""
-        parents = [tuple(other for other in antecedent if other != label) for label in antecedent]
+        parents = [_without(antecedent, label) for label in antecedent]
         parents += [antecedent] * (len(antecedent) < self._max_conditions)
         return self._best_of([antecedent, *parents, *extend(parents, 2)])
 
@@ -134,23 +135,34 @@ class Growth:
         )
 
     def _best_of(self, antecedents: Iterable[Antecedent]) -> tuple[float, Antecedent]:
-        """By the gain from the part of each rule's matches that the rules so far cannot express."""
-        fitted, held = self.regression, set(self.regression.antecedents)
+        """With its gain, less the cost of its categories."""
+        held = set(self.regression.antecedents)
         antecedents = [each for each in dict.fromkeys(antecedents) if each not in held]
         if not antecedents:
             return 0.0, ()
-        matches, curvature = fitted.matcher.matches(antecedents), fitted.curvature
-        penalty = ridges(fitted.ridge, len(fitted.pooled))
-        overlap = (matches * curvature.sum(axis=0)) @ fitted.matches.T
-        explained = np.linalg.solve(fitted.pooled + np.diag(penalty), overlap.T).T
-        novel = matches - explained.astype(np.float32) @ fitted.matches
-        slope = novel @ fitted.gradient.T - explained @ (fitted.weights * penalty).T
-        spread = (novel * novel) @ curvature.T + (fitted.ridge + explained**2 @ penalty)[:, None]
+        additions = self.regression.additions(antecedents)
         lengths = np.array([len(antecedent) for antecedent in antecedents]) - 1
-        gains = (slope**2 / spread).sum(axis=1)
-        worth = CONDITION_WORTH**lengths * (1 - BREADTH_COST * matches.mean(axis=1))
+        names = np.array([sum(len(label.categories[1:]) for label in antecedent) for antecedent in antecedents])
+        gains = additions.gains - NAME_COST * names
+        worth = CONDITION_WORTH**lengths * (1 - BREADTH_COST * additions.coverage)
         best = int((gains * worth - CONDITION_COST * lengths).argmax())
         return float(gains[best]), antecedents[best]
+
+    def _simplest(self, gain: float, antecedent: Antecedent) -> tuple[float, Antecedent]:
+        """The rule, or a part of it if two rules would gain more. Unrelated causes then get a rule each."""
+        if len(antecedent) < 2 or len(self.regression.antecedents) > self._max_rules * ROOMY:
+            return gain, antecedent
+        pairs = [(_without(antecedent, label), (label,)) for label in antecedent]
+        additions = self.regression.additions([antecedent, *(part for pair in pairs for part in pair)])
+        together = [additions.joint_gain(1 + 2 * index, 2 + 2 * index) for index in range(len(pairs))]
+        if max(together) < additions.gains[0]:
+            return gain, antecedent
+        part = self._best_of(pairs[np.argmax(together)])
+        return self._simplest(*part) if part[0] > gain / 4 else (gain, antecedent)
+
+
+def _without(antecedent: Antecedent, label: Label) -> Antecedent:
+    return tuple(other for other in antecedent if other != label)
 
 
 def _joined(antecedent: Antecedent, label: Label) -> Antecedent:

@@ -21,6 +21,29 @@ class RuleBase(NamedTuple):
     weights: np.ndarray
 
 
+class Additions(NamedTuple):
+    """Rules that might be added, by the part of their matches that the rules so far cannot express."""
+
+    coverage: np.ndarray
+    novel: np.ndarray
+    """(rules, rows)"""
+    slope: np.ndarray
+    spread: np.ndarray
+    """Both (rules, outputs): the loss's first and second derivatives along each rule's novel part."""
+    curvature: np.ndarray
+
+    @property
+    def gains(self) -> np.ndarray:
+        """Twice the fall in loss from each."""
+        return (self.slope**2 / self.spread).sum(axis=1)
+
+    def joint_gain(self, first: int, second: int) -> float:
+        shared = self.curvature @ (self.novel[first] * self.novel[second])
+        share = shared / self.spread[first]
+        slope, spread = self.slope[second] - share * self.slope[first], self.spread[second] - share * shared
+        return float(self.gains[first] + (slope**2 / spread.clip(min=1e-3)).sum())
+
+
 class Regression:
     pooled: np.ndarray
     """The `gram` of all outputs' curvature together."""
@@ -50,6 +73,15 @@ class Regression:
         self._matches[len(self.antecedents)] = self.matcher.matches([antecedent])[0]
         self.antecedents.append(antecedent)
         self.weights = np.column_stack([self.weights, weights])
+
+    def additions(self, antecedents: list[Antecedent]) -> Additions:
+        matches, penalty = self.matcher.matches(antecedents), ridges(self.ridge, len(self.pooled))
+        overlap = (matches * self.curvature.sum(axis=0)) @ self.matches.T
+        explained = np.linalg.solve(self.pooled + np.diag(penalty), overlap.T).T
+        novel = matches - explained.astype(np.float32) @ self.matches
+        slope = novel @ self.gradient.T - explained @ (self.weights * penalty).T
+        spread = (novel * novel) @ self.curvature.T + (self.ridge + explained**2 @ penalty)[:, None]
+        return Additions(matches.mean(axis=1), novel, slope, spread, self.curvature)
 
     def worth(self) -> np.ndarray:
         """A rough estimate of the loss that each rule saves: Wald's statistic."""
