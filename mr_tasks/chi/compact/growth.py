@@ -6,7 +6,9 @@ from itertools import repeat
 
 import numpy as np
 
-from headframe.mr_tasks.chi.compact.candidates import NAME_COST, Candidates, Residuals
+from headframe.mr_tasks.chi.compact.candidates import Candidates
+from headframe.mr_tasks.chi.compact.groups import NAME_COST
+from headframe.mr_tasks.chi.compact.histograms import Residuals
 from headframe.mr_tasks.chi.compact.labels import Antecedent, Label
 from headframe.mr_tasks.chi.compact.regression import Regression
 
@@ -58,7 +60,10 @@ class Growth:
         return changed
 
     def _make_room(self, saved: float, gain: float) -> bool:
-        """Drop the idlest rule if the newest outdoes it, or else the newest if they are too many. Whether that stays."""
+        """Drop the idlest rule if the newest outdoes it, or else the newest if they are too many.
+
+        Returns whether the newest stays.
+        """
         fitted, newest = self.regression, len(self.regression.antecedents) - 1
         idlest = 1 + int(fitted.worth()[1:newest].argmin())
         is_full = newest > self._max_rules

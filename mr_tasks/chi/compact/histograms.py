@@ -1,6 +1,7 @@
 """What a rule would gain from one more condition, estimated from sums over binned rows."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -13,6 +14,16 @@ GRADIENT, CURVATURE, SQUARED, ROWS = range(4)
 """The sums of a bin, for each output. With matches m: of g m, h m, h m^2 and m."""
 MIN_ROWS = 5.0
 """That a rule must match."""
+
+
+class Residuals(NamedTuple):
+    """What the rules so far leave unexplained: the log loss's derivatives, as (outputs, rows)."""
+
+    gradient: np.ndarray
+    curvature: np.ndarray
+    totals: np.ndarray
+    """Of each output's curvature."""
+    ridge: float
 
 
 @intrinsic
@@ -81,3 +92,9 @@ def gains(sums: np.ndarray, memberships: np.ndarray, totals: np.ndarray, ridge: 
                 if rows >= MIN_ROWS:
                     found[column, label] += g * g / (max(squared - h * h / totals[output], 0) + ridge)
     return found
+
+
+def tops(found: np.ndarray, count: int) -> Iterator[tuple[int, int]]:
+    """Of the gains (columns, labels), the best label of each of the best columns."""
+    labels, most = found.argmax(axis=1), found.max(axis=1)
+    return ((int(column), int(labels[column])) for column in np.argsort(-most, stable=True)[:count] if most[column] > 0)

@@ -137,7 +137,7 @@ class Gradient(ArrayJob[dict[int, Trial]]):
             for batch in map(fit.rows, split.batches(sorted(columns))):
                 for rows in model.slices(batch):
                     matches = Matcher(rows).matches(antecedents)
-                    losses, gradient, _ = log_loss(sums.scores(matches, weights), model.truth(rows))
+                    losses, gradient = log_loss(sums.scores(matches, weights), model.truth(rows))[:2]
                     loss += int(np.rint(losses / sums.UNIT).astype(np.int64).sum())
                     totals += sums.products(matches, np.vstack([gradient, matches[0]]))
             yield index, Sums(loss, totals[:-1], totals[-1])

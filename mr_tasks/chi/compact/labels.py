@@ -13,6 +13,10 @@ from headframe.core.arrays import numbers
 from headframe.core.dataset import Column
 from headframe.infra.kernel import kernel
 
+MAX_LABELS = 8
+"""Of one column, in one model."""
+NEW_LABEL = 0.9
+"""What counts of the gain of a label that no rule uses yet."""
 NAMED_CATEGORIES = 6
 """The most that a label's text lists."""
 
@@ -52,6 +56,8 @@ class Label:
         return pa.array(self.categories, pa.string())
 
 
+Scored = tuple[float, Label]
+"""A label, after its gain."""
 Antecedent = tuple[Label, ...]
 """A rule's conditions, each on a column of its own."""
 
