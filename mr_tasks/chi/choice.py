@@ -13,45 +13,57 @@ STANDARD_ERRORS = 2
 """The same, so that on a small table luck does not decide."""
 
 
-class Figure(NamedTuple):
-    """How a rule base does on validation rows: AUC for two classes, and accuracy for more."""
+class Figures(NamedTuple):
+    """How a rule base does on validation rows."""
 
-    name: str
-    value: float
-    error: float
-
-    def __str__(self) -> str:
-        return f"{self.name} on validation rows was {self.value:.1%}"
+    values: dict[str, float]
+    """AUC first, if there are two classes; and accuracy."""
+    rows: int
+    """That they rest on. Of two classes, twice the rarer's."""
+    caveat: str = ""
 
     @classmethod
     def of(cls, strengths: np.ndarray, predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Self:
         """`strengths` are (classes, rows), and `weights` what a row of each class counts for."""
         rows = np.bincount(truth, minlength=len(strengths))
-        if len(strengths) == 2:
-            histograms = Histograms(1)
-            histograms.add(strengths[[0]].T, np.where(truth == 0, 0, -1))
-            name, value, size = "AUC", next(histograms.rankings()).auc if rows.all() else 0.5, 2 * rows.min()
-        else:
-            name, value, size = "accuracy", weights[truth] @ (predicted == truth) / (weights @ rows or 1), rows.sum()
-        return cls(name, float(value), math.sqrt((value * (1 - value) + 1 / (size + 1)) / (size + 1)))
+        accuracy = float(weights[truth] @ (predicted == truth) / (weights @ rows or 1))
+        if len(strengths) != 2:
+            return cls({"accuracy": accuracy}, len(truth))
+        histograms = Histograms(1)
+        histograms.add(strengths[[0]].T, np.where(truth == 0, 0, -1))
+        auc = next(histograms.rankings()).auc if rows.all() else 0.5
+        return cls({"AUC": auc, "accuracy": accuracy}, 2 * int(rows.min()))
+
+    def projected(self, of_half: Figures, sampled: float) -> Self:
+        """A grid gains from the rows that its sample lacks. Its shortfall is taken to halve as the rows double."""
+        gains = {name: max(value - of_half.values[name], 0) * (1 - sampled) for name, value in self.values.items()}
+        values = {name: min(value + gains[name], 1) for name, value in self.values.items()}
+        return self._replace(values=values, caveat=", projected from a sample to all rows")
+
+    def error(self, name: str) -> float:
+        value, rows = self.values[name], self.rows + 1
+        return math.sqrt((value * (1 - value) + 1 / rows) / rows)
+
+    def __str__(self) -> str:
+        return " and ".join(f"{name} {value:.1%}" for name, value in self.values.items()) + self.caveat
 
 
-def grid_wins(grid: Figure, compact: Figure) -> bool:
-    return grid.value - compact.value >= _lead_needed(grid, compact)
+def grid_wins(grid: Figures, compact: Figures) -> bool:
+    """By either figure."""
+    return not is_unbeatable(compact) and any(
+        grid.values[name] - value >= max(MARGIN, STANDARD_ERRORS * math.hypot(grid.error(name), compact.error(name)))
+        for name, value in compact.values.items()
+    )
 
 
-def is_unbeatable(compact: Figure) -> bool:
-    return compact.value + MARGIN > 1
+def is_unbeatable(compact: Figures) -> bool:
+    return next(iter(compact.values.values())) + MARGIN > 1
 
 
-def sentence(grid: Figure, compact: Figure, trial_rows: int | None) -> str:
-    """`trial_rows` are those of a grid that had only a short search."""
-    other = f"{grid.value:.1%} for the grid" + (f", in a short trial on {trial_rows:,} rows" if trial_rows else "")
-    figures = f"{compact} for the compact base and {other}"
+def sentence(grid: Figures, compact: Figures | None) -> str:
+    if compact is None:
+        return f"Chose the grid, since no short rule helped on validation rows. It had {grid}."
+    figures = f"On validation rows, the compact base had {compact}; the grid had {grid}."
     if grid_wins(grid, compact):
-        return f"Chose the grid: {figures}. `rule_base: compact` gives fewer and shorter rules."
-    return f"Chose the compact base: {figures}. The grid must lead by {100 * _lead_needed(grid, compact):.0f} points."
-
-
-def _lead_needed(grid: Figure, compact: Figure) -> float:
-    return max(MARGIN, STANDARD_ERRORS * math.hypot(grid.error, compact.error))
+        return f"Chose the grid. {figures} `rule_base: compact` gives fewer and shorter rules."
+    return f"Chose the compact base, since the grid is not clearly better. {figures}"

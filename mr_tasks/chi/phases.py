@@ -83,14 +83,12 @@ def search(run: Run[ChiParams]) -> None:
 
 def select(run: Run[ChiParams]) -> None:
     trainings = [*run.load(EVEN).values()]
-    rivals = [each.figure for each in run.load(SEARCHED)] if run.params.tries_compact else [None for _ in trainings]
+    rivals = [each.figures for each in run.load(SEARCHED)] if run.params.tries_compact else [None for _ in trainings]
     samplings = [_sampling(run, each, grid.quotas(each.model.class_rows, len(each.columns))) for each in trainings]
     config = grid.Selection(trainings, samplings, [*map(run.dataset.profiles, run.fits)], run.params, rivals)
     found: list[grid.Selected] = by_key(run.map_reduce(grid.Select, config, _sampled_splits(run), len(trainings)))
-    if rivals[-1]:
-        run.note(choice.sentence(found[-1].figure, rivals[-1], found[-1].trial_rows))
-    elif run.params.tries_compact:
-        run.note(f"Chose the grid, whose {found[-1].figure}: no short rule helped on validation rows.")
+    if run.params.tries_compact:
+        run.note(choice.sentence(found[-1].figures, rivals[-1]))
     if (published := found[-1].training) and published.proposing < 1:
         rows = published.proposing * sum(published.model.class_rows)
         run.note(f"Rules from every row would be too many, so about {rows:,.0f} rows propose them. All weigh them.")

@@ -13,7 +13,7 @@ from headframe.core.dataset import Fit
 from headframe.core.splits import Split
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.chi import sample
-from headframe.mr_tasks.chi.choice import Figure
+from headframe.mr_tasks.chi.choice import Figures
 from headframe.mr_tasks.chi.compact import search, sums
 from headframe.mr_tasks.chi.compact.labels import Antecedent, Matcher
 from headframe.mr_tasks.chi.compact.model import CompactModel
@@ -84,7 +84,7 @@ class Searched(NamedTuple):
     fitting: Fitting
     inverses: np.ndarray
     """Of the Hessians of all rows, as the sample estimates them."""
-    figure: Figure | None
+    figures: Figures | None
     """None if no rule helped, as on a handful of rows."""
 
 
@@ -118,11 +118,11 @@ class Search(ArrayJob[Searching]):
 
         scores = by_class(found.scores, count)
         predicted = (scores + shift + np.log(model.decision.weights)[:, None]).argmax(axis=0)
-        figure = Figure.of(softmax(scores).T, predicted, found.truth, stands_for * model.decision.weights)
+        figures = Figures.of(softmax(scores).T, predicted, found.truth, stands_for * model.decision.weights)
         yield (
             index,
             Searched(
-                fitting, inverses[: 0 if fitting.is_settled else None], figure if fitted.antecedents[1:] else None
+                fitting, inverses[: 0 if fitting.is_settled else None], figures if fitted.antecedents[1:] else None
             ),
         )
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from headframe.core.calibration import Calibration, rows_wanted
 from headframe.core.folds import folds_of
 from headframe.core.ranking import Histograms
-from headframe.mr_tasks.chi.choice import Figure
+from headframe.mr_tasks.chi.choice import Figures
 from headframe.mr_tasks.chi.grid import rules, trie
 from headframe.mr_tasks.chi.grid.model import GridModel
 from headframe.mr_tasks.chi.grid.partitions import Partition, positions_of
@@ -89,7 +89,7 @@ class CrossValidation:
         scores = accuracy + ranked - cost - COST_OF_VOTING * np.arange(len(right))
         return Trial(scores.max(), self._reasonings[scores.argmax()], work)
 
-    def calibrated(self, model: GridModel) -> tuple[GridModel, Figure]:
+    def calibrated(self, model: GridModel) -> tuple[GridModel, Figures]:
         """On the strengths that each fold's rows get from the rules of the other folds; and how well they did."""
         found = [(np.empty((len(model.classes), 0)), self.classes[:0], self.classes[:0])]
         most = rows_wanted(len(model.classes)) // max(len(self._tested), 1)
@@ -101,8 +101,8 @@ class CrossValidation:
                 found.append((inferred.strengths, fold.model.consequents[inferred.winner], fold.classes[:most]))
         strengths, predicted, truth = map(np.hstack, zip(*found, strict=True))
         calibration = Calibration.fit(strengths, truth, np.array(model.class_rows), model.decision.weights)
-        figure = Figure.of(calibration.probabilities(strengths).T, predicted, truth, model.decision.weights)
-        return replace(model, calibration=calibration), figure
+        figures = Figures.of(calibration.probabilities(strengths).T, predicted, truth, model.decision.weights)
+        return replace(model, calibration=calibration), figures
 
     def _folds(self, partitions: list[Partition]) -> Iterator[Fold]:
         positions, classes, weights = positions_of(self.rows, partitions), self.classes, self._model.decision.weights

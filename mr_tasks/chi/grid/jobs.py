@@ -66,16 +66,14 @@ class Selection:
     samplings: list[sample.Sampling]
     profiles: list[Profiles]
     params: ChiParams
-    rivals: list[choice.Figure | None]
+    rivals: list[choice.Figures | None]
     """Those of the compact bases, where `auto` has one to choose."""
 
 
 class Selected(NamedTuple):
     training: Training | None
     """None if the compact base is chosen."""
-    figure: choice.Figure
-    trial_rows: int | None = None
-    """Those of the figure, if the grid had only a short search."""
+    figures: choice.Figures
 
 
 class Select(ArrayJob[Selection]):
@@ -90,19 +88,23 @@ class Select(ArrayJob[Selection]):
         rows, draws = sampling.rows(sampling.pool(samples))
         rival = self.config.rivals[index]
         if rival and choice.is_unbeatable(rival):
-            _, figure = self._best(index, rows[:TRIAL_ROWS], draws[:TRIAL_ROWS], WORK_BUDGET / 20)
-            yield index, Selected(None, figure, min(len(rows), TRIAL_ROWS))
+            _, figures = self._best(index, rows[:TRIAL_ROWS], draws[:TRIAL_ROWS], WORK_BUDGET / 20)
+            caveat = f", in a short trial on {min(len(rows), TRIAL_ROWS):,} rows"
+            yield index, Selected(None, figures._replace(caveat=caveat))
             return
-        model, figure = self._best(index, rows, draws, WORK_BUDGET)
-        if rival and not choice.grid_wins(figure, rival):
-            yield index, Selected(None, figure)
+        model, figures = self._best(index, rows, draws, WORK_BUDGET)
+        if rival and (sampled := len(rows) / sum(model.class_rows)) < 0.5:
+            half = CrossValidation(rows[: len(rows) // 2], draws[: len(rows) // 2], model, self.config.params)
+            figures = figures.projected(half.calibrated(model)[1], sampled)
+        if rival and not choice.grid_wins(figures, rival):
+            yield index, Selected(None, figures)
         else:
             share = proposing_share(positions_of(rows, model.partitions), model.truth(rows), sum(model.class_rows))
-            yield index, Selected(Training(training.fit, model, share), figure)
+            yield index, Selected(Training(training.fit, model, share), figures)
 
     def _best(
         self, index: int, rows: pa.RecordBatch, draws: np.ndarray, budget: float
-    ) -> tuple[GridModel, choice.Figure]:
+    ) -> tuple[GridModel, choice.Figures]:
         even, profiles, params = self.config.trainings[index].model, self.config.profiles[index], self.config.params
         folds = CrossValidation(rows, draws, even, params)
         with ThreadPoolExecutor(self.reducer_threads) as pool:

@@ -222,7 +222,9 @@ def test_auto_keeps_the_compact_base_unless_the_grid_is_clearly_better_and_says_
     for result, base in [(plain, "compact"), (tangled, "grid")]:
         assert set(published(result, "model/rules")["rule_base"].to_pylist()) == {base}
         [note] = steps(result)["select"]["notes"]
-        assert re.match(rf"Chose the {base}.*AUC.* [\d.]+% for the compact base and [\d.]+% for the grid", note)
+        assert re.match(
+            rf"Chose the {base}.* compact base had AUC [\d.]+% and accuracy [\d.]+%; the grid had AUC \d", note
+        )
     assert not steps(plain)["build"]["jobs"] and not steps(tangled)["fit-1"]["jobs"]
 
 

@@ -234,6 +234,12 @@ def test_poker_as_in_the_paper(tmp_path, fusion, in_the_paper):
     assert result.metrics["accuracy"] >= in_the_paper
 
 
+@pytest.mark.long
+def test_the_default_sees_that_a_grid_of_all_poker_hands_will_beat_short_rules(tmp_path):
+    result = train(tmp_path, "chi", poker.deal(946_799, best=poker.PAIR), source={"target": "hand"})
+    assert result.metrics["accuracy"] > 0.78
+
+
 def test_covtype_as_in_the_paper_and_better_with_200_rules(tmp_path):
     table = pyarrow.csv.read_csv(public("classification/covertype-scaled-sample.csv.gz"))
     table = table.filter(pc.field("Cover_Type") <= 2)
