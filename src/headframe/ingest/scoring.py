@@ -67,7 +67,7 @@ def as_table(data: Any) -> pa.Table:
         if isinstance(data, Mapping) or hasattr(data, "iloc"):
             columns = list(data.items())
             return pa.table([_as_array(values) for _, values in columns], [str(name) for name, _ in columns])
-        return pa.table(data)
+        return data if isinstance(data, pa.Table) else pa.table(data)
     except (pa.ArrowException, AttributeError, TypeError, ValueError) as error:
         raise HeadframeError(
             f"This {type(data).__name__} is not a table ({error}). Give a DataFrame, an Arrow table, "

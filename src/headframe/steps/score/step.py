@@ -13,6 +13,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from headframe.core.model import Model
+from headframe.core.splits import FEWEST_BATCH_ROWS
 from headframe.infra import parquet
 from headframe.infra.engines import open_engine
 from headframe.infra.local_storage import LocalLocation
@@ -39,6 +40,9 @@ log = logging.getLogger(__name__)
 MARKER = "_HEADFRAME_SCORES"
 """Marks a folder as ours to overwrite. Parquet readers pass over names that start with an underscore."""
 
+SLICE_CELLS = 1 << 21
+"""Rows x columns that `predict` takes at once."""
+
 
 @dataclass(frozen=True)
 class PublishedModel:
@@ -63,18 +67,23 @@ class PublishedModel:
         The result has the input's columns, `prediction`, the columns that explain it, and `version`.
         """
         rows = as_table(table)
-        batches = rows.to_batches(self.model.batch_rows) or [pa.RecordBatch.from_pylist([], rows.schema)]
-        starts = itertools.accumulate(map(len, batches), initial=0)
+        size = min(self.model.batch_rows, max(SLICE_CELLS // max(rows.num_columns, 1), FEWEST_BATCH_ROWS))
 
-        def scored(task: tuple[pa.RecordBatch, int]) -> pa.RecordBatch:
-            return self.scored(conform(task[0], self.spec, self.inputs, task[1]), task[0])
+        def scored(start: int) -> pa.Table:
+            # A table may come in thousands of small chunks, and each call of the model has a cost of its own.
+            some = rows.slice(start, size)
+            batches = some.to_batches() or [pa.RecordBatch.from_pylist([], rows.schema)]
+            joined = batches[0] if len(batches) == 1 else pa.concat_batches(batches)
+            return self.scored(conform(joined, self.spec, self.inputs, start), some)
 
-        if len(tasks := list(zip(batches, starts, strict=False))) == 1:
-            return pa.Table.from_batches([scored(tasks[0])])
+        if len(rows) <= size:
+            return scored(0)
         with one_blas_thread():
-            return pa.Table.from_batches(parallel_map(scored, tasks))
+            return pa.concat_tables(parallel_map(scored, range(0, len(rows), size)))
 
-    def scored(self, inputs: pa.RecordBatch, rows: pa.RecordBatch, sampler: Sampler | None = None) -> pa.RecordBatch:
+    def scored[Rows: (pa.RecordBatch, pa.Table)](
+        self, inputs: pa.RecordBatch, rows: Rows, sampler: Sampler | None = None
+    ) -> Rows:
         """`rows`, with what the model makes of their `inputs`."""
         added = self.model.predict(inputs)
         if sampler:
@@ -88,7 +97,7 @@ class PublishedModel:
                 while name.casefold() in taken:
                     name = f"input_{name}"
             names.append(name)
-        return pa.record_batch([*rows.columns, *added.values()], [*names, *added])
+        return type(rows).from_arrays([*rows.columns, *added.values()], [*names, *added])
 
 
 @dataclass(frozen=True)
