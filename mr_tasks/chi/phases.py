@@ -83,7 +83,9 @@ def search(run: Run[ChiParams]) -> None:
 
 def select(run: Run[ChiParams]) -> None:
     trainings = [*run.load(EVEN).values()]
-    rivals = [each.figures for each in run.load(SEARCHED)] if run.params.tries_compact else [None for _ in trainings]
+    rivals: list[choice.Figures | None] = [None] * len(trainings)
+    if run.params.tries_compact:
+        rivals = [each.figures for each in run.load(SEARCHED)]
     samplings = [_sampling(run, each, grid.quotas(each.model.class_rows, len(each.columns))) for each in trainings]
     config = grid.Selection(trainings, samplings, [*map(run.dataset.profiles, run.fits)], run.params, rivals)
     found: list[grid.Selected] = by_key(run.map_reduce(grid.Select, config, _sampled_splits(run), len(trainings)))

@@ -81,10 +81,8 @@ class PublishedModel:
         with one_blas_thread():
             return pa.concat_tables(parallel_map(scored, range(0, len(rows), size)))
 
-    def scored[Rows: (pa.RecordBatch, pa.Table)](
-        self, inputs: pa.RecordBatch, rows: Rows, sampler: Sampler | None = None
-    ) -> Rows:
-        """`rows`, with what the model makes of their `inputs`."""
+    def scored(self, inputs: pa.RecordBatch, rows: pa.RecordBatch | pa.Table, sampler: Sampler | None = None) -> Any:
+        """`rows`, as the same type, with what the model makes of their `inputs`."""
         added = self.model.predict(inputs)
         if sampler:
             sampler.add(inputs, added["prediction"], rows)
