@@ -104,6 +104,7 @@ def after_the_spark_example(expression):
     return json.loads(spark.stdout.splitlines()[-1])
 
 
+@pytest.mark.long
 def test_spark(expected):
     assert after_the_spark_example('coefficients.select("term", "estimate", "version").collect()') == expected
 

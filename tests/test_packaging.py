@@ -22,7 +22,7 @@ def call(*command, cwd):
     return done.stdout
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_it_adds_one_name_and_runs_a_job(tmp_path, origin):
     # A copy, so that the build sees uncommitted work and leaves nothing in the checkout.
     clone = tmp_path / "clone"

@@ -78,6 +78,7 @@ def test_files_and_cores_change_nothing(tmp_path, monkeypatch):
 
 
 @pytest.mark.hadoop
+@pytest.mark.long
 def test_a_cluster_job_gives_the_local_figures(tmp_path, hadoop_store, monkeypatch):
     monkeypatch.setattr(importance, "DRIVER_CELLS", 0)
     table, settings = customers(1000), {"params": QUICK, "splits": 2}

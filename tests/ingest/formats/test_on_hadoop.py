@@ -43,6 +43,7 @@ def write_every_format(folder):
 
 
 @pytest.mark.hadoop
+@pytest.mark.long
 def test_tasks_train_on_and_score_every_format(tmp_path, hadoop_store, monkeypatch):
     monkeypatch.setattr("headframe.ingest.files.SMALLEST_PART", 20_000)
     lake, scored = locate(hadoop_store) / "lake", locate(hadoop_store) / "scores"

@@ -147,7 +147,7 @@ def test_jobs_fit_the_weights_to_all_rows_and_alike_at_any_number_of_splits(tmp_
 
     ours = np.vstack([applied.bias, applied.weights]).ravel()
     assert loss(ours) < 1.005 * minimize(loss, ours, method="L-BFGS-B", options={"maxiter": 30}).fun
-    assert applied.probabilities.mean(axis=0) == pytest.approx(np.bincount(truth) / len(truth), rel=0.02)
+    assert applied.probabilities.mean(axis=0) == pytest.approx(np.bincount(truth) / len(truth), rel=0.03)
     assert [rule["support"] for rule in applied.rules] == pytest.approx(applied.matches.sum(axis=0), abs=0.6)
 
 

@@ -251,6 +251,7 @@ def test_covtype_as_in_the_paper_and_better_with_200_rules(tmp_path):
 
 
 @pytest.mark.hadoop
+@pytest.mark.long
 def test_hadoop_gives_the_local_model(tmp_path, hadoop_store):
     local = chi(tmp_path, blobs(), splits=3)
     cluster = chi(tmp_path, blobs(), splits=3, store=hadoop_store, engine="hadoop")
