@@ -4,6 +4,9 @@ A whole epoch runs in one call, in float32, on a batch that stays in cache: five
 loops between them that are plain enough to vectorise. Outputs are laid out a class a row for that reason.
 
 Weights are one flat vector, which is also a bat's position: see `layers`.
+
+No kernel here uses `fastmath`. The compiler makes several versions of a loop, which could then round differently, and
+one job could give different models in different processes.
 """
 
 from collections.abc import Sequence
@@ -12,7 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from headframe.infra.kernel import kernel
-from headframe.mr_tasks.network.lookups import FAST, add_looked_up, add_to_table
+from headframe.mr_tasks.network.lookups import add_looked_up, add_to_table
 from headframe.mr_tasks.network.matmul import matmul
 
 ZERO, ONE = np.float32(0), np.float32(1)
@@ -86,7 +89,7 @@ def layers(weights: np.ndarray, inputs: int, hidden: int) -> tuple[np.ndarray, n
     )
 
 
-@kernel(fastmath=FAST)
+@kernel()
 def _exp(x: np.float32) -> np.float32:
     """e^x as (e^(x/64))^64, good to five digits. Unlike a call to the C library, it vectorises."""
     t = min(max(x, np.float32(-30)), np.float32(30)) * np.float32(1 / 64)
@@ -98,13 +101,13 @@ def _exp(x: np.float32) -> np.float32:
     return y
 
 
-@kernel(fastmath=FAST)
+@kernel()
 def _sigmoid(values: np.ndarray) -> None:
     for i in range(len(values)):
         values[i] = ONE / (ONE + _exp(-values[i]))
 
 
-@kernel(fastmath=FAST)
+@kernel()
 def _softmax(scores: np.ndarray) -> None:
     outputs, rows = scores.shape
     top, total = scores[0].copy(), np.zeros(rows, np.float32)
@@ -143,7 +146,7 @@ def gather(x: np.ndarray, rows: np.ndarray, layout: Layout) -> Batch:
     return Batch(plain, positions)
 
 
-@kernel(fastmath=FAST)
+@kernel()
 def first_layer(weights: np.ndarray, hidden: int, layout: Layout) -> FirstLayer:
     into = layers(weights, len(layout.means), hidden)[0]
     table = np.zeros((layout.table_rows[-1], hidden), np.float32)
@@ -164,7 +167,7 @@ def first_layer(weights: np.ndarray, hidden: int, layout: Layout) -> FirstLayer:
     return FirstLayer(plain, table)
 
 
-@kernel(fastmath=FAST)
+@kernel()
 def _first_layer_gradient(gradient: FirstLayer, layout: Layout, d_into: np.ndarray) -> None:
     """The chain rule through `first_layer`. It overwrites the table."""
     d_into[:] = ZERO
@@ -181,13 +184,13 @@ def _first_layer_gradient(gradient: FirstLayer, layout: Layout, d_into: np.ndarr
                 _add(d_into[start + k], -layout.means[start + k], rows[0])
 
 
-@kernel(fastmath=FAST)
+@kernel()
 def _add(target: np.ndarray, factor: np.float32, source: np.ndarray) -> None:
     for h in range(len(target)):
         target[h] += factor * source[h]
 
 
-@kernel(fastmath=FAST)
+@kernel()
 def hidden_sums(first: FirstLayer, batch: Batch, layout: Layout) -> np.ndarray:
     """(rows, hidden)."""
     sums = np.empty((len(batch.plain), first.plain.shape[1]), np.float32)
@@ -196,7 +199,7 @@ def hidden_sums(first: FirstLayer, batch: Batch, layout: Layout) -> np.ndarray:
     return sums
 
 
-@kernel(fastmath=FAST)
+@kernel()
 def _feed_forward(
     weights: np.ndarray, sigmoid: bool, layout: Layout, first: FirstLayer, batch: Batch
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -239,7 +242,7 @@ def predict(swarm: np.ndarray, hidden: int, sigmoid: bool, layout: Layout, x: np
     return scores
 
 
-@kernel(fastmath=FAST)
+@kernel()
 def back_propagate(
     weights: np.ndarray,
     hidden: int,
@@ -281,7 +284,7 @@ def back_propagate(
     _first_layer_gradient(d_first, layout, d_into)
 
 
-@kernel(fastmath=FAST)
+@kernel()
 def add_penalty(
     weights: np.ndarray, inputs: int, hidden: int, decay: np.float32, sparsity: np.float32, gradient: np.ndarray
 ) -> None:
@@ -303,7 +306,7 @@ def add_penalty(
             d_out_of[k, h] += decay * out_of[k, h]
 
 
-@kernel(fastmath=FAST)
+@kernel()
 def _adam(weights: np.ndarray, gradient: np.ndarray, moments: np.ndarray, step: int, rate: np.float32) -> None:
     size = np.float32(rate * np.sqrt(1 - BETA_2 ** np.float64(step)) / (1 - BETA_1 ** np.float64(step)))
     means, squares = moments[0], moments[1]
@@ -316,7 +319,7 @@ def _adam(weights: np.ndarray, gradient: np.ndarray, moments: np.ndarray, step: 
         weights[i] = weight if abs(weight) > TINY else ZERO
 
 
-@kernel(fastmath=FAST)
+@kernel()
 def descend(
     weights: np.ndarray,
     hidden: int,

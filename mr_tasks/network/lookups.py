@@ -19,7 +19,7 @@ def _between(position: np.float32, first: int) -> tuple[np.uint64, np.uint64, np
     return np.uint64(first + whole), np.uint64(first + whole + (share > 0)), share
 
 
-@kernel(fastmath=FAST)
+@kernel(fastmath=False)
 def add_looked_up(table: np.ndarray, table_rows: np.ndarray, positions: np.ndarray, sums: np.ndarray) -> None:
     """Add to each row of `sums` the table's values at all its positions: two a pass, to halve the stores."""
     groups = positions.shape[1]
@@ -35,7 +35,7 @@ def add_looked_up(table: np.ndarray, table_rows: np.ndarray, positions: np.ndarr
                 sums[i, h] += (ONE - s) * table[a, h] + s * table[b, h]
 
 
-@kernel(fastmath=FAST)
+@kernel(fastmath=False)
 def add_to_table(table: np.ndarray, table_rows: np.ndarray, positions: np.ndarray, errors: np.ndarray) -> None:
     """The transpose of `add_looked_up`: add each row of `errors` to the table at all its positions."""
     for i in range(len(errors)):

@@ -262,4 +262,4 @@ def test_hadoop_gives_the_local_model(tmp_path, hadoop_store, monkeypatch):
         chi(tmp_path, table, store=hadoop_store, engine="hadoop", **settings),
     )
     assert published(cluster, "model/rules") == published(local, "model/rules")
-    assert cluster.metrics == local.metrics and steps(cluster)["fit-1"]["jobs"]
+    assert cluster.metrics == local.metrics and steps(local)["fit-1"]["jobs"]
