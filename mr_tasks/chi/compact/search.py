@@ -26,7 +26,7 @@ PATIENCE = 6
 PLAIN_GAIN = 50
 RIDGE_STEP, RIDGE_STEPS = 3, 4
 REVISION_WORK = 5e7
-"""Rules x rows x columns, up to which the rules are revised. A limit in seconds would depend on the machine."""
+"""Rules x rows x columns or classes, up to which rules are revised. Seconds would depend on the machine."""
 
 
 class Found(NamedTuple):
@@ -64,7 +64,7 @@ class Search:
         size = math.ceil(_size(bases))
         growth = self._growth(np.ones(len(draws), bool), bases[0] if len(bases) == 1 else None)
         _regrow(growth, size, self._params.compact_rules + size)
-        if size * len(draws) * (self._rows.num_columns - 1) <= REVISION_WORK:
+        if size * len(draws) * max(self._rows.num_columns - 1, self._class_count) <= REVISION_WORK:
             for antecedent in growth.regression.antecedents[1:]:
                 growth.revise(antecedent)
         growth.regression.ridge = ridge

@@ -85,6 +85,7 @@ def test_refusals(tmp_path, monkeypatch, text, source, message):
 
 
 @pytest.mark.hadoop
+@pytest.mark.long
 def test_rows_on_hdfs_become_baskets_in_cluster_jobs(tmp_path, hadoop_store):
     folder = locate(hadoop_store) / "orders"
     (folder / "1.csv").write_bytes(b"order,sku\n1,tea\n2,tea\n")
