@@ -250,7 +250,7 @@ job = {"name": "job", "algorithm": "chi", "source": source, "params": params}
 print(headframe.run(job, store="store").metrics["accuracy"], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
 """
     accuracy, megabytes = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).split()
-    assert float(accuracy) > 0.3 and int(megabytes) < 1000
+    assert float(accuracy) > 0.8 and int(megabytes) < 1000
 
 
 @pytest.mark.hadoop
