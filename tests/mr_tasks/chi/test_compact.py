@@ -245,7 +245,7 @@ def test_a_thousand_classes_fit_in_a_tasks_memory(tmp_path):
     program = """
 import resource, sys, headframe, headframe.infra.local_engine as engine
 engine.cores = lambda: 1
-source, params = {"path": "t.parquet", "target": "y"}, {"rule_base": "compact", "max_rules": 20}
+source, params = {"path": "t.parquet", "target": "y"}, {"rule_base": "compact"}
 job = {"name": "job", "algorithm": "chi", "source": source, "params": params}
 print(headframe.run(job, store="store").metrics["accuracy"], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
 """
