@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from headframe.core.calibration import softmax
 from headframe.core.dataset import Fit
+from headframe.core.model import Tally, add_tallies
 from headframe.core.splits import Split
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.mr_tasks.chi import sample
@@ -46,17 +46,6 @@ class Trial(NamedTuple):
     weights: np.ndarray
 
 
-class Sums(NamedTuple):
-    """Over rows, in units of `sums.UNIT`."""
-
-    loss: int
-    gradient: np.ndarray
-    matches: np.ndarray
-
-    def plus(self, other: Sums) -> Sums:
-        return Sums(self.loss + other.loss, self.gradient + other.gradient, self.matches + other.matches)
-
-
 @dataclass(frozen=True)
 class Fitting:
     """A fit's rules, on the way to the weights that suit all its rows."""
@@ -66,10 +55,11 @@ class Fitting:
     support: np.ndarray
     is_settled: bool
 
-    def after(self, found: Sums, inverses: np.ndarray) -> Self:
-        descent = self.descent.after(found.loss * sums.UNIT, found.gradient * sums.UNIT, inverses)
+    def after(self, found: Tally, inverses: np.ndarray) -> Self:
+        """Given what `Gradient` found at `trial`, in units of `sums.UNIT`."""
+        descent = self.descent.after(found["loss"] * sums.UNIT, found["gradient"] * sums.UNIT, inverses)
         trial, is_settled = self.trial._replace(weights=descent.trial), descent.expected < SETTLED * descent.loss
-        return type(self)(trial, descent, found.matches * sums.UNIT, is_settled)
+        return type(self)(trial, descent, found["matches"] * sums.UNIT, is_settled)
 
     @property
     def result(self) -> CompactModel:
@@ -140,7 +130,7 @@ class Gradient(ArrayJob[dict[int, Trial]]):
                     losses, gradient = log_loss(sums.scores(matches, weights), model.truth(rows))[:2]
                     loss += int(np.rint(losses / sums.UNIT).astype(np.int64).sum())
                     totals += sums.products(matches, np.vstack([gradient, matches[0]]))
-            yield index, Sums(loss, totals[:-1], totals[-1])
+            yield index, {"loss": loss, "gradient": totals[:-1], "matches": totals[-1]}
 
-    def reducer(self, index: int, found: Iterable[Sums]) -> Iterator[Pair]:
-        yield index, reduce(Sums.plus, found)
+    def reducer(self, index: int, found: Iterable[Tally]) -> Iterator[Pair]:
+        yield index, add_tallies(found)

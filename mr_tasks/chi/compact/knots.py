@@ -25,8 +25,7 @@ _BANDS = ["near the bottom", "near the bottom", "fairly low", "medium", "fairly 
 
 def knots_of(values: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As found and as rounded, both ascending, from a sample's values that are not missing."""
-    ascending = np.sort(values)
-    distinct, counts = np.unique(ascending, return_counts=True)
+    distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= len(SHARES):
         return distinct, _rounded(distinct, distinct) if len(distinct) > 1 else distinct
     # A column that is mostly one value would otherwise have few quantiles.

@@ -126,16 +126,17 @@ def _best_ridge(folds: list[_Fold], bases: list[RuleBase]) -> tuple[float, np.nd
     """The ridge of least validation loss, which makes the probabilities no surer than new rows bear out."""
     for fold, base in zip(folds, bases, strict=True):
         fold.growth.regression.reset(base)
-    losses, scores = dict[int, float](), dict[int, list[np.ndarray]]()
+    losses, fitted = dict[int, float](), dict[int, list[RuleBase]]()
     for direction in (1, -1):
         for power in range(0, direction * (RIDGE_STEPS + 1), direction):
             if power not in losses:
                 for fold in folds:
                     fold.growth.regression.ridge = RIDGE * RIDGE_STEP**power
                     fold.growth.regression.converge()
-                scores[power] = [fold.scores(fold.growth.regression.rules) for fold in folds]
-                losses[power] = _loss(folds, [fold.growth.regression.rules for fold in folds])
+                fitted[power] = [fold.growth.regression.rules for fold in folds]
+                losses[power] = _loss(folds, fitted[power])
             if losses[power] > min(losses.values()) or (power and losses[power] > 0.999 * losses[power - direction]):
                 break
     power = min(losses, key=losses.__getitem__)
-    return RIDGE * RIDGE_STEP**power, np.hstack(scores[power] or [np.zeros(0)])
+    scores = [fold.scores(base) for fold, base in zip(folds, fitted[power], strict=True)]
+    return RIDGE * RIDGE_STEP**power, np.hstack(scores or [np.zeros(0)])
