@@ -25,12 +25,12 @@ benchmark: .venv/.dev .venv/.peers  ## Every benchmark, or some: make benchmark 
 	$(BIN)/python -m benchmarks $(ARGS)
 
 constraints: $(BIN)/uv  ## Pin the newest versions that pyproject.toml allows
-	$(BIN)/uv pip compile --quiet --universal --python-version $(PYTHON_VERSION) --upgrade --no-header --no-annotate \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --upgrade --no-header --no-annotate \
 		--group dev --group peers pyproject.toml --output-file constraints.txt
 
 $(BIN)/uv:
-	@$(PYTHON) --version 2>&1 | grep -q '^Python $(PYTHON_VERSION)\.' || { \
-		echo "Headframe needs Python $(PYTHON_VERSION), the newest that Airflow runs on. Name one: make PYTHON=/path/to/python"; \
+	@$(PYTHON) --version 2>&1 | grep -q '^Python 3\.1[1-4]\.' || { \
+		echo "Headframe needs Python 3.11 to 3.14, as Airflow does. Name one: make PYTHON=python3.12"; \
 		exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv

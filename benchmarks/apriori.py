@@ -146,7 +146,7 @@ def read_with_pyfim(path: str) -> dict[str, Any]:
         count = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
         file.seek(0)
         # A stream is pyfim's quickest and leanest input, but it crashes unless the items outlive it.
-        baskets = (list(map(names.setdefault, items, items, strict=True)) for items in map(bytes.split, file))
+        baskets = (list(map(names.setdefault, items, items)) for items in map(bytes.split, file))
         found = fim.eclat(baskets, supp=-threshold(SUPPORT, count))
     return answer(count for _, count in found)
 

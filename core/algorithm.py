@@ -37,7 +37,7 @@ class Implementation:
 
     phases: Mapping[str, Callable[..., bool | None]]
     """The function of each phase, by its name. Between them they call `run.save_models`."""
-    picture: Callable[[Trained], Iterable[Chart]]
+    picture: Callable[["Trained"], Iterable["Chart"]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Algorithm:
     phases: tuple[Phase, ...]
     load: Callable[[], Implementation]
     """Imports the implementation."""
-    load_model: Callable[[], type[Model]]
+    load_model: Callable[[], type["Model"]]
     """Imports the model alone, since scoring needs no more."""
     gate_metric: str
     """What the promotion gate compares unless the job file names another metric."""

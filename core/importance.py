@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,8 +128,8 @@ class Trials:
         if tried:
             # Many trials a call, since a call's own cost grows with the columns.
             at_once = max(CALL_CELLS // (len(self._rows) * (len(self._positions) + len(self._model.classes))), 1)
-            trials = batched([[], *(used[index] for index in tried)], at_once, strict=False)
-            losses = np.concatenate([self._losses(some) for some in trials])
+            trials = [[], *(used[index] for index in tried)]
+            losses = np.concatenate([self._losses(trials[at : at + at_once]) for at in range(0, len(trials), at_once)])
             rises[tried] = losses[1:] - losses[0]
         return rises
 

@@ -16,7 +16,7 @@ class Lists(NamedTuple):
     codes: np.ndarray
 
     @classmethod
-    def of(cls, lists: pa.ListArray) -> Lists:
+    def of(cls, lists: pa.ListArray) -> "Lists":
         return cls(offsets_of(lists), lists.flatten().to_numpy())
 
 

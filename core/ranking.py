@@ -29,10 +29,10 @@ class Ranking:
     counts: np.ndarray
     """(2, bins): rows of other classes, and rows of the class."""
 
-    def __add__(self, other: Ranking) -> Ranking:
+    def __add__(self, other: "Ranking") -> "Ranking":
         return pooled([self, other])
 
-    def completed(self, rows: float, positives: float) -> Ranking:
+    def completed(self, rows: float, positives: float) -> "Ranking":
         """With probability 0 for the rows that it lacks: those scored by a model that never met the class."""
         lacking = np.array([rows - positives, positives], np.int64) - self.counts.sum(axis=1)
         return self + Ranking(np.zeros(1, np.float32), lacking[:, None]) if lacking.any() else self

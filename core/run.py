@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import pyarrow as pa
 
@@ -14,10 +14,9 @@ from headframe.core.model import Model
 from headframe.infra import parquet
 from headframe.infra.codec import pack, unpack
 from headframe.infra.location import Location
-from headframe.infra.mapreduce import ArrayJob, Engine, Pair
+from headframe.infra.mapreduce import ArrayJob, Config, Engine, Pair
 from headframe.schemas.errors import HeadframeError
-from headframe.schemas.job import Job
-from headframe.schemas.section import Section
+from headframe.schemas.job import Job, Params
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +31,11 @@ class StepRecord:
     notes: list[str] = field(default_factory=list)
 
 
+Value = TypeVar("Value")
+
+
 @dataclass(frozen=True)
-class Saved[Value]:
+class Saved(Generic[Value]):
     """The name and type of a result that one step saves for later ones."""
 
     name: str
@@ -56,7 +58,7 @@ def by_key(pairs: list[Pair]) -> list[Any]:
 
 
 @dataclass
-class Run[Params: Section]:
+class Run(Generic[Params]):
     job: Job[Params]
     version: str
     home: Location
@@ -88,7 +90,7 @@ class Run[Params: Section]:
     def fits(self) -> list[Fit]:
         return fits_for(self.job.evaluate)
 
-    def map_reduce[Config](
+    def map_reduce(
         self,
         job: type[ArrayJob[Config]],
         config: Config,
@@ -102,14 +104,14 @@ class Run[Params: Section]:
         self.step.jobs.append({"name": job.__name__, "id": result.job_id, "url": result.url, **moved})
         return result.pairs
 
-    def save[Value](self, key: Saved[Value], value: Value) -> None:
+    def save(self, key: Saved[Value], value: Value) -> None:
         """Keep a value for later phases."""
         (self.work / "state" / key.name).write_bytes(pack(value))
 
     def has(self, key: Saved[Any]) -> bool:
         return (self.work / "state" / key.name).exists()
 
-    def load[Value](self, key: Saved[Value]) -> Value:
+    def load(self, key: Saved[Value]) -> Value:
         try:
             return unpack((self.work / "state" / key.name).read_bytes(), self.home.connection)
         except FileNotFoundError:

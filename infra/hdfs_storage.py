@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, Self
 import pyarrow as pa
 
 from headframe.infra.hadoop.settings import settings_for
-from headframe.infra.hadoop.webhdfs import WebHdfs
+from headframe.infra.hadoop.webhdfs import Result, WebHdfs
 from headframe.infra.location import Connection, Entry, Location
 from headframe.schemas.errors import HeadframeError
 
@@ -50,7 +50,7 @@ class HdfsLocation(Location):
     def stat(self) -> Entry | None:
         try:
             return self._entry(self.status())
-        except FileNotFoundError, NotADirectoryError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
 
     def children(self) -> list[Entry]:
@@ -135,7 +135,7 @@ class HdfsLocation(Location):
             if tries == 1 or not target.exists():
                 raise FileNotFoundError(errno.ENOENT, "No such file or directory", self.uri) from None
 
-    def _call[Result](self, action: Callable[[], Result]) -> Result:
+    def _call(self, action: Callable[[], Result]) -> Result:
         return self.client.call(self.uri, action)
 
     def _entry(self, status: dict[str, Any]) -> Entry:

@@ -1,12 +1,14 @@
 """Compiled inner loops."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
+
+def kernel(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached on disk and free of the GIL, which lets the local engine's threads use every core.
 
     numba notices edits to a kernel's own file only, so kernels that call each other share a file.

@@ -9,7 +9,7 @@ from typing import Any
 
 from headframe.infra.codec import pack, unpack
 from headframe.infra.location import Location
-from headframe.infra.mapreduce import ArrayJob, JobResult, Key, Pair
+from headframe.infra.mapreduce import ArrayJob, Config, JobResult, Key, Pair
 from headframe.infra.threads import cores, one_blas_thread, parallel_map
 from headframe.schemas.errors import HeadframeError
 
@@ -30,7 +30,7 @@ class LocalEngine:
         self._workers = workers or cores()
         self._cancelled = False
 
-    def run[Config](
+    def run(
         self, job: type[ArrayJob[Config]], config: Config, tasks: Sequence[Any], scratch: Location, reducers: int
     ) -> JobResult:
         def restored(pairs: Iterable[Pair]) -> Iterable[Pair]:

@@ -45,7 +45,7 @@ class LocalLocation(Location):
     def stat(self) -> Entry | None:
         try:
             status = self.path.stat()
-        except FileNotFoundError, NotADirectoryError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
         return Entry(self, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime_ns)
 

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 class Connection:
     """How to reach Hadoop. A run uses its store's for every location, so pass that to `locate` and `unpack`."""
 
-    settings: ClusterSettings | None = None
+    settings: "ClusterSettings | None" = None
     """They come before the environment."""
-    clients: dict[str, WebHdfs] = field(default_factory=dict)
+    clients: dict[str, "WebHdfs"] = field(default_factory=dict)
     """By URI root, the file systems reached so far."""
 
 
 class Entry(NamedTuple):
-    location: Location
+    location: "Location"
     is_dir: bool
     size: int
     modified_ns: int

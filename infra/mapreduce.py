@@ -5,13 +5,15 @@ from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from mrjob.job import MRJob
 from mrjob.step import MRStep
 
 from headframe.infra.codec import pack, unpack
 from headframe.infra.location import Location
+
+Config = TypeVar("Config")
 
 Key = Any
 """An int, a string, or a tuple of them."""
@@ -44,7 +46,7 @@ class PackedProtocol:
         return b64encode(pack(key)) + b"\t" + b64encode(pack(value))
 
 
-class ArrayJob[Config](MRJob):
+class ArrayJob(MRJob, Generic[Config]):
     """An mrjob job whose input lines name work, usually a split, rather than hold rows.
 
     Define `mapper(self, _, task)` and, unless the job is map-only, `reducer(self, key, values)`, as generators
@@ -92,7 +94,7 @@ class JobResult(NamedTuple):
 class Engine(Protocol):
     name: str
 
-    def run[Config](
+    def run(
         self, job: type[ArrayJob[Config]], config: Config, tasks: Sequence[Any], scratch: Location, reducers: int
     ) -> JobResult:
         """Run one mapper per task, and with 0 `reducers` nothing more.

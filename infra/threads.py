@@ -6,18 +6,18 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def parallel_map[Result](
-    function: Callable[[Any], Result], items: Iterable[Any], workers: int | None = None
-) -> list[Result]:
+def parallel_map(function: Callable[[Any], Result], items: Iterable[Any], workers: int | None = None) -> list[Result]:
     """By default on a thread per core."""
     with ThreadPoolExecutor(workers or cores()) as pool:
         return list(pool.map(function, items))

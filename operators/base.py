@@ -32,7 +32,7 @@ class HeadframeOperator(BaseOperator):
         self.application_url = ""
         self._engine: Engine | None = None
 
-    def open_store(self, uri: str | None = None) -> Location:
+    def open_store(self, uri: str | None = None) -> "Location":
         """By default, the operator's own."""
         from headframe.operators.hook import reach
 
@@ -42,7 +42,7 @@ class HeadframeOperator(BaseOperator):
         if self.conn_id:
             self.operator_extra_links = (ApplicationLink(),)
 
-    def watch(self, engine: Engine, context: Context) -> None:
+    def watch(self, engine: "Engine", context: Context) -> None:
         """Answer for this engine's jobs: link to each as soon as YARN has it, and stop it if the task is killed."""
 
         def link(application: str, url: str) -> None:

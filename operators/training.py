@@ -69,7 +69,7 @@ def train(
     return group
 
 
-def add_steps(start: StartOperator, job: Job[Any], on_refusal: Callbacks, on_stale: Callbacks) -> None:
+def add_steps(start: "StartOperator", job: Job[Any], on_refusal: Callbacks, on_stale: Callbacks) -> None:
     """Put the job's steps after `start`."""
     shared: dict[str, Any] = {"start_task_id": start.task_id, "conn_id": start.conn_id, "trigger_rule": TRIGGER_RULE}
     algorithm = find_algorithm(job.algorithm)
@@ -99,7 +99,7 @@ def add_steps(start: StartOperator, job: Job[Any], on_refusal: Callbacks, on_sta
     )
 
 
-def _loop(step: Step, task: Callable[[Step, str], StepOperator]) -> TaskGroup:
+def _loop(step: Step, task: Callable[[Step, str], "StepOperator"]) -> TaskGroup:
     @task_group(group_id=step.name, tooltip=step.summary, default_args={"trigger_rule": TRIGGER_RULE})
     def body() -> None:
         task(step, "iteration")
@@ -171,7 +171,7 @@ class RunOperator(HeadframeOperator):
             raise AirflowSkipException(f"{self.start_task_id} did not run.")
         return ticket
 
-    def resume(self, ticket: Ticket) -> Run[Any]:
+    def resume(self, ticket: Ticket) -> "Run[Any]":
         from headframe.infra.storage import locate
         from headframe.pipeline import open_run
 
@@ -211,7 +211,7 @@ class StepOperator(RunOperator):
         self.after_step(run, context)
         return {"finished": finished} if self.step.max_iterations else None
 
-    def after_step(self, run: Run[Any], context: Context) -> None:
+    def after_step(self, run: "Run[Any]", context: Context) -> None:
         pass
 
 
@@ -243,7 +243,7 @@ class PromoteOperator(StepOperator):
         super().__init__(**options)
         self.on_refusal, self.on_stale = _listed(on_refusal), _listed(on_stale)
 
-    def after_step(self, run: Run[Any], context: Any) -> None:
+    def after_step(self, run: "Run[Any]", context: Any) -> None:
         from headframe.pipeline import result_of
         from headframe.steps.promote import PROMOTION
 

@@ -1,6 +1,6 @@
 """The job file."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -12,6 +12,8 @@ from headframe.schemas.resources import Resources
 from headframe.schemas.schedule import Schedule, Scoring
 from headframe.schemas.section import Section
 from headframe.schemas.source import ColumnRef, ColumnRefs, Source
+
+Params = TypeVar("Params", bound=Section)
 
 DEFAULT_HOLDOUT = 0.2
 EVALUATION_METHODS = ("holdout", "folds", "test")
@@ -48,7 +50,7 @@ class Evaluation(Section):
         return bool(self.folds) or (self.time is not None if self.refit is None else self.refit)
 
 
-class Job[Params: Section](Section):
+class Job(Section, Generic[Params]):
     name: Annotated[str, AfterValidator(safe_name)]
     """Names the DAG and the folder in the store."""
     algorithm: str

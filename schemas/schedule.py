@@ -47,7 +47,7 @@ class Schedule(Section):
     def _check_timezone(cls, timezone: str) -> str:
         try:
             ZoneInfo(timezone)
-        except ZoneInfoNotFoundError, ValueError, OSError:
+        except (ZoneInfoNotFoundError, ValueError, OSError):
             raise SettingError(
                 f"{timezone!r} is not a time zone. {suggest(timezone, sorted(available_timezones()))}"
             ) from None

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ REPAIR = "long fault ends"
 
 RARE, BALANCED, THREE = (0.94, 0.06), (0.5, 0.5), (0.6, 0.3, 0.1)
 LEARNS = {"chi": "classes", "cpbpnn": "classes", "ebat": "classes", "curve": "numbers", "apriori": "baskets"}
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,7 @@ def histories(name: str) -> Iterator[History]:
         yield History(f"{name}-{index}", job.algorithm, job.cumulative, days)
 
 
-def _deck[T](cards: Sequence[T], random: Random) -> Iterator[T]:
+def _deck(cards: Sequence[T], random: Random) -> Iterator[T]:
     while True:
         yield from (cards[index] for index in random.permutation(len(cards)))
 

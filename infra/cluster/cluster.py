@@ -129,7 +129,7 @@ class Cluster:
             managers = get_json(f"{self.url('yarn')}/ws/v1/cluster/nodes?states=RUNNING")
             reported = {node["xferaddr"] for node in json.loads(namenode["LiveNodes"]).values()}
             reported |= {node["id"] for node in managers["nodes"]["node"]}
-        except OSError, LookupError, TypeError:
+        except (OSError, LookupError, TypeError):
             return False
         ports = {int(address.rpartition(":")[2]) for address in reported}
         return not namenode["Safemode"] and all(daemon.ports() & ports for daemon in self.daemons()[2:])
@@ -162,7 +162,7 @@ class Cluster:
 def _failure(daemon: Daemon) -> HeadframeError:
     lines = [line for line in daemon.log.read_text(errors="replace").splitlines() if not line.startswith("\t")]
     tail = "\n".join(line[:300] for line in lines[-8:])
-    return HeadframeError(f"The {daemon.name} did not start; Hadoop needs Java 25. The end of {daemon.log}:\n{tail}")
+    return HeadframeError(f"The {daemon.name} did not start; Hadoop needs Java 17. The end of {daemon.log}:\n{tail}")
 
 
 def _free_ports(count: int) -> list[int]:

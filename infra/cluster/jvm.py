@@ -55,14 +55,14 @@ class Jvm:
                 dump = ["-Xshare:dump", f"-XX:SharedClassListFile={classes}", f"-XX:SharedArchiveFile={draft}"]
                 _run([self.java, *dump, "-cp", os.pathsep.join(map(str, self.jars))])
                 draft.replace(self.archive)
-            except OSError, subprocess.SubprocessError:
+            except (OSError, subprocess.SubprocessError):
                 log.warning("That failed, so jobs will start more slowly. Check the cluster with `headframe doctor`.")
 
 
 def find_jvm() -> Jvm:
     home = os.environ.get("JAVA_HOME")
     if not (java := shutil.which("java", path=Path(home, "bin") if home else None)):
-        raise HeadframeError("Hadoop needs Java 25, and none was found. Install it, or correct JAVA_HOME.")
+        raise HeadframeError("Hadoop needs Java 17, and none was found. Install it, or correct JAVA_HOME.")
     return Jvm(Path(java).resolve(), find_jars())
 
 

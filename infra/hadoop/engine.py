@@ -17,7 +17,7 @@ from headframe.infra.hadoop.site import as_text
 from headframe.infra.hadoop.yarn import Yarn
 from headframe.infra.hdfs_storage import HdfsLocation
 from headframe.infra.location import Location
-from headframe.infra.mapreduce import ArrayJob, JobResult
+from headframe.infra.mapreduce import ArrayJob, Config, JobResult
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
 
@@ -42,7 +42,7 @@ class HadoopEngine:
         self.on_submit: Callable[[str, str], None] = lambda job_id, url: None
         """Called with each application's id and page, as soon as YARN has it."""
 
-    def run[Config](
+    def run(
         self, job: type[ArrayJob[Config]], config: Config, tasks: Sequence[Any], scratch: Location, reducers: int
     ) -> JobResult:
         if not tasks:

@@ -34,7 +34,7 @@ class StreamingRunner(HadoopJobRunner):
     alias = None  # Or mrjob warns that no mrjob.conf has a section for this runner.
 
     def __init__(
-        self, settings: ClusterSettings, tag: str, watch: Callable[[StreamingRunner], None], **options: Any
+        self, settings: ClusterSettings, tag: str, watch: Callable[["StreamingRunner"], None], **options: Any
     ) -> None:
         launcher, jar = settings.streaming_command()
         super().__init__(

@@ -4,7 +4,7 @@ import errno
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import hdfs
@@ -15,6 +15,8 @@ from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.hadoop.web import ClusterError, open_session, refused_login
 from headframe.infra.processes import attempts
 from headframe.schemas.errors import HeadframeError
+
+Result = TypeVar("Result")
 
 _ERRNO = {
     "FileNotFoundException": errno.ENOENT,
@@ -46,7 +48,7 @@ class WebHdfs(hdfs.Client):
             raise refused_login(f"HDFS at {self.url}")
         return response
 
-    def call[Result](self, uri: str, action: Callable[[], Result]) -> Result:
+    def call(self, uri: str, action: Callable[[], Result]) -> Result:
         """Do something that is safe to repeat. An address that has never answered gets one try only."""
         for _ in attempts(self.endpoint.timeout):
             try:

@@ -37,7 +37,7 @@ def _load() -> Implementation:
     )
 
 
-def _load_model() -> type[Model]:
+def _load_model() -> "type[Model]":
     from headframe.mr_tasks.apriori.model import RuleModel
 
     return RuleModel

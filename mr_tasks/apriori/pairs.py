@@ -27,7 +27,7 @@ class Pairs:
     """For every item, the counted baskets that hold it."""
 
     @classmethod
-    def none(cls, items: int) -> Pairs:
+    def none(cls, items: int) -> "Pairs":
         return cls(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int32), np.zeros(items, np.int64))
 
     def starts(self) -> np.ndarray:

@@ -19,10 +19,10 @@ class Rules(NamedTuple):
     """A rule a row, in the order of `MEASURES`."""
 
     @classmethod
-    def empty(cls, rules: int) -> Rules:
+    def empty(cls, rules: int) -> "Rules":
         return cls(np.empty((rules, 3), np.int32), np.empty((rules, len(MEASURES))))
 
-    def take(self, rows: np.ndarray | slice) -> Rules:
+    def take(self, rows: np.ndarray | slice) -> "Rules":
         return Rules(self.nodes[rows], self.measures[rows])
 
 

@@ -26,7 +26,7 @@ class Sample(NamedTuple):
     """Each basket's `basket_keys`, and its `validation_draws`."""
 
     @classmethod
-    def joined(cls, parts: Iterable[Sample]) -> Sample:
+    def joined(cls, parts: Iterable["Sample"]) -> "Sample":
         baskets, keys, draws = zip(*parts, strict=True)
         offsets = np.concatenate([[0], *(np.diff(each.offsets) for each in baskets)]).cumsum()
         codes = np.concatenate([each.codes for each in baskets])
@@ -40,7 +40,7 @@ class Sampling:
     share: float
 
     @classmethod
-    def of(cls, profile: Profile, items: pa.Array) -> Sampling:
+    def of(cls, profile: Profile, items: pa.Array) -> "Sampling":
         held, pairs = (sum(length**power * count for length, count in profile.lengths.items()) for power in (1, 2))
         return cls(items, min(1.0, SAMPLED_ITEMS / max(held, 1), SAMPLED_PAIRS / max(pairs, 1)))
 

@@ -17,7 +17,7 @@ def _load() -> Implementation:
     return Implementation({phase.name: getattr(phases, phase.name) for phase in ALGORITHM.phases}, picture.picture)
 
 
-def _load_model() -> type[Model]:
+def _load_model() -> "type[Model]":
     from headframe.mr_tasks.chi.model import ChiModel
 
     return ChiModel

@@ -34,7 +34,7 @@ class Figures(NamedTuple):
         auc = next(histograms.rankings()).auc if rows.all() else 0.5
         return cls({"AUC": auc, "accuracy": accuracy}, 2 * int(rows.min()))
 
-    def projected(self, of_half: Figures, sampled: float) -> Self:
+    def projected(self, of_half: "Figures", sampled: float) -> Self:
         """A grid gains from the rows that its sample lacks. Its shortfall is taken to halve as the rows double."""
         gains = {name: max(value - of_half.values[name], 0) * (1 - sampled) for name, value in self.values.items()}
         values = {name: min(value + gains[name], 1) for name, value in self.values.items()}

@@ -17,7 +17,7 @@ def _load() -> Implementation:
     return Implementation({"encode": encode, "train": phases.train, "round": phases.add_round}, picture.picture)
 
 
-def _load_model() -> type[Model]:
+def _load_model() -> "type[Model]":
     from headframe.mr_tasks.cpbpnn.model import Cascade
 
     return Cascade

@@ -26,7 +26,7 @@ def _load() -> Implementation:
     )
 
 
-def _load_model() -> type[Model]:
+def _load_model() -> "type[Model]":
     from headframe.mr_tasks.curve.model import CurveModel
 
     return CurveModel

@@ -43,11 +43,11 @@ class Fitted:
     """For a logistic curve: the rows, linearised about each split's own best fit."""
     splits: list[SplitFit]
 
-    def __add__(self, other: Fitted) -> Fitted:
+    def __add__(self, other: "Fitted") -> "Fitted":
         iterated = self.iterated + other.iterated if self.iterated and other.iterated else None
         return Fitted(self.linearised + other.linearised, iterated, self.splits + other.splits)
 
-    def clustered(self, plan: Plan) -> Fitted:
+    def clustered(self, plan: Plan) -> "Fitted":
         """Given all the splits."""
         if not self.splits or not (pooled := self.iterated or self.linearised).is_finite:
             return self
@@ -123,7 +123,7 @@ class Validate(ArrayJob[dict[int, tuple[Candidate, np.ndarray]]]):
 
 
 def add_each(first: list[Sums], second: list[Sums]) -> list[Sums]:
-    return list(map(operator.add, first, second, strict=True))
+    return list(map(operator.add, first, second))
 
 
 def first_guess(candidate: Candidate, sums: Sums) -> np.ndarray:

@@ -34,10 +34,10 @@ class Search:
     converged: bool = False
 
     @classmethod
-    def starting_from(cls, *guesses: np.ndarray) -> Search:
+    def starting_from(cls, *guesses: np.ndarray) -> "Search":
         return cls(guesses[0], list(guesses))
 
-    def advance(self, curve: Curve, measured: list[Sums], max_passes: int) -> Search:
+    def advance(self, curve: Curve, measured: list[Sums], max_passes: int) -> "Search":
         """The search after a pass that measured each of `trials`."""
         trial, sums = min(zip(self.trials, measured, strict=True), key=lambda pair: _loss(pair[1]))
         before = _loss(self.sums)

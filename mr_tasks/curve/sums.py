@@ -28,14 +28,14 @@ class Sums:
     """By column, the rows whose value the transform cannot take."""
 
     @classmethod
-    def empty(cls, width: int) -> Sums:
+    def empty(cls, width: int) -> "Sums":
         return cls(np.zeros((width + 1, width + 1)))
 
     @property
     def is_finite(self) -> bool:
         return bool(np.isfinite(self.loss) and np.isfinite(self.factor).all())
 
-    def __add__(self, other: Sums) -> Sums:
+    def __add__(self, other: "Sums") -> "Sums":
         return Sums(
             triangle(self.factor, other.factor),
             self.rows + other.rows,

@@ -16,7 +16,7 @@ def _load() -> Implementation:
     return Implementation({"encode": encode, "select_and_train": phases.select_and_train}, picture.picture)
 
 
-def _load_model() -> type[Model]:
+def _load_model() -> "type[Model]":
     from headframe.mr_tasks.ebat.model import BatNetwork
 
     return BatNetwork

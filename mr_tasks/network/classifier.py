@@ -95,7 +95,7 @@ class NeuralClassifier(Classifier):
         return {
             "classes": self.classes_table(),
             "encoding": pa.Table.from_pylist(features, ENCODING),
-            "weights": pa.concat_tables(map(_weights_table, range(len(self.networks)), self.networks, strict=True)),
+            "weights": pa.concat_tables(map(_weights_table, range(len(self.networks)), self.networks)),
             "learning_curve": self.learning_curve,
         }
 

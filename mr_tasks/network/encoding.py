@@ -89,7 +89,7 @@ class Feature:
         """How many typical ramps fit in one unit of the scaled number. It is large where that number is flat."""
         return self.scale / float(np.median(np.diff(self.knots))) if self.ramps else 0.0
 
-    def without_ramps(self) -> Feature:
+    def without_ramps(self) -> "Feature":
         means = np.delete(self.means, slice(1, 1 + self.ramps))
         return replace(self, value_inputs=self.value_inputs - self.ramps, knots=np.empty(0), means=means)
 
@@ -145,10 +145,10 @@ class Encoding:
         means = np.concatenate([[], *(feature.means for feature in self.features)])
         return Layout.of(plain, starts, sizes, are_ramps, means)
 
-    def only(self, selected: np.ndarray) -> Encoding:
+    def only(self, selected: np.ndarray) -> "Encoding":
         return Encoding([feature for feature, kept in zip(self.features, selected, strict=True) if kept])
 
-    def bounded(self) -> Encoding:
+    def bounded(self) -> "Encoding":
         """With `MAX_RAMPS` at most. They go to the columns that need them most."""
         order = np.argsort([-feature.crowding for feature in self.features], kind="stable")
         kept = set(order[np.cumsum([self.features[index].ramps for index in order]) <= MAX_RAMPS].tolist())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Generic, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from headframe.mr_tasks.network.encoding import Encoding, Feature
 from headframe.mr_tasks.network.params import MAX_CLASSES, EncodingName
 from headframe.mr_tasks.network.sample import Rows
 from headframe.schemas.errors import HeadframeError
-from headframe.schemas.section import Section
+from headframe.schemas.job import Params
 
 OVERSAMPLING = 2
 """A network draws its `max_rows` from this many times as many."""
@@ -65,7 +65,7 @@ TRAINING_SETS = Saved[list[TrainingSet]]("training_sets")
 
 
 @dataclass(frozen=True)
-class Plan[Params: Section]:
+class Plan(Generic[Params]):
     """What a training job's tasks are told."""
 
     training_sets: list[TrainingSet]

@@ -19,10 +19,10 @@ class Rows(NamedTuple):
     y: np.ndarray
     """Class positions: int32 (rows)."""
 
-    def take(self, positions: np.ndarray) -> Rows:
+    def take(self, positions: np.ndarray) -> "Rows":
         return Rows(self.x.take(positions, axis=0), self.y[positions])
 
-    def where(self, mask: np.ndarray) -> Rows:
+    def where(self, mask: np.ndarray) -> "Rows":
         return self.take(np.flatnonzero(mask))
 
 
@@ -38,7 +38,7 @@ class Sample:
     rows: int
 
     @classmethod
-    def of(cls, rows: Rows) -> Sample:
+    def of(cls, rows: Rows) -> "Sample":
         return cls([rows], len(rows.y))
 
     def stream(self, rng: np.random.Generator) -> Iterator[Rows]:

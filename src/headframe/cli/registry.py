@@ -103,14 +103,14 @@ def release(options: argparse.Namespace) -> None:
     print(f"{options.name}: the next run that passes the gate replaces {event.champion}.")
 
 
-def _print_flags(registry: Registry) -> None:
+def _print_flags(registry: "Registry") -> None:
     from headframe.registry.listing import flags
 
     for sentence in flags(registry).values():
         print(sentence)
 
 
-def _registry(options: argparse.Namespace) -> Registry:
+def _registry(options: argparse.Namespace) -> "Registry":
     from headframe.registry import Registry
     from headframe.store import job_home
 

@@ -81,7 +81,7 @@ def _as_array(values: Any) -> pa.Array:
         raise TypeError("a column is a list of values")
     try:
         return values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
-    except pa.ArrowException, OverflowError:
+    except (pa.ArrowException, OverflowError):
         return pa.array([None if str(value) in ("None", "nan", "<NA>", "NaT") else str(value) for value in values])
 
 

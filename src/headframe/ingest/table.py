@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -21,6 +22,8 @@ HEAD_ROWS = 5_000
 HEAD_CELLS = 500_000
 HEAD_BLOCKS = 30
 """A block is a small file, or a megabyte of a large one."""
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ def with_columns(spec: ReadSpec, names: Sequence[str]) -> ReadSpec:
     return replace(spec, columns=[*spec.columns, *added])
 
 
-def settle[Found](
+def settle(
     guess: ReadSpec, read: Callable[[ReadSpec], Found], called_for: Callable[[ReadSpec, Found], ReadSpec]
 ) -> tuple[ReadSpec, Found]:
     """Read by a guess from the first rows, and again while all the rows call for another reading."""

@@ -64,7 +64,7 @@ class Event:
     def champion(self) -> str | None:
         return self.lineage[-1] if self.lineage else None
 
-    def then(self, action: Action, version: str, reason: str, **state: Any) -> Event:
+    def then(self, action: Action, version: str, reason: str, **state: Any) -> "Event":
         """The event that follows this one."""
         return dataclasses.replace(
             self,
@@ -77,7 +77,7 @@ class Event:
             **state,
         )
 
-    def with_champion(self, action: Action, version: str, reason: str, **state: Any) -> Event:
+    def with_champion(self, action: Action, version: str, reason: str, **state: Any) -> "Event":
         return self.then(action, version, reason, lineage=[*self.lineage_without(version), version], **state)
 
     def lineage_without(self, version: str) -> list[str]:

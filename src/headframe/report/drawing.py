@@ -34,7 +34,7 @@ class Axis:
     """Between ticks: 1, 2 or 5 times a power of ten."""
 
     @staticmethod
-    def around(values: np.ndarray, ticks: int) -> Axis:
+    def around(values: np.ndarray, ticks: int) -> "Axis":
         low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
         flat = high - low <= 1e-12 * max(abs(low), abs(high), 1e-280)
         margin = (abs(high) / 10 if abs(high) > 1e-280 else 1.0) if flat else (high - low) * 0.03

@@ -41,47 +41,47 @@ def new_version() -> str:
     return f"{now:%Y%m%dT%H%M%S}{now.microsecond // 1000:03d}Z-{secrets.token_hex(3)}"
 
 
-def _stage(run: Run[Any]) -> None:
+def _stage(run: "Run[Any]") -> None:
     from headframe.steps.stage import stage
 
     stage(run)
 
 
-def _validate(run: Run[Any]) -> None:
+def _validate(run: "Run[Any]") -> None:
     from headframe.steps.validate.step import validate
 
     validate(run)
 
 
-def _phase(algorithm: Algorithm, name: str, run: Run[Any], *iteration: int) -> bool | None:
+def _phase(algorithm: Algorithm, name: str, run: "Run[Any]", *iteration: int) -> bool | None:
     return algorithm.load().phases[name](run, *iteration)
 
 
-def _measure(run: Run[Any]) -> None:
+def _measure(run: "Run[Any]") -> None:
     from headframe.steps.evaluate import measure
 
     measure(run)
 
 
-def _evaluate(run: Run[Any]) -> None:
+def _evaluate(run: "Run[Any]") -> None:
     from headframe.steps.evaluate import evaluate
 
     evaluate(run)
 
 
-def _gate(run: Run[Any]) -> None:
+def _gate(run: "Run[Any]") -> None:
     from headframe.steps.gate import judge
 
     judge(run)
 
 
-def _publish(run: Run[Any]) -> None:
+def _publish(run: "Run[Any]") -> None:
     from headframe.steps.publish import publish
 
     publish(run)
 
 
-def _promote(run: Run[Any]) -> None:
+def _promote(run: "Run[Any]") -> None:
     from headframe.steps.promote import promote
 
     promote(run)

@@ -56,7 +56,7 @@ class Lines(Table):
     """Items that help to read a file too short to speak for itself."""
 
     @classmethod
-    def open(cls, files: list[SourceFile], source: Source, known: list[str]) -> Lines:
+    def open(cls, files: list[SourceFile], source: Source, known: list[str]) -> "Lines":
         text, found = open_lines(files[0], source, set(known))
         name = f"a basket a line, split at {found.separator!r}"
         layout = Layout(name, has_header=False, encoding=text.encoding or "utf-8", titles=found.skip)

@@ -35,7 +35,7 @@ class Matrix(Table):
     """The columns that are no items."""
 
     @classmethod
-    def of(cls, table: Table) -> Matrix | None:
+    def of(cls, table: Table) -> "Matrix | None":
         """None unless most columns hold flags."""
         names, flags = table.spec.names, pa.array(FLAGS)
         others = [

@@ -71,7 +71,7 @@ class JsonLinesReader(Reader):
             try:
                 rows[number] = row = {**json.loads(line)}
                 examples |= {key: value for key, value in row.items() if examples.get(key) is None}
-            except ValueError, TypeError, RecursionError:
+            except (ValueError, TypeError, RecursionError):
                 if line.strip():
                     faults.append(Fault(number, None, line.decode(errors="replace"), "is not a JSON object"))
         for key, value in examples.items():
@@ -91,7 +91,7 @@ class JsonLinesReader(Reader):
             return pa.array([each and list(map(_text, each)) for each in lists], _STRINGS)
         try:
             return pa.array(values)
-        except pa.ArrowException, OverflowError:
+        except (pa.ArrowException, OverflowError):
             return pa.array(map(_text, values), pa.string())
 
 

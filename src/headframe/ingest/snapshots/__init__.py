@@ -47,8 +47,8 @@ class TableFile(NamedTuple):
     added: int = 0
     """Greater for a later file."""
     vector: Vector | None = None
-    position_deletes: list[TableFile] = []
-    equality_deletes: list[TableFile] = []
+    position_deletes: list["TableFile"] = []
+    equality_deletes: list["TableFile"] = []
     recorded_path: str = ""
     """What position deletes call it."""
 

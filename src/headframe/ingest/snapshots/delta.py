@@ -14,8 +14,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 from deltalake import DeltaTable, Metadata
 
+from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Location
-from headframe.infra.storage import locate
 from headframe.infra.threads import parallel_map
 from headframe.ingest.snapshots import NULL_PARTITION, TableFile, Vector, pack_schema, resolve
 from headframe.ingest.snapshots.fields import labelled, map_fields
@@ -73,7 +73,7 @@ def _local_log(root: Location) -> Iterator[Path]:
     names = [name for name in names if re.match(r"\d{20}\.", name) and int(name[:20]) >= first]
     names += [f"_sidecars/{entry.location.name}" for entry in (log / "_sidecars").children()]
     with tempfile.TemporaryDirectory(prefix="headframe-") as folder:
-        copy = locate(folder) / "_delta_log"
+        copy = LocalLocation(folder) / "_delta_log"
         parallel_map(lambda name: (copy / name).write_bytes((log / name).read_bytes()), names)
         yield Path(folder)
 

@@ -34,11 +34,11 @@ class Estimate(NamedTuple):
         """A manifest holds null for what is not finite."""
         return cls(math.nan if value is None else value, math.inf if error is None else error)
 
-    def minus(self, other: Estimate) -> Estimate:
+    def minus(self, other: "Estimate") -> "Estimate":
         """For estimates from different rows."""
         return Estimate(self.value - other.value, math.hypot(self.error, other.error))
 
-    def pooled(self, other: Estimate, share: float) -> Estimate:
+    def pooled(self, other: "Estimate", share: float) -> "Estimate":
         """The mean of two estimates of one thing, of which the other has this share."""
         if not math.isfinite(self.value + self.error + other.value + other.error):
             return min(self, other, key=lambda each: (math.isnan(each.value), each.error))

@@ -76,7 +76,7 @@ class RowSample:
         status = np.where(self.hashes[places] == hashes, np.where(self.trained[places], TRAINED, HELD_OUT), NEW)
         return np.where(is_sampled(hashes, self.share), status, TRAINED)
 
-    def overlaps(self, other: RowSample) -> bool:
+    def overlaps(self, other: "RowSample") -> bool:
         """Whether one holds nearly each row of the other at least as often, as when rows were only added or removed."""
         shared = [np.count_nonzero(is_sampled(one.hashes, min(self.share, other.share))) for one in (self, other)]
         _, here, there = np.intersect1d(self.hashes, other.hashes, assume_unique=True, return_indices=True)

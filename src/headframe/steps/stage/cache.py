@@ -52,7 +52,7 @@ class Cache:
             inputs: list[Converted] = unpack((self._entry / _RECORD).read_bytes(), self._entry.connection)
         except FileNotFoundError:
             return None
-        except ValueError, TypeError:
+        except (ValueError, TypeError):
             inputs = []
         now = {entry.location.name: fingerprint(entry) for entry in self._entry.children()}
         if not inputs or any(now.get(chunk.file.name) != chunk.fingerprint for each in inputs for chunk in each.chunks):

@@ -32,7 +32,7 @@ def profile_row(name: str, role: str, kind: str | None, profile: Profile | None)
     return row
 
 
-def profile_rows(staged: Staged, like: list[Row] | None = None) -> list[Row]:
+def profile_rows(staged: "Staged", like: list[Row] | None = None) -> list[Row]:
     """A row for each column. Numbers are binned by their deciles, or else by the edges that they have in `like`."""
     edges_of = {row["column"]: row["edges"] for row in like or []}
     rows = []

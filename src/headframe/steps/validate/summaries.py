@@ -33,14 +33,14 @@ class Counts:
     """Offenders, as row number and value."""
 
     @staticmethod
-    def of(outcome: Outcome, table: pa.Table, expectation: Expectation) -> Counts:
+    def of(outcome: Outcome, table: pa.Table, expectation: Expectation) -> "Counts":
         result = outcome.result
         offenders = table.take(pa.array(result["partial_unexpected_index_list"], pa.int64())).to_pylist()
         samples = ((row[ROW], ", ".join(show(row[name]) for name in expectation.columns)) for row in offenders)
         judged = result["element_count"] - (result.get("missing_count") or 0)
         return Counts(judged, result["unexpected_count"] or 0, tuple(samples))
 
-    def __add__(self, other: Counts) -> Counts:
+    def __add__(self, other: "Counts") -> "Counts":
         samples = tuple(sorted(self.samples + other.samples)[:SAMPLES])
         return Counts(self.judged + other.judged, self.unexpected + other.unexpected, samples)
 
@@ -54,7 +54,7 @@ class Observation:
     number: float | None = None
 
     @staticmethod
-    def of(outcome: Outcome) -> Observation:
+    def of(outcome: Outcome) -> "Observation":
         value = outcome.result.get("observed_value")
         number = float(value) if isinstance(value, Real) else None
         unexpected = outcome.result.get("partial_unexpected_list")
@@ -72,7 +72,7 @@ class Figures:
     total: Decimal = Decimal(0)
 
     @staticmethod
-    def of(table: pa.Table, expectation: Expectation) -> Figures:
+    def of(table: pa.Table, expectation: Expectation) -> "Figures":
         values = table.column(0)
         ends = pa.array(pc.min_max(values).values()).drop_null()
         if not (len(ends) and any(word in expectation.type for word in ("_sum_", "_mean_", "_stdev_"))):
@@ -105,7 +105,7 @@ class Distinct:
     expectation: Expectation
 
     @staticmethod
-    def of(table: pa.Table, expectation: Expectation) -> Distinct:
+    def of(table: pa.Table, expectation: Expectation) -> "Distinct":
         [name] = expectation.columns
         values = table[name].unique()
         if len(values) > MAX_DISTINCT:
@@ -115,7 +115,7 @@ class Distinct:
             )
         return Distinct(pa.table({name: values}), expectation)
 
-    def __add__(self, other: Distinct) -> Distinct:
+    def __add__(self, other: "Distinct") -> "Distinct":
         return Distinct.of(pa.concat_tables([self.values, other.values]), self.expectation)
 
 

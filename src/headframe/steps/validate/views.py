@@ -43,7 +43,7 @@ class View:
     @staticmethod
     def of(
         expectation: Expectation, columns: Sequence[ColumnSpec], digits: Mapping[str, str], of_baskets: bool
-    ) -> View:
+    ) -> "View":
         def type_of(column: ColumnSpec) -> str:
             # Bounds order dates as dates. Patterns and lengths are about a value's text, where that was staged.
             if column.kind == "date" and expectation.type.endswith(_ORDERING):
