@@ -162,7 +162,7 @@ class Cluster:
 def _failure(daemon: Daemon) -> HeadframeError:
     lines = [line for line in daemon.log.read_text(errors="replace").splitlines() if not line.startswith("\t")]
     tail = "\n".join(line[:300] for line in lines[-8:])
-    return HeadframeError(f"The {daemon.name} did not start; Hadoop needs Java 17. The end of {daemon.log}:\n{tail}")
+    return HeadframeError(f"The {daemon.name} did not start; Hadoop needs Java 25. The end of {daemon.log}:\n{tail}")
 
 
 def _free_ports(count: int) -> list[int]:

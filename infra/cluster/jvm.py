@@ -62,7 +62,7 @@ class Jvm:
 def find_jvm() -> Jvm:
     home = os.environ.get("JAVA_HOME")
     if not (java := shutil.which("java", path=Path(home, "bin") if home else None)):
-        raise HeadframeError("Hadoop needs Java 17, and none was found. Install it, or correct JAVA_HOME.")
+        raise HeadframeError("Hadoop needs Java 25, and none was found. Install it, or correct JAVA_HOME.")
     return Jvm(Path(java).resolve(), find_jars())
 
 

@@ -175,7 +175,7 @@ REFUSED = {
     "totals": (CSV + "Total,4035,,\n", "line 8: 'Total,4035,,' is a row of totals"),
     "cut gzip": (gzip.compress(CSV.encode())[:-12], "cut short or damaged"),
     "cut parquet": (parquet_bytes()[:-12], "cut short or damaged"),
-    "binary": (bytes(range(256)) * 9, "neither text, Parquet nor a workbook"),
+    "binary": (bytes(range(256)) * 9, "neither text, Parquet, ORC, Avro nor a workbook"),
     "zip": (zipped(), "If it is a zip archive, unpack it"),
     "two sheets": (workbook(A=CELLS, B=CELLS), "sheets A, B. Choose one with source.sheet"),
     "json array": (json.dumps([{"x": 1, "y": 2}], indent=1), "JSON, but not JSON Lines"),

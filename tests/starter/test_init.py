@@ -87,7 +87,7 @@ def test_odd_names_stay_text_even_when_the_comments_are_switched_on(odd):
 
 
 def test_an_ambiguous_file_is_settled_by_the_setting_that_its_error_names(capsys):
-    Path("data.csv").write_text("x;y\n" + "".join(f"{row},{row + 100};{row % 2}\n" for row in range(1, 60)))
+    Path("data.csv").write_text("x;y\n" + "".join(f"{row},{row + 100};{int(row > 30)}\n" for row in range(1, 60)))
     assert main(["init", "data.csv"]) == 1
     assert "source.decimal" in capsys.readouterr().err
     assert init_and_run("data.csv", "--set", "source.decimal=,")["source"]["decimal"] == ","

@@ -158,7 +158,7 @@ def test_a_segment_needs_no_folder_but_cannot_hide_an_empty_column(score):
     for region in ("south", None):
         with pytest.raises(HeadframeError, match="'rating' is missing"):
             score(emptied(loans(1000, 2, region), "rating"))
-    with pytest.raises(HeadframeError, match=r"(?s)'rating' is missing.*'region' is missing"):
+    with pytest.raises(HeadframeError, match=r"(?s)'region' is missing.*'rating' is missing"):
         score(emptied(emptied(loans(1000, 3), "rating"), "region"))
 
 

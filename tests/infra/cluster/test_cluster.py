@@ -62,7 +62,7 @@ def test_stop_spares_a_stranger_with_an_old_process_id(tmp_path):
         ("new", 0, {}, "1 to 8 nodes, not 0"),
         ("a b", 1, {}, "without spaces"),
         (".", 1, {}, "holds other files"),
-        ("new", 1, {"JAVA_HOME": "/no/such"}, "needs Java 17"),
+        ("new", 1, {"JAVA_HOME": "/no/such"}, "needs Java 25"),
         ("new", 1, {"JAVA_HOME": ".", "HADOOP_HOME": "/no/such"}, "has no share/hadoop"),
         ("new", 1, {"JAVA_HOME": ".", "HADOOP_HOME": "", "PATH": "", "XDG_CACHE_HOME": "cache"}, "needs Maven"),
     ],

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import string
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -14,8 +15,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 from deltalake import DeltaTable, Metadata
 
-from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Location
+from headframe.infra.storage import locate
 from headframe.infra.threads import parallel_map
 from headframe.ingest.snapshots import NULL_PARTITION, TableFile, Vector, pack_schema, resolve
 from headframe.ingest.snapshots.fields import labelled, map_fields
@@ -73,7 +74,7 @@ def _local_log(root: Location) -> Iterator[Path]:
     names = [name for name in names if re.match(r"\d{20}\.", name) and int(name[:20]) >= first]
     names += [f"_sidecars/{entry.location.name}" for entry in (log / "_sidecars").children()]
     with tempfile.TemporaryDirectory(prefix="headframe-") as folder:
-        copy = LocalLocation(folder) / "_delta_log"
+        copy = locate(folder) / "_delta_log"
         parallel_map(lambda name: (copy / name).write_bytes((log / name).read_bytes()), names)
         yield Path(folder)
 
@@ -85,9 +86,16 @@ def _locate(root: Location, path: str) -> Location:
 def _vector(root: Location, stored: dict[str, Any]) -> Vector:
     kind, where = stored["storageType"], stored["pathOrInlineDv"]
     if kind == "i":
-        return Vector(base64.z85decode(where)[: stored["sizeInBytes"]])
+        return Vector(_from_z85(where)[: stored["sizeInBytes"]])
     if kind == "u":
-        name = uuid.UUID(bytes=base64.z85decode(where[-20:]))
+        name = uuid.UUID(bytes=_from_z85(where[-20:]))
         where = f"{where[:-20] or '.'}/deletion_vector_{name}.bin"
     # Its length comes before it, and a checksum after it.
     return Vector(_locate(root, where), stored["offset"] or 1, stored["sizeInBytes"] + 8)
+
+
+def _from_z85(text: str) -> bytes:
+    """Z85 is base 85 with other punctuation and order. Python has its own decoder from 3.13."""
+    z85 = string.digits + string.ascii_lowercase + string.ascii_uppercase + ".-:+=^!/*?&<>()[]{}@%$#"
+    b85 = string.digits + string.ascii_uppercase + string.ascii_lowercase + "!#$%&()*+-;<=>?@^_`{|}~"
+    return base64.b85decode(text.translate(str.maketrans(z85, b85)))

@@ -124,11 +124,11 @@ def _unread_profiles(
 
 def _compare(before: Row, now: Row) -> Iterator[tuple[Statistic, float]]:
     """Each figure of drift, with the largest value that chance may give so few rows. Row counts are left out."""
-    values = max(min(np.sum(row.get("counts") or 0) for row in (before, now)), 1)
+    values = max(min(int(np.sum(row.get("counts") or 0)) for row in (before, now)), 1)
     # Each is about three standard errors or more, since a wide table has many figures.
     chance = {
         "missing_gained": max(9 / now["rows"], 1.5 / math.sqrt(now["rows"])),
-        "new_categories": 9 / max(np.sum(now.get("counts", 0)), 1),
+        "new_categories": 9 / max(int(np.sum(now.get("counts", 0))), 1),
         "shift": 30 / values,
     }
     return ((found, chance[found.rule]) for found in drift.compare([before], [now])[1] if found.rule in chance)
