@@ -10,7 +10,7 @@ from airflow.sdk import Context, Param
 from headframe.dates import data_time_of, fill_dates
 from headframe.jobs import load_job
 from headframe.operators.base import HeadframeOperator, add_note, data_time_in
-from headframe.schemas.schedule import Scoring
+from headframe.schemas.scoring import Scoring
 
 ACCEPT = "drift.accept"
 

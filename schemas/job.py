@@ -9,7 +9,8 @@ from headframe.schemas.expectations import Expectation
 from headframe.schemas.names import safe_name
 from headframe.schemas.promotion import Gate
 from headframe.schemas.resources import Resources
-from headframe.schemas.schedule import Schedule, Scoring
+from headframe.schemas.schedule import Schedule
+from headframe.schemas.scoring import Scoring
 from headframe.schemas.section import Section
 from headframe.schemas.source import ColumnRef, ColumnRefs, Source
 

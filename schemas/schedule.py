@@ -1,4 +1,4 @@
-"""The job file's `schedule` and `score`: when Airflow trains, and what it scores afterwards."""
+"""The job file's `schedule`: when and how Airflow runs the job."""
 
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
@@ -52,12 +52,3 @@ class Schedule(Section):
                 f"{timezone!r} is not a time zone. {suggest(timezone, sorted(available_timezones()))}"
             ) from None
         return timezone
-
-
-class Scoring(Section):
-    path: str | None = None
-    """The data to score whenever the champion changes; by default, the source."""
-    output: str | None = None
-    """Where each run adds a folder of predictions; by default, `scores` in the job's folder in the store."""
-    schedule: Schedule | None = None
-    """When else to score."""

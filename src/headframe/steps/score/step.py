@@ -5,6 +5,7 @@ import logging
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -32,13 +33,11 @@ from headframe.registry import Registry, Version
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
 from headframe.steps.score.guard import guard, segment_columns, training_profile
+from headframe.steps.score.output import drafting, scratch
 from headframe.steps.score.sample import Sample, Sampler, merge_samples
 from headframe.store import job_home
 
 log = logging.getLogger(__name__)
-
-MARKER = "_HEADFRAME_SCORES"
-"""Marks a folder as ours to overwrite. Parquet readers pass over names that start with an underscore."""
 
 SLICE_CELLS = 1 << 21
 """Rows x columns that `predict` takes at once."""
@@ -161,18 +160,17 @@ def score(
     source, destination = locate(input, home.connection), locate(output, home.connection)
     found = Registry(home).resolve(version)
     limits = load_drift(found.manifest["job"].get("drift", {}), overrides or {})
-    _check_destination(destination, overwrite)
     if isinstance(source, LocalLocation) and getattr(engine, "name", engine) == "hadoop":
         log.info("The input is on this machine, where the cluster cannot read it, so it is scored here.")
         engine = "local"
     if isinstance(engine, str):
         engine = open_engine(engine, home.parent, Resources(**found.manifest["job"]["hadoop"]))
     work_name = work_name or uuid.uuid4().hex
-    # Beside the destination, so that one rename finishes the job.
-    draft = destination.parent / f".{destination.name}.{work_name}.tmp"
-    reachable = engine.name == "local" or not isinstance(draft, LocalLocation)
-    work = draft if reachable else home / "_work" / f"score-{work_name}"
-    try:
+    reachable = engine.name == "local" or not isinstance(destination, LocalLocation)
+    with (
+        drafting(destination, overwrite, work_name) as draft,
+        nullcontext(draft) if reachable else scratch(home / "_work" / f"score-{work_name}") as work,
+    ):
         published, training = PublishedModel.of(name, found), training_profile(found)
         unread = segment_columns(training, published.inputs)
         sample, unseen, account = _score_into(work, published, unread, str(input), engine)
@@ -183,14 +181,6 @@ def score(
                     shutil.copyfileobj(file, copy)
         if account.rejected:
             parquet.write_table(draft / "scores" / "_rejected", account.rejected_rows())
-        (draft / "scores" / MARKER).write_bytes(b"")
-        _check_destination(destination, overwrite)
-        if destination.exists():
-            destination.rename(draft / "replaced")
-        (draft / "scores").rename(destination)
-    finally:
-        work.delete()
-        draft.delete()
     return Scored(
         name, found.name, destination.uri, sample.rows, unseen, account.rejected, account.skipped, warnings, findings
     )
@@ -206,7 +196,8 @@ def _score_into(
         return engine.run(job, config, tasks, work / f"job-{next(numbers)}", 0).pairs
 
     def score_all(parts: Sequence[Readable]) -> Account:
-        (work / "scores").delete()
+        if not engine.replaying:
+            (work / "scores").delete()
         config, account = (published, work / "scores", len(parts), unread), Account()
         pairs = run_job(Score, config, list(enumerate(parts)))
         reports[:] = [value for key, value in pairs if key == "sample"]
@@ -231,13 +222,3 @@ def _score_into(
     if not rows:
         raise HeadframeError(f"{path} holds no rows to score.")
     return merge_samples([sample for sample, _ in reports]), sum(count for _, count in reports), account
-
-
-def _check_destination(folder: Location, overwrite: bool) -> None:
-    entry = folder.stat()
-    if entry is None or (entry.is_dir and not folder.children()):
-        return
-    if not (entry.is_dir and (folder / MARKER).exists()):
-        raise HeadframeError(f"{folder} exists and is not the output of `headframe score`. Choose a new folder.")
-    if not overwrite:
-        raise HeadframeError(f"{folder} holds earlier scores. Choose a new folder, or pass --overwrite.")
