@@ -25,6 +25,7 @@ class LocalEngine:
     """
 
     name = "local"
+    replaying = False
 
     def __init__(self, workers: int | None = None) -> None:
         self._workers = workers or cores()

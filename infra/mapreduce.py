@@ -82,8 +82,8 @@ class ArrayJob(MRJob, Generic[Config]):
 class JobResult(NamedTuple):
     pairs: list[Pair]
     """In task order from a map-only job; otherwise in no promised order."""
-    shuffle_bytes: int = 0
-    """What mappers sent to reducers."""
+    shuffle_bytes: int | None = 0
+    """What mappers sent to reducers. None if nothing watched the job to its end."""
     result_bytes: int = 0
     """What came back to the driver."""
     job_id: str | None = None
@@ -91,8 +91,16 @@ class JobResult(NamedTuple):
     """The YARN application's page."""
 
 
+class JobSubmitted(BaseException):
+    """The engine does not wait for this job. Leave the step's work as it is: the step will be replayed."""
+
+
 class Engine(Protocol):
     name: str
+
+    @property
+    def replaying(self) -> bool:
+        """Whether the next job has run already, so that the files which it wrote must stay."""
 
     def run(
         self, job: type[ArrayJob[Config]], config: Config, tasks: Sequence[Any], scratch: Location, reducers: int

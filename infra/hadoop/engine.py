@@ -17,7 +17,7 @@ from headframe.infra.hadoop.site import as_text
 from headframe.infra.hadoop.yarn import Yarn
 from headframe.infra.hdfs_storage import HdfsLocation
 from headframe.infra.location import Location
-from headframe.infra.mapreduce import ArrayJob, Config, JobResult
+from headframe.infra.mapreduce import ArrayJob, Config, JobResult, JobSubmitted
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
 
@@ -33,7 +33,7 @@ class HadoopEngine:
     name = "hadoop"
 
     def __init__(self, store: Location, resources: Resources) -> None:
-        self._store = _on_hdfs(store)
+        self._store = on_hdfs(store)
         self._resources = resources
         self._settings = settings_for(store.uri, store.connection.settings)
         self._yarn = Yarn(self._settings.resource_managers())
@@ -41,6 +41,10 @@ class HadoopEngine:
         self._running: StreamingRunner | None = None
         self.on_submit: Callable[[str, str], None] = lambda job_id, url: None
         """Called with each application's id and page, as soon as YARN has it."""
+
+    @property
+    def replaying(self) -> bool:
+        return False
 
     def run(
         self, job: type[ArrayJob[Config]], config: Config, tasks: Sequence[Any], scratch: Location, reducers: int
@@ -60,7 +64,7 @@ class HadoopEngine:
         # An earlier try's machine may have died with its application still running.
         self._yarn.kill(job_tag(scratch))
         scratch.delete()
-        folder = JobFolder(_on_hdfs(scratch))
+        folder = JobFolder(on_hdfs(scratch))
         tags = [job_tag(scratch), job_tag(folder.location)]
 
         step, capacity = job([] if reducers else ["--map-only"]).steps()[0].description(), self._yarn.capacity()
@@ -79,6 +83,7 @@ class HadoopEngine:
             folder.check_input(runner.log)
             if runner.application:
                 monitor.poll(runner.application, runner.progress)
+                self._submitted(runner.application, folder)
 
         with folder.delegation_tokens() as files:
             runner = StreamingRunner(
@@ -103,6 +108,9 @@ class HadoopEngine:
         self._cancelled = True
         self._kill()
 
+    def _submitted(self, application: str, folder: JobFolder) -> None:
+        """Called while YARN has the job. An engine that does not wait raises `JobSubmitted`."""
+
     def _groups(self, tasks: Sequence[Any], plan: Plan) -> list[placement.Group]:
         """Empty if no task has a node to be near."""
         if plan.uber:
@@ -120,6 +128,8 @@ class HadoopEngine:
                 raise explain(name, [], runner.log)
             logs = self._yarn.master_logs(application)
             raise explain(name, folder.read_faults(), runner.log, logs, self._yarn.page(application))
+        except JobSubmitted:
+            raise
         except BaseException:
             self._kill()
             raise
@@ -177,7 +187,7 @@ def _task_variables(spec: task.TaskSpec) -> dict[str, str]:
     return {task.SPEC_VARIABLE: spec.encode(), "PYTHONPATH": "code:libraries", **_ONE_THREAD, **inherited}
 
 
-def _on_hdfs(location: Location) -> HdfsLocation:
+def on_hdfs(location: Location) -> HdfsLocation:
     if not isinstance(location, HdfsLocation):
         raise HeadframeError(
             f"The hadoop engine needs a store on HDFS, and {location} is a local folder. "

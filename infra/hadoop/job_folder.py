@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import accumulate, chain
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 from headframe.infra.codec import pack
@@ -17,7 +17,8 @@ from headframe.infra.hadoop.placement import CALLS_AT_ONCE, Group
 from headframe.infra.hadoop.task import TOKENS_FILE, Fault
 from headframe.infra.hdfs_storage import FILE_MODE, HdfsLocation
 from headframe.infra.location import Location
-from headframe.infra.mapreduce import Pair
+from headframe.infra.mapreduce import JobSubmitted, Pair
+from headframe.infra.storage import locate
 from headframe.infra.threads import parallel_map
 from headframe.schemas.errors import HeadframeError
 
@@ -27,9 +28,9 @@ class InputLost(Exception):
 
 
 class JobFolder:
-    def __init__(self, scratch: HdfsLocation) -> None:
+    def __init__(self, scratch: HdfsLocation, name: str | None = None) -> None:
         # Stragglers of an earlier try may still write for a moment, so each try has a folder of its own.
-        self.location = scratch / uuid.uuid4().hex[:12]
+        self.location = scratch / (name or uuid.uuid4().hex[:12])
         self._input, self.output = self.location / "input", self.location / "output"
         self._single_copies: list[HdfsLocation] = []
         self.clients = {scratch.root: scratch.client}
@@ -105,10 +106,21 @@ class JobFolder:
                 with (self.location / TOKENS_FILE).create(mode="600") as file:
                     file.write(json.dumps(tokens).encode())
             yield [cache_entry(self.location / TOKENS_FILE, TOKENS_FILE)] if tokens else []
+        except JobSubmitted:
+            tokens = {}  # The job still needs them.
+            raise
         finally:
-            for root, token in tokens.items():
-                with suppress(HeadframeError, OSError):
-                    self.clients[root].cancel_token(token)
+            self._cancel(tokens)
+
+    def cancel_tokens(self) -> None:
+        """For a job that another process submitted."""
+        with suppress(FileNotFoundError):
+            self._cancel(json.loads((self.location / TOKENS_FILE).read_bytes()))
+
+    def _cancel(self, tokens: dict[str, str]) -> None:
+        for root, token in tokens.items():
+            with suppress(HeadframeError, OSError):
+                cast(HdfsLocation, locate(f"{root}/", self.location.connection)).client.cancel_token(token)
 
 
 def cache_entry(file: HdfsLocation, name: str) -> str:

@@ -59,7 +59,8 @@ class ScanRows(ArrayJob[tuple[StagedColumns, int, Location]]):
 
 
 def scan_parts(run: Run[Any], parts: Sequence[Readable], columns: StagedColumns, folder: Location) -> Scan:
-    folder.delete()
+    if not run.engine.replaying:
+        folder.delete()
     pairs = run.map_reduce(
         ScanRows, (columns, run.job.seed, folder), list(enumerate(parts)), reducers_if_many(len(parts))
     )

@@ -84,17 +84,18 @@ def stage(run: Run[Any]) -> None:
 
 
 def _convert(run: Run[Any], found: dict[Part, list[SourceFile]], cache: Cache) -> list[Converted]:
-    cache.draft.delete()
-    inputs: list[Converted] = []
+    if not run.engine.replaying:
+        cache.draft.delete()
+    inputs, scans = list[Converted](), run.work / "scan"
     try:
-        for files in found.values():
+        for part, files in found.items():
             # A cluster cannot see this machine's files, so they are converted here and stream up.
             is_local = isinstance(files[0].location, LocalLocation)
             runner = replace(run, engine=LocalEngine()) if is_local and run.engine.name != "local" else run
             with TemporaryDirectory(prefix="headframe-") as here:
-                scratch = locate(here) if is_local and not isinstance(run.work, LocalLocation) else run.work / "scan"
+                scratch = locate(here) if is_local and not isinstance(run.work, LocalLocation) else scans / part
                 inputs.append(convert(runner, files, inputs[0].spec if inputs else None, scratch, cache.draft))
-                scratch.delete()
+        scans.delete()
     finally:
         # A file that changes under its reader looks damaged, and the change is the cause to report.
         for file in (file for files in found.values() for file in files):
