@@ -3,6 +3,7 @@
 import itertools
 import logging
 import shutil
+import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -32,6 +33,7 @@ from headframe.jobs import load_drift
 from headframe.registry import Registry, Version
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
+from headframe.schemas.scoring import SCORE_DATE, SCORE_RUN, SCORED_AT
 from headframe.steps.score.guard import guard, segment_columns, training_profile
 from headframe.steps.score.output import drafting, scratch
 from headframe.steps.score.sample import Sample, Sampler, merge_samples
@@ -80,17 +82,26 @@ class PublishedModel:
         with one_blas_thread():
             return pa.concat_tables(parallel_map(scored, range(0, len(rows), size)))
 
-    def scored(self, inputs: pa.RecordBatch, rows: pa.RecordBatch | pa.Table, sampler: Sampler | None = None) -> Any:
-        """`rows`, as the same type, with what the model makes of their `inputs`."""
+    def scored(
+        self,
+        inputs: pa.RecordBatch,
+        rows: pa.RecordBatch | pa.Table,
+        sampler: Sampler | None = None,
+        scored_at: int | None = None,
+    ) -> Any:
+        """`rows`, as the same type, with what the model makes of their `inputs`. `scored_at` is in microseconds."""
         added = self.model.predict(inputs)
         if sampler:
             sampler.add(inputs, added["prediction"], rows)
         added["version"] = pa.repeat(pa.scalar(self.version), rows.num_rows)
+        if scored_at:
+            added[SCORED_AT] = pa.repeat(pa.scalar(scored_at, pa.timestamp("us", "UTC")), rows.num_rows)
+        ours = {*added, SCORE_DATE, SCORE_RUN} if scored_at else {*added}
         # Hive, Spark and DuckDB match names whatever their case.
-        taken = {name.casefold() for name in [*added, *rows.schema.names]}
+        taken = {name.casefold() for name in [*ours, *rows.schema.names]}
         names = []
         for name in rows.schema.names:
-            if name.casefold() in added:
+            if name.casefold() in ours:
                 while name.casefold() in taken:
                     name = f"input_{name}"
             names.append(name)
@@ -114,13 +125,13 @@ class Scored:
     """The Parquet file of every check; None if the store could not be written."""
 
 
-class Score(ArrayJob[tuple[PublishedModel, Location, int, list[str]]]):
+class Score(ArrayJob[tuple[PublishedModel, Location, int, list[str], int | None]]):
     def mapper(self, _: None, task: tuple[int, Readable]) -> Iterator[Pair]:
-        (published, folder, tasks, unread), (index, part) = self.config, task
+        (published, folder, tasks, unread, scored_at), (index, part) = self.config, task
         sampler, account, unseen = Sampler(index, tasks, len(published.inputs), unread), Account(), 0
         size = published.model.batch_rows
         batches = (
-            published.scored(batch.values.slice(start, size), batch.came.slice(start, size), sampler)
+            published.scored(batch.values.slice(start, size), batch.came.slice(start, size), sampler, scored_at)
             for batch in part.batches(account)
             for start in range(0, len(batch.came), size)
         )
@@ -150,11 +161,13 @@ def score(
     overwrite: bool = False,
     overrides: Mapping[str, Any] | None = None,
     work_name: str | None = None,
+    stamp: bool = False,
 ) -> Scored:
     """Score a file, folder or glob into a folder of Parquet, which appears whole. File order is input order.
 
     Input that has drifted too far stops it. `overrides` changes the version's `drift`, as {"drift.accept": True} does.
     A retry under the same `work_name` takes over the work, and the cluster job, of a try that was killed.
+    `stamp` adds the column `scored_at`.
     """
     home = job_home(name, store)
     source, destination = locate(input, home.connection), locate(output, home.connection)
@@ -173,7 +186,7 @@ def score(
     ):
         published, training = PublishedModel.of(name, found), training_profile(found)
         unread = segment_columns(training, published.inputs)
-        sample, unseen, account = _score_into(work, published, unread, str(input), engine)
+        sample, unseen, account = _score_into(work, published, unread, str(input), engine, stamp)
         warnings, findings = guard(home, found, training, source.uri, sample, limits)
         if not reachable:
             for entry in (work / "scores").children():
@@ -187,7 +200,7 @@ def score(
 
 
 def _score_into(
-    work: Location, published: PublishedModel, unread: list[str], path: str, engine: Engine
+    work: Location, published: PublishedModel, unread: list[str], path: str, engine: Engine, stamp: bool
 ) -> tuple[Sample, int, Account]:
     """A sample of what was scored, the number of rows with an unseen category, and the account of the reading."""
     numbers, reports = itertools.count(), list[tuple[Sample, int]]()
@@ -198,7 +211,8 @@ def _score_into(
     def score_all(parts: Sequence[Readable]) -> Account:
         if not engine.replaying:
             (work / "scores").delete()
-        config, account = (published, work / "scores", len(parts), unread), Account()
+        scored_at = time.time_ns() // 1000 if stamp else None
+        config, account = (published, work / "scores", len(parts), unread, scored_at), Account()
         pairs = run_job(Score, config, list(enumerate(parts)))
         reports[:] = [value for key, value in pairs if key == "sample"]
         for read in (value for key, value in pairs if key == "account"):
