@@ -48,7 +48,7 @@ def test_a_fault_is_a_message_and_publishes_nothing(job, store, capsys, setting,
     output = capsys.readouterr()
     assert cause in output.err.partition("error: ")[2]
     assert not output.out
-    assert not [path for path in store.rglob("*") if path.is_file()]
+    assert {path.parent.name for path in store.rglob("*") if path.is_file()} <= {"runs"}
 
 
 def test_a_fault_in_the_job_file_is_found_before_any_heavy_import(job):

@@ -39,8 +39,20 @@ def assert_champion_is_whole(store):
     [pointer] = parquet.read_file(locate(store) / "job" / "champion.parquet").to_pylist()
     folder = locate(pointer["path"])
     assert parquet.read_table(folder / "model" / "coefficients")["version"].to_pylist() == [pointer["version"]] * 2
+    assert len(parquet.read_table(locate(store) / "job" / "current" / "coefficients")) == 2
     assert (folder / "manifest.json").exists() and (folder / "report.html").exists()
     return pointer["version"]
+
+
+def assert_current_is_the_champions(store):
+    champion, current = registry_in(store).champion(), locate(store) / "job" / "current"
+    tables = {entry.location.name: entry.location for entry in (champion.folder / "model").children()}
+    tables["metrics"] = champion.folder / "metrics"
+    assert {entry.location.name for entry in current.children()} == set(tables)
+    for name, folder in tables.items():
+        assert [file.location.read_bytes() for file in (current / name).files()] == [
+            file.location.read_bytes() for file in folder.files()
+        ], name
 
 
 def start(function, *arguments):

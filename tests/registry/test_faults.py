@@ -27,6 +27,7 @@ def assert_history_is_a_chain(registry):
     assert [event.sequence for event in events] == list(range(1, len(events) + 1))
     assert [event.previous for event in events] == [None, *(event.champion for event in events[:-1])]
     assert registry.champion().name == events[-1].champion
+    drivers.assert_current_is_the_champions(registry.home.parent)
     return events
 
 
@@ -71,6 +72,7 @@ def test_a_killed_rollback_is_finished_and_not_repeated(tmp_path, any_store):
         if assert_champion_is_whole(any_store) == third:
             registry.rollback()
         assert assert_champion_is_whole(any_store) == second
+        drivers.assert_current_is_the_champions(any_store)
         registry.promote(third)
     assert writes > 3
 

@@ -7,7 +7,9 @@ from itertools import islice, takewhile
 from headframe.infra import parquet
 from headframe.infra.location import Location
 from headframe.registry import workspace
+from headframe.registry.current import copy_to_current
 from headframe.registry.history import Event, History
+from headframe.registry.past_runs import past_run
 from headframe.registry.runs import RunLog
 from headframe.registry.version import Version
 from headframe.schemas.errors import HeadframeError, SettingError
@@ -110,10 +112,21 @@ class Registry:
         return (event.version for event in self.history.newest_first() if event.action in ("promoted", "refused"))
 
     def record(self, decide: Callable[[Event], Event | None]) -> Event:
-        """Append to the history, and bring the pointer into line with it."""
+        """Append to the history, and bring the pointer and `current/` into line with it."""
         event = self.history.append(decide)
         self._point_at_champion()
         return event
+
+    def catch_up(self) -> None:
+        """Give `current/` and `runs/` what they lack, as in an earlier release's store or after a writer was killed."""
+        self._follow_champion(lambda _, champion: copy_to_current(self.home, champion))
+        # Markers before rows: a run keeps its marker until after it has written its own row.
+        known = workspace.versions_in_use(self.home) | self.runs.versions()
+        # The first decision gets its row last, so one look shows whether any work is left.
+        if (first := self.history.first()) and first.version not in known:
+            for event in self.history.newest_first():
+                if event.action in ("promoted", "refused") and event.version and event.version not in known:
+                    self.runs.add_past(past_run(event, self.at(event.version)))
 
     def retain(self, keep: int) -> None:
         """Remove all but the newest `keep` versions, the champion, its rollback target and those in use."""
@@ -151,6 +164,16 @@ class Registry:
             self.at(name).folder.rename(trash)
 
     def _point_at_champion(self) -> None:
+        def write(latest: Event, champion: Version) -> None:
+            # The pointer moves last, since a killed rollback is known by it. A failed copy must not hold it back.
+            try:
+                copy_to_current(self.home, champion)
+            finally:
+                self.history.write_pointer(latest, champion.folder.uri)
+
+        self._follow_champion(write)
+
+    def _follow_champion(self, write: Callable[[Event, Version], None]) -> None:
         """Neither store can replace a file conditionally, so write, then check that the answer still holds.
 
         The marker keeps an answer that has gone stale meanwhile from naming a folder that retention has removed.
@@ -159,5 +182,5 @@ class Registry:
         while (latest := self.history.latest()).champion and latest != written:
             with workspace.in_use(self.home, latest.champion):
                 if self.history.latest().champion == latest.champion:
-                    self.history.write_pointer(latest, self.at(latest.champion).folder.uri)
+                    write(latest, self.at(latest.champion))
                     written = latest

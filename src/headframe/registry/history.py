@@ -97,6 +97,9 @@ class History:
     def latest(self) -> Event:
         return next(self.newest_first(), BEGINNING)
 
+    def first(self) -> Event | None:
+        return self._read(1)
+
     def newest_first(self, after: int = 0) -> Iterator[Event]:
         """Events numbered above `after`, read as they are asked for. Damaged ones are passed over."""
         stems = (entry.location.name.removesuffix(".parquet") for entry in self._folder.children())

@@ -1,4 +1,4 @@
-"""The `runs` table: a row for each run, even one that its data stopped. It is never pruned."""
+"""The `runs` table: a row for each run, even one that was stopped or failed. It is never pruned."""
 
 import math
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ import pyarrow as pa
 from headframe.infra import parquet
 from headframe.infra.location import Location
 
-Outcome = Literal["promoted", "held", "refused", "stopped"]
+Outcome = Literal["promoted", "held", "refused", "stopped", "failed"]
 
 RUNS = pa.schema(
     [
@@ -45,7 +45,8 @@ class RunRecord:
     data_time: datetime
     outcome: Outcome
     reason: str
-    source_rows: int
+    source_rows: int = 0
+    """0 if it is not known. The table then holds null."""
     metric: str | None = None
     value: float | None = None
     baseline: float | None = None
@@ -91,15 +92,26 @@ class RunLog:
         files, ending = self._files(), f"-{record.version}.parquet"
         number = int(files[-1].name.partition("-")[0]) + 1 if files else 1
         file = next((file for file in files if file.name.endswith(ending)), self._folder / f"{number:08d}{ending}")
-        parquet.write_file(file, pa.Table.from_pylist([vars(record)], RUNS))
-        file.sync()
+        _write(file, record)
         return record
 
-    def newest_first(self, version: str = "") -> Iterator[RunRecord]:
-        """Of every run, or of one version's. A damaged row is passed over: at worst a change is held for longer."""
+    def add_past(self, record: RunRecord) -> None:
+        """A run from before the store had this table. It comes before every numbered one."""
+        _write(self._folder / f"{0:08d}-{record.version}.parquet", record)
+
+    def versions(self) -> set[str]:
+        return {file.name.partition("-")[2].removesuffix(".parquet") for file in self._files()}
+
+    def every_run(self, version: str = "") -> Iterator[RunRecord]:
+        """Newest first; or one version's. A damaged row is passed over: at worst a change is held for longer."""
         for file in reversed(self._files()):
             if file.name.endswith(f"{version}.parquet") and (table := parquet.read_if_whole(file)):
-                yield RunRecord(**table.to_pylist()[0])
+                [row] = table.to_pylist()
+                yield RunRecord(**row | {"source_rows": row["source_rows"] or 0})
+
+    def newest_first(self, version: str = "") -> Iterator[RunRecord]:
+        """The runs that validation stopped or the gate judged. Any other says nothing of the data."""
+        return (record for record in self.every_run(version) if record.source_rows)
 
     def since(self, champion: str | None) -> Iterator[RunRecord]:
         """The runs that have left this champion in place, newest first."""
@@ -117,3 +129,8 @@ class RunLog:
 
     def _files(self) -> list[Location]:
         return [entry.location for entry in self._folder.children() if entry.location.name[0].isdecimal()]
+
+
+def _write(file: Location, record: RunRecord) -> None:
+    parquet.write_file(file, pa.Table.from_pylist([vars(record) | {"source_rows": record.source_rows or None}], RUNS))
+    file.sync()

@@ -65,8 +65,9 @@ def sweep(home: Location) -> None:
     entries = (home / "_work").children()
     alive = {entry.location.name: _owner_is_alive(entry.location.name) for entry in entries}
     claimed = {name.partition("@")[0].removesuffix(_CLAIM) for name in alive if alive[name]}
-    # A writer killed in mid-write leaves its hidden draft beside the pointer.
-    drafts = [entry for entry in home.children() if entry.location.name.endswith(".tmp")]
+    # A writer killed in mid-write leaves its hidden draft beside the file.
+    replaced = [*home.children(), *(home / "current").files()]
+    drafts = [entry for entry in replaced if entry.location.name.endswith(".tmp")]
     for entry in entries + drafts:
         name = entry.location.name
         label = name.partition("@")[0]

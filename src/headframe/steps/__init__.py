@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 class Step(Phase):
     function: Callable[..., bool | None]
 
+    def name_at(self, iteration: int) -> str:
+        return f"{self.name}-{iteration}" if self.max_iterations else self.name
+
 
 def steps_of(algorithm: Algorithm) -> list[Step]:
     measuring = "classify" if algorithm.learns == "classes" else "measure"
@@ -42,8 +45,10 @@ def new_version() -> str:
 
 
 def _stage(run: "Run[Any]") -> None:
+    from headframe.registry import Registry
     from headframe.steps.stage import stage
 
+    Registry(run.home).catch_up()
     stage(run)
 
 
