@@ -72,6 +72,8 @@ class Dataset:
     """For each column of `evaluate.segments`, the staged column that holds its values as categories."""
     time: str | None = None
     """The staged column that holds `evaluate.time` as float64: seconds since 1970, or the plain number."""
+    labels: pa.Table | None = None
+    """Under `source.item_label`, each `item` and its `label`."""
 
     @cached_property
     def splits(self) -> Splits:

@@ -3,13 +3,15 @@
 from pydantic import Field
 
 from headframe.schemas.schedule import Schedule
-from headframe.schemas.section import Section
+from headframe.schemas.source import Reading
 
 SCORED_AT, SCORE_DATE, SCORE_RUN = "scored_at", "score_date", "score_run"
 """The columns that scheduled scores gain. The last two are in the names of their folders."""
 
 
-class Scoring(Section):
+class Scoring(Reading):
+    """The reading options that it leaves out are those of the model's source."""
+
     path: str | None = None
     """The data to score whenever the champion changes; by default, the source."""
     output: str | None = None

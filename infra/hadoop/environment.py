@@ -23,7 +23,7 @@ from headframe.infra.hdfs_storage import HdfsLocation
 
 log = logging.getLogger(__name__)
 
-DRIVER_ONLY = {"apache-airflow"}
+DRIVER_ONLY = {"apache-airflow", "sqlglot"}
 TASK_PACKAGES = ("headframe", "headframe.core", "headframe.infra", "headframe.mr_tasks", "headframe.schemas")
 _NOT_FOR_TASKS = {"__pycache__", "dags", "docker", "operators"}
 

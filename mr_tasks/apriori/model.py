@@ -13,6 +13,7 @@ from headframe.core.dataset import ITEMS, Column
 from headframe.core.lists import NOTHING, Lists, decode, encode, list_array
 from headframe.core.model import Model, TableReader, Tally
 from headframe.mr_tasks.apriori.firing import RuleIndex, index_rules, recommend
+from headframe.mr_tasks.apriori.labels import ItemLabels, without_labels
 from headframe.mr_tasks.apriori.recommender import Learnt, Offers, Recommender
 from headframe.mr_tasks.apriori.sampling import basket_keys, copies_of, is_sampled
 from headframe.mr_tasks.apriori.stored import (
@@ -42,6 +43,7 @@ class RuleModel(Model):
     """The commonest items of the training baskets, frequent or not, for the baseline."""
     recommender: Recommender
     trials: Trials = field(default_factory=list)
+    labels: ItemLabels | None = None
 
     @property
     def inputs(self) -> list[Column]:
@@ -59,6 +61,7 @@ class RuleModel(Model):
         rules, pairs = (causes[given] for causes in self._causes(baskets, offers, items))
         columns = {
             "prediction": self.recommender.items.take(items[given]),
+            **({"prediction_labels": self._item_labels.take(items[given])} if self.labels else {}),
             **self._reasons(rules, pairs),
             "bestseller": (rules == NOTHING) & (pairs == NOTHING),
         }
@@ -82,13 +85,14 @@ class RuleModel(Model):
         """Each distinct rule or pair is put into words once. An item with neither gets nulls."""
         cited_rules, cited_pairs = (pa.array(each, mask=each == NOTHING).dictionary_encode() for each in (rules, pairs))
         table, recommender = self.rules.take(cited_rules.dictionary), self.recommender
-        rule_sides = (pc.binary_join(decode(table[side], self.names), ", ") for side in ("antecedent", "consequent"))
+        shown = self._item_labels.take(self._item_of_frequent[:-1]) if self.labels else self.names
+        rule_sides = (pc.binary_join(decode(table[side], shown), ", ") for side in ("antecedent", "consequent"))
         of_rules = {name: table[name].combine_chunks() for name in ("confidence", "lift")}
         of_rules["rule_text"] = pc.binary_join_element_wise(*rule_sides, " => ")
 
         rows = cited_pairs.dictionary.to_numpy()
         pair_sides = (
-            recommender.items.take(side[rows]) for side in (recommender.pairs.item, recommender.pairs.partner)
+            self._item_labels.take(side[rows]) for side in (recommender.pairs.item, recommender.pairs.partner)
         )
         of_pairs = {name: pa.array(values) for name, values in pair_measures(recommender, rows).items()}
         of_pairs["rule_text"] = pc.binary_join_element_wise(*pair_sides, " => ")
@@ -180,11 +184,14 @@ class RuleModel(Model):
         settings["bestsellers"] = list_array(np.array([0, len(self.bestsellers)]), self.bestsellers)
         settings |= {name: pa.array([getattr(self.recommender, name)]) for name in STORED_SETTINGS}
         tables = {"itemsets": named(self.itemsets), "rules": named(self.rules), "settings": pa.table(settings)}
-        return tables | write_recommender(self.recommender, self.trials)
+        tables |= write_recommender(self.recommender, self.trials)
+        return self.labels.added_to(tables) if self.labels else tables
 
     @classmethod
     def from_tables(cls, read: TableReader) -> Self:
         itemsets, rules, settings = read("itemsets"), read("rules"), read("settings").to_pylist()[0]
+        labels = ItemLabels.of(read("items")) if "labels" in itemsets.column_names else None
+        itemsets, rules = without_labels("itemsets", itemsets), without_labels("rules", rules)
         # Every frequent item is in some closed itemset, and in some maximal one.
         names = pc.unique(pc.list_flatten(itemsets[ITEMS])).sort()
 
@@ -200,11 +207,16 @@ class RuleModel(Model):
             settings["recommendations"],
             pa.array(settings["bestsellers"], pa.string()) if "bestsellers" in settings else _commonest(itemsets),
             *read_recommender(read, settings, names),
+            labels,
         )
 
     def _frequent(self, baskets: Lists) -> Lists:
         """From the recommender's items to positions in `names`."""
         return Lists(baskets.offsets, self._frequent_of_item[baskets.codes])
+
+    @cached_property
+    def _item_labels(self) -> pa.Array:
+        return self.labels.of_items(self.recommender.items) if self.labels else self.recommender.items
 
     @cached_property
     def _frequent_of_item(self) -> np.ndarray:

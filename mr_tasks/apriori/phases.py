@@ -13,6 +13,7 @@ from headframe.mr_tasks.apriori import budgets
 from headframe.mr_tasks.apriori.choosing import with_best_ranking
 from headframe.mr_tasks.apriori.itemsets import Itemsets, ap_gen, join_size
 from headframe.mr_tasks.apriori.jobs import SAMPLE, CountCandidates, CountPairs, MineSplits, OnePhase, Search
+from headframe.mr_tasks.apriori.labels import ItemLabels
 from headframe.mr_tasks.apriori.model import RuleModel
 from headframe.mr_tasks.apriori.pairs import Pairs
 from headframe.mr_tasks.apriori.params import DEFAULT_CONFIDENCE, AprioriParams
@@ -87,6 +88,7 @@ def rules(run: AprioriRun) -> None:
     if run.fits[-1].held_out is not None and len(derived[-1].nodes):
         tested = _count(run, replace(search, part="test", thresholds=[1]), trees)
     models, samples = [], run.load(SAMPLES) if run.params.counts_pairs else []
+    labels = None if run.dataset.labels is None else ItemLabels.of(run.dataset.labels)
     for fit, tree in enumerate(trees):
         tables = TableBuilder(tree, search.names)
         itemsets = tables.itemsets(_published(tree, run.params))
@@ -94,7 +96,7 @@ def rules(run: AprioriRun) -> None:
         recommender = _by_rules_alone(run, fit)
         figures = search.baskets[fit], search.thresholds[fit], run.params.recommendations
         bestsellers = recommender.items[: run.params.recommendations + BESTSELLERS]
-        model = RuleModel(tables.names, itemsets, table, *figures, bestsellers, recommender)
+        model = RuleModel(tables.names, itemsets, table, *figures, bestsellers, recommender, labels=labels)
         models.append(with_best_ranking(model, samples[fit], run.params.ranking) if samples else model)
     if not len(trees[-1]):
         run.note(f"No item is in {search.thresholds[-1]:,} baskets, so no itemset is frequent. Lower the support.")

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.core.charts import Bar, Bars, Chart, Listing, Plot, Series, Trained
+from headframe.mr_tasks.apriori.labels import ADDED
 
 TOP = 12
 DOTS = 600
@@ -41,11 +42,12 @@ def _of_rules(rules: pa.Table) -> Iterator[Chart]:
     if rules["test_confidence"].null_count < len(rules):
         measures["Held-out confidence"] = "test_confidence"
     rows = [rules.slice(row, 1).to_pylist()[0] for row in top]
+    sides = [labels if labels in rules.column_names else items for items, labels in ADDED["rules"].items()]
     yield Listing(
         "Rules by lift",
         f"The top {len(top)} of {len(rules):,}. Lift is how many times likelier the first items make the second.",
         header=["Baskets with", "Also hold", *measures],
-        rows=[[", ".join(r["antecedent"]), ", ".join(r["consequent"]), *map(r.get, measures.values())] for r in rows],
+        rows=[[*(", ".join(row[side]) for side in sides), *map(row.get, measures.values())] for row in rows],
         gauge="Lift",
     )
     spread = np.arange(0, len(rules), -(-len(rules) // DOTS))

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from headframe.jobs import PATH_KEYS
+from headframe.jobs import DATED_KEYS
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Job
 
@@ -34,7 +34,7 @@ def is_backfill(data_time: datetime, champion_time: datetime) -> bool:
 
 def fill_dates(job: Job[Any], data_time: datetime) -> Job[Any]:
     """The job, with each `{{ expression }}` in its paths worked out for this time."""
-    for name, key in PATH_KEYS:
+    for name, key in DATED_KEYS:
         section = getattr(job, name)
         if (path := getattr(section, key, None)) and "{{" in path:
             filled = _EXPRESSION.sub(lambda match: _evaluate(match[1].strip(), data_time), path)
@@ -68,6 +68,6 @@ def _evaluate(expression: str, moment: datetime) -> str:
         return str(sandbox.compile_expression(expression, undefined_to_none=False)(names))
     except Exception as error:  # An expression can raise anything.
         raise HeadframeError(
-            f"Cannot work out {{{{ {expression} }}}} in a path: {error}. "
+            f"Cannot work out {{{{ {expression} }}}}: {error}. "
             "Use ds, ds_nodash, logical_date, last_days(N), macros.ds_add or macros.timedelta."
         ) from None

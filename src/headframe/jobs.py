@@ -14,8 +14,12 @@ from headframe.mr_tasks import ALGORITHMS, find_algorithm
 from headframe.schemas.checks import Drift
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import DEFAULT_HOLDOUT, EVALUATION_METHODS, Job
+from headframe.schemas.section import Section
+from headframe.schemas.source import Reading
 
 PATH_KEYS = (("source", "path"), ("evaluate", "test"), ("score", "path"), ("score", "output"))
+DATED_KEYS = (*PATH_KEYS, ("source", "where"))
+"""The settings that may hold `{{ ds }}`."""
 MAX_JOB_FILE_BYTES = 1 << 20
 
 JobLike = Job[Any] | Mapping[str, Any] | str | Path
@@ -47,33 +51,48 @@ def load_job(job: JobLike, overrides: Mapping[str, Any] | None = None) -> Job[An
 
     `overrides` maps dotted keys, such as `params.labels`, to values that replace the file's.
     """
-    if isinstance(job, Job):
-        job = job.model_dump(exclude_unset=True)
-    if isinstance(job, Mapping):
-        origin, folder, settings = "The job", Path.cwd(), copy.deepcopy(dict(job))
-    else:
-        origin, folder, settings = str(job), Path(job).absolute().parent, _read(Path(job))
+    origin, folder = (str(job), Path(job).absolute().parent) if isinstance(job, str | Path) else ("The job", Path.cwd())
+    settings = read_settings(job)
     try:
-        for key, value in (overrides or {}).items():
-            _override(settings, key, value)
-        return _check(settings, folder)
+        return _check(with_overrides(settings, overrides or {}), folder)
     except HeadframeError as error:
         raise HeadframeError(f"{origin}: {error}") from None
     except ValidationError as error:
         raise HeadframeError(f"{origin}: {_explain(error)}") from None
 
 
-def load_drift(saved: Mapping[str, Any], overrides: Mapping[str, Any]) -> Drift:
-    """A version's `drift`, for scoring. Its `accept` was meant for the run that trained it."""
-    settings = {"drift": copy.deepcopy(dict(saved)) | {"accept": False}}
+def read_settings(job: JobLike) -> Mapping[str, Any]:
+    """As they were written, and unchecked."""
+    if isinstance(job, Job):
+        return job.model_dump(exclude_unset=True)
+    return job if isinstance(job, Mapping) else _read(Path(job))
+
+
+def with_overrides(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    changed = copy.deepcopy(dict(settings))
     for key, value in overrides.items():
-        if key.partition(".")[0] != "drift":
-            raise HeadframeError(f"Scoring cannot set {key!r}, only keys of drift, such as drift.accept.")
-        _override(settings, key, copy.deepcopy(value))
+        _override(changed, key, copy.deepcopy(value))
+    return changed
+
+
+class ScoringSettings(Section):
+    drift: Drift
+    source: Reading
+
+
+def load_scoring(drift: Mapping[str, Any], overrides: Mapping[str, Any]) -> ScoringSettings:
+    """From a version's `drift`, whose `accept` was meant for the run that trained it."""
+    reading = [f"source.{key}" for key in Reading.model_fields]
+    for key in overrides:
+        if key.partition(".")[0] != "drift" and key not in reading:
+            raise HeadframeError(
+                f"Scoring cannot set {key!r}, only keys of drift, such as drift.accept, and {', '.join(reading)}."
+            )
+    settings = with_overrides({"drift": {**drift, "accept": False}, "source": {}}, overrides)
     try:
-        return Drift.model_validate(settings["drift"])
+        return ScoringSettings.model_validate(settings)
     except ValidationError as error:
-        raise HeadframeError(f"drift: {_explain(error)}") from None
+        raise HeadframeError(_explain(error)) from None
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,4 +1,5 @@
 import gzip
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,7 +8,7 @@ import pytest
 from headframe.infra.local_engine import LocalEngine
 from headframe.infra.storage import locate
 from headframe.ingest import files
-from headframe.ingest.baskets import open_baskets, settings_for
+from headframe.ingest.baskets import open_baskets_like
 from headframe.ingest.baskets import rows as item_rows
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.source import Source
@@ -26,8 +27,8 @@ def read_rows(path, known=(), **source):
         return LocalEngine().run(job, config, tasks, locate(path.parent), 0).pairs
 
     found = files.find_files(str(path))
-    source = settings_for(found, Source(path="", **source))
-    table = open_baskets(found, source, run_job, locate(path.parent / "_work"), list(known))
+    trained = replace(trained_on([]), source=Source(path="", **source))
+    table = open_baskets_like(found, trained, str(path), run_job, locate(path.parent / "_work"), list(known))
     return carried(table, trained_on([]))[0].to_pylist()
 
 

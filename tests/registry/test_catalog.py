@@ -208,7 +208,7 @@ def test_the_manifest_tells_how_a_version_was_made(tmp_path, store):
     assert manifest["job"]["source"]["target"] == "y"
     [file] = manifest["files"]
     assert file["size"] == (tmp_path / "line.parquet").stat().st_size and file["fingerprint"]
-    assert (manifest["format"], manifest["rows_read"], manifest["rows_rejected"]) == (3, 200, 0)
+    assert (manifest["format"], manifest["rows_read"], manifest["rows_rejected"]) == (4, 200, 0)
     assert [job["name"] for step in manifest["steps"] if step["name"] == "fit" for job in step["jobs"]] == ["FitSplits"]
 
 

@@ -65,11 +65,12 @@ def show(options: argparse.Namespace) -> None:
     _print_flags(registry)
     print()
     params = ", ".join(f"{key}={value}" for key, value in manifest["job"]["params"].items() if value is not None)
+    filtered = f"{manifest['rows_filtered']:,} filtered out, " if manifest.get("rows_filtered") else ""
     print_columns(
         [
             ("algorithm", f"{row['algorithm']} ({params})"),
             ("source", version.source.path),
-            ("rows", f"{manifest['rows_read']:,} read, {manifest['rows_rejected']:,} rejected"),
+            ("rows", f"{manifest['rows_read']:,} read, {filtered}{manifest['rows_rejected']:,} rejected"),
             ("data of", f"{version.data_time:%Y-%m-%d %H:%M:%S %Z}"),
             *(line for line in metric_lines(manifest["metrics"]) if line[0] != "rows"),
             *(("note", note) for step in manifest["steps"] for note in step["notes"]),

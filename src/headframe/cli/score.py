@@ -14,7 +14,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--output", required=True, metavar="DIR", help="a new folder for the Parquet")
     parser.add_argument("--overwrite", action="store_true", help="replace the output of an earlier `score`")
     parser.add_argument("--version", metavar="V", help="default: the champion")
-    add_set(parser, "drift.accept=true, to score input that has drifted")
+    add_set(parser, "source.encoding=cp1251, or drift.accept=true to score input that has drifted")
     add_store(parser)
     add_engine(parser)
     add_json(parser)

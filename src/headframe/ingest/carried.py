@@ -60,10 +60,10 @@ def read_carrying(table: Table, trained: ReadSpec, read: Callable[[Sequence[Read
         stated = account.declared.by_name
         account.needed.widen({name: _or_text(kind) for name, kind in stated.items() if name not in spec.types.by_name})
         spec = replace(with_columns(spec, list(stated)), values=trained.values, types=account.needed)
-        return with_decimal(spec, account.counts)
+        return with_decimal(spec, account.counts | account.sql.of_numbers(spec))
 
     spec, account = settle(_first_guess(table, trained, known), read_by, called_for)
-    refuse_unclear_numbers(spec, account.counts)
+    refuse_unclear_numbers(spec, account.counts | account.sql.of_numbers(spec))
     return account
 
 

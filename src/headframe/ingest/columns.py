@@ -14,6 +14,7 @@ from headframe.ingest.convert import refuse_unclear_numbers, with_decimal
 from headframe.ingest.counts import ValueCounts
 from headframe.ingest.parts import Account
 from headframe.ingest.spec import REASONS, ColumnSpec, Kind, ReadSpec
+from headframe.ingest.sql.expression import needed_for
 from headframe.ingest.table import with_columns
 from headframe.ingest.values import HIVE_ITEMS, MISSING_NUMBERS, NULL_WORDS, ValueFormat, as_text, contains, is_number
 from headframe.schemas.errors import HeadframeError, suggest
@@ -45,8 +46,8 @@ def decide(spec: ReadSpec, account: Account, learns: str | None = None, set_asid
     for column in spec.columns:
         name, counts = column.name, account.counts.get(column.name)
         if counts is not None:
-            holds = _holds(name, counts, declared.get(name, pa.null()), spec.values, spec.layout.has_header)
-            column = ColumnSpec(name, "ignored", *holds)
+            found = holds(name, counts, declared.get(name, pa.null()), spec.format_of(name), spec.layout.has_header)
+            column = ColumnSpec(name, "ignored", *found)
             if name in spec.partition and counts.has_codes and column.kind == "categorical":
                 # Writers of folder names differ on zeros: month=01 is month=1.
                 column = replace(column, digits=pc.max(pc.binary_length(counts.texts(spec.values)[0])).as_py() or 0)
@@ -100,7 +101,7 @@ def check_columns(spec: ReadSpec, account: Account) -> None:
         name = column.name
         if column.is_left_out and name in spec.find([*(source.features or []), *source.categorical, *source.numeric]):
             raise HeadframeError(
-                f"source lists {name!r}, but {column.reason}. Derive numbers or categories from it; "
+                f"source lists {name!r}, but {column.reason}. Make numbers or categories of it in source.derive; "
                 "or to use each value as a category, list it under source.categorical."
             )
         if column.is_left_out and name in spec.find([source.target]):
@@ -113,6 +114,11 @@ def check_columns(spec: ReadSpec, account: Account) -> None:
             )
         if column.role != "ignored" and name.startswith("__") and name.endswith("__"):
             raise HeadframeError(f"Headframe keeps names such as {name!r} for itself. Add it to source.ignore.")
+        if column.role == "feature" and (target := _target_behind(name, spec)):
+            raise HeadframeError(
+                f"source.derive.{name} is computed from the target, {target!r}, which it would give away. "
+                "Remove it, or list it under source.ignore."
+            )
     if not any(column.role == "feature" for column in spec.columns):
         left_out = "".join(f" {each.name!r}: {each.reason}." for each in spec.columns[:10] if each.role == "ignored")
         raise HeadframeError(
@@ -121,10 +127,17 @@ def check_columns(spec: ReadSpec, account: Account) -> None:
         )
 
 
+def _target_behind(name: str, spec: ReadSpec) -> str | None:
+    read = {operand.column for each in needed_for(spec.expressions, [name]) for operand in each.operands}
+    return next(iter(read.intersection(spec.find([spec.source.target]))), None)
+
+
 def _may_be_numbers(spec: ReadSpec, account: Account) -> dict[str, ValueCounts]:
     unwanted = spec.find([*spec.source.categorical, *spec.source.ignore])
     wanted = spec.find([*spec.source.features, spec.source.target]) if spec.source.features else spec.names
-    return {name: account.counts[name] for name in wanted if name in account.counts and name not in unwanted}
+    unwanted += spec.derived
+    counts = {name: account.counts[name] for name in wanted if name in account.counts and name not in unwanted}
+    return counts | account.sql.may_be_numbers(spec)
 
 
 def _unread(column: ColumnSpec, chosen: dict[str, list[str]]) -> ColumnSpec:
@@ -153,7 +166,7 @@ def _treat(column: ColumnSpec, chosen: dict[str, list[str]], learns: str | None,
     return replace(column, reason=REASONS[kind]) if kind in REASONS else replace(column, role="feature")
 
 
-def _holds(
+def holds(
     name: str, counts: ValueCounts, declared: pa.DataType, form: ValueFormat, has_header: bool
 ) -> tuple[Kind, SourceType]:
     is_category = pa.types.is_dictionary(declared) and not is_number(declared.value_type)

@@ -32,6 +32,8 @@ TIME = "__time__"
 """The extra that `ReadSpec.pending_from` refers to."""
 BASKET = "__basket__"
 """The extra that names each row's basket."""
+LABEL = "__label__"
+"""The extra that holds `source.item_label`."""
 DIGITS = "__digits__"
 """Starts the name of an extra that holds only the numbers that float64 would round."""
 NO_TARGET = "is missing, and a row needs its target"
@@ -52,16 +54,18 @@ class Converted(NamedTuple):
 
 def convert(rows: pa.RecordBatch, spec: ReadSpec, counts: dict[str, ValueCounts] | None = None) -> Converted:
     """`rows` has the names of `spec.columns`, in any types. What the columns in `counts` hold is added to it."""
-    form, uncounted, arrays, plain, pending = spec.values, dict(counts or {}), {}, {}, _NONE
+    uncounted, arrays, plain, pending = dict(counts or {}), {}, {}, _NONE
     faults: dict[int, tuple[str, str]] = {}
     for name, column in spec.outputs.items():
-        values, stray = rows.column(column.name), _NONE
+        values, form, stray = rows.column(column.name), spec.format_of(column.name), _NONE
         reason = "is not true or false" if column.source_type == "boolean" else "is not a finite number"
         if column.kind == "numeric":
-            arrays[name], stray, plain[column.name] = _numbers(values, column, form, uncounted.pop(column.name, None))
+            arrays[name], stray, plain[column.name] = read_numbers(
+                values, column, form, uncounted.pop(column.name, None)
+            )
         elif column.kind == "date":
             arrays[name], reason = seconds(values, form, spec.date_format), "is not a date or a number"
-            stray = _strays(values, arrays[name], form)
+            stray = strays(values, arrays[name], form)
         elif column.kind == "id":
             ids = form.categories(values, absent=MISSING_NUMBERS)
             arrays[name] = pa.array(hash_rows([ids]).view(np.int64), mask=ids.is_null().to_numpy(False))
@@ -82,17 +86,17 @@ def convert(rows: pa.RecordBatch, spec: ReadSpec, counts: dict[str, ValueCounts]
             why = "is missing, so the row is in no basket" if name == BASKET else NO_TARGET
             faults = dict.fromkeys(absent.tolist(), (column.name, why)) | faults
     for column in (column for column in spec.columns if column.name in uncounted):
-        # As words, typed fractions would seem to show a decimal mark.
-        if (
-            column.kind == "numeric"
-            or pa.types.is_floating(rows[column.name].type)
-            or getattr(rows[column.name].type, "scale", 0)
-        ):
-            _numbers(rows[column.name], column, form, uncounted[column.name])
-        else:
-            uncounted[column.name].add_words(rows[column.name], column.kind)
+        count_values(rows[column.name], column, spec.format_of(column.name), uncounted[column.name])
     # A model without inputs still needs to know how many rows there are.
     return Converted(pa.record_batch(arrays) if arrays else rows.select([]), faults, plain, pending)
+
+
+def count_values(values: pa.Array, column: ColumnSpec, form: ValueFormat, counts: ValueCounts) -> None:
+    # As words, typed fractions would seem to show a decimal mark.
+    if column.kind == "numeric" or pa.types.is_floating(values.type) or getattr(values.type, "scale", 0):
+        read_numbers(values, column, form, counts)
+    else:
+        counts.add_words(values, column.kind)
 
 
 def new_counts(name: str) -> ValueCounts:
@@ -132,13 +136,13 @@ def with_common_mark(rows: pa.RecordBatch, spec: ReadSpec, layout: Layout) -> pa
     refuse_unclear_numbers(own, counts)
     for name in (name for name, counted in counts.items() if any(counted.decimal_evidence(own.values))):
         values = own.values.numbers(texts := as_text(rows[name]))
-        if len(_strays(texts, values, own.values)):
+        if len(strays(texts, values, own.values)):
             values = pc.coalesce(pc.replace_substring(as_text(values), ".", spec.values.decimal or "."), texts)
         rows = rows.set_column(rows.schema.names.index(name), name, values)
     return rows
 
 
-def _numbers(
+def read_numbers(
     values: pa.Array, column: ColumnSpec, form: ValueFormat, counts: ValueCounts | None
 ) -> tuple[pa.Array, np.ndarray, pa.Array | None]:
     """Finite float64 or null; the positions of what is neither a number nor missing; and `Converted.plain`."""
@@ -149,7 +153,7 @@ def _numbers(
     finite = form.finite(numbers)
     stray = positions(pc.is_inf(numbers)) if finite is not numbers else _NONE
     if plain is None:
-        stray = np.union1d(stray, _strays(texts, numbers, form))
+        stray = np.union1d(stray, strays(texts, numbers, form))
     if counts is not None and plain is not None:
         counts.add_numbers(finite, texts, mark)
     elif counts is not None:
@@ -159,7 +163,7 @@ def _numbers(
     return finite, stray, plain
 
 
-def _strays(values: pa.Array, read: pa.Array, form: ValueFormat) -> np.ndarray:
+def strays(values: pa.Array, read: pa.Array, form: ValueFormat) -> np.ndarray:
     """Where reading gave null for a value that is not missing."""
     unread = positions(read.is_null())
     return unread[positions(without(form.text(values.take(unread)), MISSING_NUMBERS).is_valid())]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import NamedTuple, Protocol, Self
 
@@ -19,6 +19,8 @@ from headframe.ingest.formats.reader import Block, Fault, Layout, Reader
 from headframe.ingest.limits import MAX_REJECTED_ROWS
 from headframe.ingest.names import find_name
 from headframe.ingest.spec import ReadSpec
+from headframe.ingest.sql.expression import sources_of
+from headframe.ingest.sql.rows import SqlAccount, evaluate, with_derived
 from headframe.ingest.types import Types
 from headframe.ingest.values import as_text, positions
 from headframe.schemas.errors import HeadframeError
@@ -89,6 +91,9 @@ class Account:
     """Every column of the files, with the widest type that they state."""
     needed: Types = field(default_factory=Types)
     """In scoring, the types that keep every value as it came."""
+    sql: SqlAccount = field(default_factory=SqlAccount)
+    labels: list[pa.Table] = field(default_factory=list)
+    """How often each item has each label."""
 
     @property
     def skipped(self) -> int:
@@ -98,6 +103,8 @@ class Account:
         self.ranges += other.ranges
         self.rejected, self.pending = self.rejected + other.rejected, self.pending + other.pending
         self.oldest_pending = min(self.oldest_pending, other.oldest_pending)
+        self.sql.merge(other.sql)
+        self.labels += other.labels
         self.needed.widen(other.needed.by_name)
         self.declared.widen(other.declared.by_name)
         for name, counts in other.counts.items():
@@ -147,7 +154,7 @@ class Part:
         return self.ranges[0].place
 
     def batches(self, account: Account) -> Iterator[Batch]:
-        """Every row is in a batch, or in the account as rejected, pending or skipped."""
+        """Every row is in a batch, or in the account as rejected, filtered, pending or skipped."""
         spec = self.spec
         account.counts |= {name: new_counts(name) for name in self.counted if name not in account.counts}
         for span in self.ranges:
@@ -163,8 +170,10 @@ class Part:
     def _converted(self, block: Block, came: pa.RecordBatch, layout: Layout, account: Account) -> Batch:
         counts = {name: account.counts[name] for name in self.counted}
         rows = with_common_mark(came, self.spec, layout) if self._is_apart(layout) else came
+        if self.spec.expressions:
+            block, came, rows = self._through_sql(block, came, rows, layout, account)
         values, unfit, plain, pending = convert(rows, self.spec, counts)
-        empty = _empty_rows(block.rows) if block.rows.num_columns == len(layout.names) > 1 else []
+        empty = _empty_rows(block.rows, layout)
         unfit, met = {row: unfit[row] for row in unfit.keys() - set(empty)}, account.ranges[-1]
         if account.rejected <= MAX_REJECTED_ROWS:
             met.faults += _faults(block, came, unfit, met.lines)
@@ -180,13 +189,34 @@ class Part:
         met.lines += block.length
         met.rows += len(came)
         met.skipped += block.skipped + len(empty)
-        return Batch(values, came, plain=plain)
+        # In scoring, derived columns are no part of the input.
+        return Batch(values, came.drop_columns([*self.spec.derived.difference(self.spec.names)]), plain=plain)
+
+    def _through_sql(
+        self, block: Block, came: pa.RecordBatch, rows: pa.RecordBatch, layout: Layout, account: Account
+    ) -> tuple[Block, pa.RecordBatch, pa.RecordBatch]:
+        """With the derived columns, and without the rows that `where` leaves out or that an expression cannot read."""
+        derived, filtered, unfit = evaluate(rows, self.spec, account.sql)
+        account.declared.widen({name: values.type for name, values in derived.items() if name in self.spec.names})
+        filtered[empty := _empty_rows(block.rows, layout)] = False
+        account.sql.filtered += int(filtered.sum())
+        kept = ~filtered
+        kept[[*unfit, *empty]] = False
+        narrowed = replace(
+            block,
+            rows=block.rows.filter(kept),
+            lines=lambda: block.lines()[kept],
+            faults=_faults(block, came, unfit, 0),
+            skipped=block.skipped + len(empty),
+        )
+        own = with_derived(came, derived).filter(kept)
+        return narrowed, own, own if rows is came else with_derived(rows, derived).filter(kept)
 
     def _is_apart(self, layout: Layout) -> bool:
         """Whether a text file was saved in another way than the first, and the job file names no decimal mark."""
         own, first = layout.dialect, self.spec.layout.dialect
         is_other = layout.format == "text" and own and own.delimiter != (first and first.delimiter)
-        return bool(is_other and self.counted and not self.spec.source.decimal)
+        return bool(is_other and (self.counted or self.spec.expressions) and not self.spec.source.decimal)
 
     def _blocks(
         self, reader: Reader, span: FileRange, account: Account
@@ -195,8 +225,9 @@ class Part:
         if not reader.layout.names:
             return
         spec, folders = self.spec, partition_of(span.file.location) | span.file.partition
-        needed = {column.name for column in spec.outputs.values()}
+        needed = {*(column.name for column in spec.outputs.values()), *sources_of(spec.expressions)}
         names = [name for name in spec.names if name in needed or name in self.counted or name in self.carried]
+        names = [name for name in names if name not in spec.derived]
         own = {name: found for name in names if (found := self._name_in(reader, name))}
         constants = {name: find_name(name, list(folders)) for name in names if name not in own}
         first = spec.names[: len({*spec.layout.names, *spec.partition})]
@@ -220,6 +251,7 @@ class Part:
         """The columns of fractions whose text has nothing more to tell."""
         outputs = self.spec.outputs.values()
         spelt = {each.name for each in outputs if (each.kind, each.source_type) != ("numeric", "float")}
+        spelt |= set(sources_of(self.spec.expressions))
         spelt |= {name for name in self.carried if self.spec.types.by_name.get(name) != pa.float64()}
         return {
             each.name for each in outputs if each.name in self.counted and account.counts[each.name].shows_mark
@@ -253,9 +285,9 @@ def gathered(
         yield pa.concat_batches(held)
 
 
-def _empty_rows(rows: pa.RecordBatch) -> list[int]:
+def _empty_rows(rows: pa.RecordBatch, layout: Layout) -> list[int]:
     """What an empty row of a spreadsheet becomes in a format that has types."""
-    if not all(column.null_count for column in rows.columns):
+    if not rows.num_columns == len(layout.names) > 1 or not all(column.null_count for column in rows.columns):
         return []
     return positions(reduce(pc.and_, (column.is_null() for column in rows.columns))).tolist()
 

@@ -9,6 +9,7 @@ from headframe.core.dataset import Column, SourceType
 from headframe.ingest.formats.dialect import Dialect
 from headframe.ingest.formats.reader import Layout
 from headframe.ingest.names import find_name
+from headframe.ingest.sql.expression import Expression, needed_for
 from headframe.ingest.types import Types
 from headframe.ingest.values import ValueFormat
 from headframe.schemas.errors import HeadframeError, suggest
@@ -58,7 +59,7 @@ class ReadSpec:
     """Of the first file. Others may differ."""
     values: ValueFormat
     columns: list[ColumnSpec] = field(default_factory=list)
-    """The first file's, its partition's, and then any that later files add."""
+    """The first file's, its partition's, and then any that are derived or that later files add."""
     partition: list[str] = field(default_factory=list)
     """The columns that the first file has from the names of its folders."""
     extras: dict[str, ColumnSpec] = field(default_factory=dict)
@@ -71,6 +72,8 @@ class ReadSpec:
     """The time from which a row may still be waiting for its target."""
     types: Types = field(default_factory=Types)
     """In scoring, those in which the columns are written out."""
+    expressions: list[Expression] = field(default_factory=list)
+    """Of `source.derive` in their order, and then of `source.where`."""
 
     @classmethod
     def from_manifest(cls, manifest: Mapping[str, Any]) -> Self:
@@ -78,7 +81,8 @@ class ReadSpec:
         dialect = Dialect(saved["delimiter"], saved["quote"], saved["escape"]) if saved.get("delimiter") else None
         values = replace(value_format(source), decimal=saved.get("decimal", source.decimal), literal=not saved)
         columns = [ColumnSpec(**column) for column in manifest["columns"]]
-        return cls(source, Layout(saved.get("format", ""), dialect=dialect), values, columns)
+        expressions = [Expression.from_json(each) for each in manifest.get("expressions", ())]
+        return cls(source, Layout(saved.get("format", ""), dialect=dialect), values, columns, expressions=expressions)
 
     def summary(self) -> dict[str, Any]:
         """For the manifest, which lists the `columns` beside it."""
@@ -95,6 +99,18 @@ class ReadSpec:
     def outputs(self) -> dict[str, ColumnSpec]:
         """What reading gives."""
         return {column.name: column for column in self.columns if column.role != "ignored"} | self.extras
+
+    @cached_property
+    def derived(self) -> set[str]:
+        return {expression.column for expression in self.expressions if expression.column}
+
+    def definition_of(self, name: str) -> list[list[str]]:
+        """The words of all the SQL that makes a column; nothing for one of the source."""
+        return [expression.sql.split() for expression in needed_for(self.expressions, [name])]
+
+    def format_of(self, name: str) -> ValueFormat:
+        """A derived value has neither the files' decimal mark nor their codes for a missing value."""
+        return ValueFormat() if name in self.derived else self.values
 
     def column(self, name: str) -> ColumnSpec:
         return self.columns[self.names.index(name)]

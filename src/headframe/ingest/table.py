@@ -61,7 +61,8 @@ class Table:
         """The first rows as text, with nulls for lists and records."""
         names, batches = self.spec.names, []
         wanted = min(HEAD_ROWS, HEAD_CELLS // len(names))
-        for batch in islice(self.start(replace(self.spec, extras={})).batches(Account()), HEAD_BLOCKS):
+        spec = replace(self.spec, extras={}, expressions=self.spec.expressions if self.spec.source.has_sql else [])
+        for batch in islice(self.start(spec).batches(Account()), HEAD_BLOCKS):
             rows = batch.came.slice(0, wanted)
             texts = [as_text(pa.nulls(len(rows)) if pa.types.is_nested(each.type) else each) for each in rows.columns]
             batches.append(pa.record_batch(texts, names))
@@ -100,6 +101,16 @@ def open_table(files: list[SourceFile], source: Source, like: Layout | None = No
     return Table(files, spec, declared)
 
 
+def open_with_sql(files: list[SourceFile], source: Source) -> Table:
+    table = open_table(files, source)
+    if not source.has_sql:
+        return table
+    # Imported here, so that only a job with SQL pays for sqlglot, and only on the driver.
+    from headframe.ingest.sql.binding import with_sql
+
+    return with_sql(table)
+
+
 def with_columns(spec: ReadSpec, names: Sequence[str]) -> ReadSpec:
     """With any of these columns that it lacks."""
     added = [ColumnSpec(name, "ignored", "empty") for name in dict.fromkeys(names) if not spec.find([name])]
@@ -130,4 +141,4 @@ def _essentials(spec: ReadSpec) -> object:
         )
 
     columns = list(map(of, spec.columns)), {name: of(column) for name, column in spec.extras.items()}
-    return columns, spec.values.decimal, spec.date_format, spec.pending_from, spec.types.by_name
+    return columns, spec.values.decimal, spec.date_format, spec.pending_from, spec.types.by_name, spec.expressions

@@ -1,4 +1,4 @@
-"""Dates and times as seconds since 1970, for `evaluate.time`."""
+"""Dates and times from text, for `evaluate.time` and for SQL."""
 
 from itertools import product
 
@@ -19,6 +19,7 @@ _DAYS = [
     *("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%Y-%m", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y"),
 ]
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_TIME = pa.timestamp("us")
 _YEAR_1000 = -30_610_224_000
 
 
@@ -27,15 +28,28 @@ def seconds(values: pa.Array, form: ValueFormat, date_format: str | None) -> pa.
     if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
         return _since_1970(values)
     encoded = as_text(values).dictionary_encode()
-    words = pc.replace_substring_regex(form.text(encoded.dictionary), r"(:\d\d\.\d{6})\d+", r"\1")
+    words = form.text(encoded.dictionary)
+    return pc.coalesce(_since_1970(_parsed(words, date_format)), form.finite(form.numbers(words))).take(encoded.indices)
+
+
+def timestamps(values: pa.Array, form: ValueFormat, date_format: str | None) -> pa.Array:
+    """In UTC but without a zone; null for what is no time."""
+    if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
+        return values.cast(_TIME, safe=False)
+    encoded = as_text(values).dictionary_encode()
+    return _parsed(form.text(encoded.dictionary), date_format).take(encoded.indices)
+
+
+def _parsed(words: pa.Array, date_format: str | None) -> pa.Array:
+    words = pc.replace_substring_regex(words, r"(:\d\d\.\d{6})\d+", r"\1")
     readings = [_in_format(words, date_format)] if date_format else []
     for ending, zone in ((")?$", None), (r")(Z|[-+]\d\d(:?\d\d)?)$", "UTC")):
         try:
             iso = pc.if_else(pc.match_substring_regex(words, _ISO + ending), words, None)
-            readings.append(_since_1970(iso.cast(pa.timestamp("us", zone))))
+            readings.append(iso.cast(pa.timestamp("us", zone)).cast(_TIME))
         except pa.ArrowInvalid as error:
-            raise HeadframeError(f"evaluate.time holds a date that does not exist ({error}). Correct it.") from None
-    return pc.coalesce(*readings, form.finite(form.numbers(words))).take(encoded.indices)
+            raise HeadframeError(f"The data holds a date that does not exist ({error}). Correct it.") from None
+    return pc.coalesce(*readings)
 
 
 def date_formats(words: pa.Array, form: ValueFormat) -> list[str]:
@@ -48,9 +62,9 @@ def date_formats(words: pa.Array, form: ValueFormat) -> list[str]:
 
 
 def _in_format(words: pa.Array, date_format: str) -> pa.Array:
-    found = _since_1970(pc.strptime(words, date_format, "s", error_is_null=True))
+    found = pc.strptime(words, date_format, "s", error_is_null=True).cast(_TIME)
     # %Y would take the 27 of 5/1/27 for a year of antiquity.
-    return pc.if_else(pc.greater(found, _YEAR_1000), found, None)
+    return pc.if_else(pc.greater(_since_1970(found), _YEAR_1000), found, None)
 
 
 def _since_1970(times: pa.Array) -> pa.Array:

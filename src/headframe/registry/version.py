@@ -17,7 +17,7 @@ from headframe.schemas.errors import HeadframeError
 from headframe.schemas.metrics import Part
 from headframe.schemas.source import Source
 
-FORMAT = 3
+FORMAT = 4
 """Raised whenever an older release would misread a version."""
 MANIFEST = "manifest.json"
 

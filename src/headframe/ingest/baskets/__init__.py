@@ -13,33 +13,59 @@ from headframe.ingest.baskets.layout import PUNCTUATION, has_hive_arrays, matrix
 from headframe.ingest.baskets.lines import Lines
 from headframe.ingest.baskets.matrix import Matrix
 from headframe.ingest.baskets.rows import ItemRows, RunJob
-from headframe.ingest.convert import BASKET
+from headframe.ingest.convert import BASKET, LABEL
 from headframe.ingest.files import SourceFile
 from headframe.ingest.formats import open_file
 from headframe.ingest.formats.arff import is_arff
 from headframe.ingest.formats.jsonl import is_json
 from headframe.ingest.formats.text import TextRange
 from headframe.ingest.names import find_name, loose
-from headframe.ingest.spec import ColumnSpec
-from headframe.ingest.table import Table, open_table
+from headframe.ingest.parts import Account
+from headframe.ingest.spec import ColumnSpec, ReadSpec
+from headframe.ingest.sql.expression import needed_for, renamed_for, sources_of
+from headframe.ingest.table import Table, open_table, open_with_sql, with_columns
 from headframe.ingest.types import Types
 from headframe.ingest.values import HIVE_ITEMS, NULL_WORDS, is_list
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.source import Source
 
 
-def open_baskets(
-    files: list[SourceFile], source: Source, run_job: RunJob, scratch: Location, known: list[str]
-) -> Table:
-    """`known` are the items of a model that is to score them."""
+def open_baskets(files: list[SourceFile], source: Source, run_job: RunJob, scratch: Location) -> Table:
     if source.item is None:
-        return open_unnamed(files, source, known)
+        return open_unnamed(files, source, [])
+    return _by_columns(open_with_sql(files, source), run_job, scratch)
+
+
+def open_baskets_like(
+    files: list[SourceFile], trained: ReadSpec, path: str, run_job: RunJob, scratch: Location, known: list[str]
+) -> Table:
+    """For scoring: in the layout of training if they have its columns, and else in any other."""
+    source = trained.source.model_copy(update={"path": path, "item_label": None, "derive": {}})
+    named = [name for name in (source.basket, source.item) if isinstance(name, str)]
+    saved = needed_for(trained.expressions, [find_name(name, list(trained.derived)) or name for name in named])
+    read = [name for name in named if not find_name(name, list(trained.derived))] + sources_of(saved)
+    if source.item is None or not _has_columns(files, source, read):
+        return open_unnamed(files, source.model_copy(update={"basket": None, "item": None}), known)
     table = open_table(files, source)
+    made = [each.column for each in saved if each.column]
+    expressions = renamed_for(saved, [name for name in table.spec.names if name not in made], "The model")
+    spec = with_columns(replace(table.spec, expressions=expressions), made)
+    # With `derive` back, the first rows show the derived columns too.
+    spec = replace(spec, source=source.model_copy(update={"derive": trained.source.derive}))
+    if made:
+        # One batch shows their types.
+        next(table.start(spec).batches(Account(declared=table.declared)), None)
+    return _by_columns(replace(table, spec=spec), run_job, scratch)
+
+
+def _by_columns(table: Table, run_job: RunJob, scratch: Location) -> Table:
+    files, source = table.files, table.spec.source
+    assert source.item is not None
     spec, item = table.spec, table.spec.resolve(source.item, "source.item")
     if source.basket is None:
         return _in_column(table, item)
     basket = spec.resolve(source.basket, "source.basket")
-    if basket == item or pa.types.is_nested(table.declared.by_name[item]):
+    if basket == item or pa.types.is_nested(table.declared.by_name.get(item, pa.null())):
         raise HeadframeError(
             f"source.item, {item!r}, must be a column other than source.basket, with one item in each row. "
             "If it holds whole baskets, remove source.basket."
@@ -48,16 +74,24 @@ def open_baskets(
         BASKET: ColumnSpec(basket, "ignored", "categorical", missing=[*NULL_WORDS, "NA", "N/A", "None"]),
         ITEMS: ColumnSpec(item, "feature", "categorical", reason=f"grouped by {basket!r}", missing=NULL_WORDS),
     }
+    if source.item_label is not None:
+        label = spec.resolve(source.item_label, "source.item_label")
+        extras[LABEL] = ColumnSpec(label, "ignored", "categorical", missing=NULL_WORDS)
     return ItemRows(files, replace(spec, extras=extras), Types(), run_job, scratch)
 
 
 def open_unnamed(files: list[SourceFile], source: Source, known: list[str]) -> Table:
-    """Baskets for which the job file names no column."""
+    """Baskets for which the job file names no column. `known` are the items of a model that is to score them."""
     if (head := text_head(files[0], source)) is not None and not has_hive_arrays(head):
         if (header := matrix_header(head, source.delimiter)) is None:
+            if source.has_sql:
+                raise HeadframeError(
+                    "source.where and source.derive need columns, and a basket a line has none. "
+                    "If the file has an item a row, set source.basket and source.item."
+                )
             return Lines.open(files, source, known)
         source = source.model_copy(update={"header": header if source.header is None else source.header})
-    table = open_table(files, source)
+    table = open_with_sql(files, source)
     if column := (table.lists[0] if len(table.lists) == 1 else find_name(ITEMS, table.lists)):
         return _in_column(table, column)
     if matrix := Matrix.of(table):
@@ -68,16 +102,11 @@ def open_unnamed(files: list[SourceFile], source: Source, known: list[str]) -> T
     )
 
 
-def settings_for(files: list[SourceFile], trained: Source) -> Source:
-    """Those of training, less the columns if new data has its baskets in another layout."""
-    source = trained.model_copy(update={"delimiter": None})
-    names = [name for name in (source.basket, source.item) if isinstance(name, str)]
+def _has_columns(files: list[SourceFile], source: Source, names: list[str]) -> bool:
     if (head := text_head(files[0], source)) is None:
         table = open_table(files, source)
-        fits = len(table.spec.find(names)) == len(names) and (source.basket is None or not table.lists)
-    else:
-        fits = all(loose(name) in loose(head[:4096].decode(errors="replace")) for name in names)
-    return source if fits else source.model_copy(update={"basket": None, "item": None})
+        return len(table.spec.find(names)) == len(names) and (source.basket is None or not table.lists)
+    return all(loose(name) in loose(head[:4096].decode(errors="replace")) for name in names)
 
 
 def text_head(file: SourceFile, source: Source) -> bytes | None:

@@ -41,7 +41,7 @@ class Matrix(Table):
         others = [
             name
             for name in names
-            if name in table.spec.find([*table.spec.source.ignore, *table.spec.partition])
+            if name in table.spec.find([*table.spec.source.ignore, *table.spec.partition, *table.spec.derived])
             or not pc.all(
                 pc.is_in(pc.ascii_lower(table.spec.values.text(table.head[name])).fill_null(""), flags)
             ).as_py()

@@ -23,8 +23,9 @@ from headframe.core.splits import BATCH_ROWS, Piece
 from headframe.infra import staged_file
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Pair
+from headframe.ingest.baskets.labels import add_counts, count_labels
 from headframe.ingest.baskets.split import clean
-from headframe.ingest.convert import BASKET
+from headframe.ingest.convert import BASKET, LABEL
 from headframe.ingest.parts import Account, Batch, Readable, gathered
 from headframe.ingest.spec import ReadSpec
 from headframe.ingest.table import Table
@@ -92,6 +93,9 @@ class ScatterRows(ArrayJob[tuple[int, Location]]):
         for run, rows in enumerate(
             gathered(map(_as_text, part.batches(account)), RUN_ROWS, len), index * RUNS_PER_PART
         ):
+            if LABEL in rows.schema.names:
+                account.labels = [add_counts([*account.labels, count_labels(rows[ITEMS], rows[LABEL])])]
+                rows = rows.drop_columns(LABEL)
             rows = rows.append_column(ORDER, pa.array((run << RUN_BITS) + np.arange(len(rows))))
             yield from _write(
                 scratch / f"rows-{run}.arrow", rows, (hash_rows([rows[BASKET]]) % buckets).astype(np.int64)

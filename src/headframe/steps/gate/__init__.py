@@ -6,6 +6,7 @@ figures.py       metrics with their standard errors, from those buckets
 recorded.py      what a version recorded of its data and its figures
 shifts.py        whether the classes, the baskets or a column have changed
 earlier.py       the earlier runs that speak of today's data
+fitness.py       whether an earlier version can be measured on today's rows
 evidence.py      each model's figures on each kind of row
 rules.py         whether the challenger is good enough
 leaks.py         whether a column has started to give the target away

@@ -16,6 +16,7 @@ from headframe.schemas.errors import HeadframeError
 from headframe.steps.gate import jobs
 from headframe.steps.gate.earlier import earlier_runs
 from headframe.steps.gate.figures import NO_FIGURES, Figures, Scale
+from headframe.steps.gate.fitness import redefined, why_unfit
 from headframe.steps.gate.jobs import CHALLENGER, CHAMPION, CHAMPION_TESTED, PREVIOUS, WHOLE, Cell
 from headframe.steps.gate.recorded import Published, Recorded, Segment
 from headframe.steps.gate.row_sample import HELD_OUT, NEW, TRAINED, RowSample, share_to_sample
@@ -71,12 +72,13 @@ class Evidence:
 
     @cached_property
     def ignores_champions_column(self) -> bool:
-        """Whether the champion cannot be measured because the job file now leaves out a column that it needs."""
+        """Whether the champion cannot be measured because the job file now leaves out, or redefines, its columns."""
         if not self.champion or self.is_comparable or not self.champion_is_readable:
             return False
         columns = self.run.load(STAGED).columns
         ignored = {column.name for column in columns if column.role == "ignored" and not column.is_left_out}
-        return any(column.name in ignored for column in self.champion.version.model.inputs)
+        is_ignored = any(column.name in ignored for column in self.champion.version.model.inputs)
+        return is_ignored or bool(redefined(self.champion.version, self.run.load(STAGED).spec))
 
     @property
     def champion_is_readable(self) -> bool:
@@ -206,17 +208,8 @@ class Evidence:
             _ = earlier.profile, earlier.leak_findings, earlier.shifts, earlier.was_tested
         except HeadframeError as error:
             return f"{_UNREADABLE} ({str(error).partition('. ')[0]})"
-        before, now = (
-            f"the {target.kind} column {target.name!r}" if target else "baskets"
-            for target in (earlier.version.target, self.run.dataset.target)
-        )
-        if before != now:
-            return f"cannot score the new data: it was trained for {before}, not {now}"
-        for name, kind in ((column.name, column.kind) for column in model.inputs):
-            if name not in kinds:
-                return f"cannot score the new data: it needs the column {name!r}, which is not among the features"
-            if kinds[name] != kind:
-                return f"cannot score the new data: it needs {name!r} to be {kind}, not {kinds[name]}"
+        if obstacle := why_unfit(earlier.version, self.run.dataset, self.run.load(STAGED).spec):
+            return f"cannot score the new data: {obstacle}"
         if tested_model and any(kinds.get(column.name) != column.kind for column in tested_model.inputs):
             tested_model = sample = None
         if not (sample and sample.identifies_rows and earlier.features.items() <= kinds.items()):

@@ -19,7 +19,9 @@ from headframe.steps.gate import leaks, rules
 from headframe.steps.gate.changes import WORSE_TARGETS, Changes
 from headframe.steps.gate.earlier import BROKEN
 from headframe.steps.gate.evidence import Basis, Evidence
+from headframe.steps.gate.fitness import redefined
 from headframe.steps.gate.recorded import Reference
+from headframe.steps.stage.records import STAGED
 from headframe.steps.validate.step import ARRIVAL
 
 
@@ -159,8 +161,10 @@ class _Judge:
         if self.is_accepted:
             why = "drift.accept is set" if self.run.job.drift.accept else "the change in the data has lasted"
             return "promoted", f"{why}, and {compared}"
-        why = "" if evidence.is_comparable else "the job now ignores a column that the champion needs, and "
-        return "promoted", why + compared
+        if evidence.is_comparable:
+            return "promoted", compared
+        change = "redefines" if redefined(evidence.champion.version, self.run.load(STAGED).spec) else "ignores"
+        return "promoted", f"the job now {change} a column that the champion needs, and {compared}"
 
     def _outright(self) -> str | None:
         """An objection that holds even under `mode: always`."""

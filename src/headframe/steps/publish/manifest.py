@@ -47,7 +47,8 @@ def _plain(value: Any) -> Any:
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     match value:
         case dict():
-            return {key: _plain(item) for key, item in value.items()}
+            # Scoring runs the SQL, so it is kept to the letter.
+            return {key: item if key == "sql" else _plain(item) for key, item in value.items()}
         case list() | tuple():
             return [_plain(item) for item in value]
         case datetime():

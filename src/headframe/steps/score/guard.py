@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 
 from headframe.core.profiles import profile_of
 from headframe.infra.location import Location
-from headframe.ingest.scoring import conform
+from headframe.ingest.scoring import conform, for_scoring
 from headframe.ingest.spec import ReadSpec
 from headframe.registry import Version
 from headframe.schemas.checks import Drift
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.promotion import LASTING_RUNS
+from headframe.schemas.source import Reading
 from headframe.schemas.suites import drift_rules
 from headframe.schemas.validation import Finding, Suite
 from headframe.steps.score.partitions import baselines, partition_of
@@ -113,7 +114,7 @@ def _unread_profiles(
     version: Version, training: dict[str, Row], sample: Sample, inputs: Collection[str], fixed: dict[str, str]
 ) -> Iterator[tuple[str, Row]]:
     """Of the `segment_columns`. Scoring does not need them, so one that is absent or unreadable is left out."""
-    spec = ReadSpec.from_manifest(version.manifest)
+    spec = for_scoring(ReadSpec.from_manifest(version.manifest), Reading())
     for name in segment_columns(training, inputs):
         with suppress(HeadframeError, KeyError):
             came = [fixed[name]] if name in fixed else sample.table[UNREAD + name].combine_chunks()

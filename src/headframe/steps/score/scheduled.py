@@ -16,6 +16,7 @@ from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Job
 from headframe.schemas.names import safe_name
 from headframe.schemas.scoring import SCORE_DATE, SCORE_RUN, Scoring
+from headframe.schemas.source import Reading
 from headframe.steps.score.output import MARKER
 from headframe.steps.score.step import Scored, score
 from headframe.store import job_home
@@ -40,6 +41,10 @@ def score_scheduled(
     scoring, table = job.score or Scoring(), scores_folder(job.score, job_home(job.name, store))
     run = f"{job.name}-{data_time:%Y%m%dT%H%M%S}-{safe_name(run_key)}"
     overrides = {"drift": job.drift.model_dump(), "drift.accept": accept or job.drift.accept}
+    reading = scoring.model_dump(include=set(Reading.model_fields), exclude_unset=True)
+    if scoring.path is None:
+        reading = job.source.model_dump(include=set(Reading.model_fields), exclude_unset=True) | reading
+    overrides |= {f"source.{key}": value for key, value in reading.items()}
     scored = score(
         job.name,
         scoring.path or job.source.path,

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -27,13 +27,15 @@ from headframe.ingest.carried import read_carrying
 from headframe.ingest.files import find_files
 from headframe.ingest.parts import Account, Readable
 from headframe.ingest.rejections import describe, is_tolerated, refuse_past_limit
-from headframe.ingest.scoring import as_table, conform, open_like
+from headframe.ingest.scoring import as_table, conform, for_scoring, open_like
 from headframe.ingest.spec import ColumnSpec, ReadSpec
-from headframe.jobs import load_drift
+from headframe.jobs import load_scoring
+from headframe.notebook import inline_report
 from headframe.registry import Registry, Version
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
 from headframe.schemas.scoring import SCORE_DATE, SCORE_RUN, SCORED_AT
+from headframe.schemas.source import Reading
 from headframe.steps.score.guard import guard, segment_columns, training_profile
 from headframe.steps.score.output import drafting, scratch
 from headframe.steps.score.sample import Sample, Sampler, merge_samples
@@ -49,13 +51,19 @@ SLICE_CELLS = 1 << 21
 class PublishedModel:
     name: str
     version: str
-    model: Model
-    spec: ReadSpec
+    model: Model = field(repr=False)
+    spec: ReadSpec = field(repr=False)
     """How the training data was read."""
+    path: str
+    """The version's folder."""
 
     @classmethod
-    def of(cls, name: str, version: Version) -> Self:
-        return cls(name, version.name, version.model, ReadSpec.from_manifest(version.manifest))
+    def of(cls, name: str, version: Version, reading: Reading | None = None) -> Self:
+        spec = for_scoring(ReadSpec.from_manifest(version.manifest), reading or Reading())
+        return cls(name, version.name, version.model, spec, version.folder.uri)
+
+    def _repr_html_(self) -> str | None:
+        return inline_report(locate(self.path))
 
     @cached_property
     def inputs(self) -> dict[str, ColumnSpec]:
@@ -120,7 +128,7 @@ class Scored:
     empty_rows: int
     """Lines that hold no row, such as blank ones and repeats of the header."""
     warnings: list[str]
-    """How the input or the predictions have drifted."""
+    """How the input or the predictions have drifted, and the rows for which a derived column failed."""
     findings: str | None
     """The Parquet file of every check; None if the store could not be written."""
 
@@ -165,14 +173,15 @@ def score(
 ) -> Scored:
     """Score a file, folder or glob into a folder of Parquet, which appears whole. File order is input order.
 
-    Input that has drifted too far stops it. `overrides` changes the version's `drift`, as {"drift.accept": True} does.
+    Input that has drifted too far stops it. `overrides` changes the version's `drift`, as {"drift.accept": True} does,
+    and how the input is read, as {"source.delimiter": ";"} does.
     A retry under the same `work_name` takes over the work, and the cluster job, of a try that was killed.
     `stamp` adds the column `scored_at`.
     """
     home = job_home(name, store)
     source, destination = locate(input, home.connection), locate(output, home.connection)
     found = Registry(home).resolve(version)
-    limits = load_drift(found.manifest["job"].get("drift", {}), overrides or {})
+    settings = load_scoring(found.manifest["job"].get("drift", {}), overrides or {})
     if isinstance(source, LocalLocation) and getattr(engine, "name", engine) == "hadoop":
         log.info("The input is on this machine, where the cluster cannot read it, so it is scored here.")
         engine = "local"
@@ -184,10 +193,13 @@ def score(
         drafting(destination, overwrite, work_name) as draft,
         nullcontext(draft) if reachable else scratch(home / "_work" / f"score-{work_name}") as work,
     ):
-        published, training = PublishedModel.of(name, found), training_profile(found)
+        published, training = PublishedModel.of(name, found, settings.source), training_profile(found)
         unread = segment_columns(training, published.inputs)
         sample, unseen, account = _score_into(work, published, unread, str(input), engine, stamp)
-        warnings, findings = guard(home, found, training, source.uri, sample, limits)
+        warnings, findings = guard(home, found, training, source.uri, sample, settings.drift)
+        for note in account.sql.notes():
+            log.warning("  %s", note)
+            warnings.append(note)
         if not reachable:
             for entry in (work / "scores").children():
                 with entry.location.open() as file, (draft / "scores" / entry.location.name).create() as copy:
@@ -222,10 +234,9 @@ def _score_into(
     files, trained = find_files(path, work.connection), published.spec
     if any(column.kind == "items" for column in published.model.inputs):
         # Imported here, so that a table does not pay for the basket kernels.
-        from headframe.ingest.baskets import open_baskets, settings_for
+        from headframe.ingest.baskets import open_baskets_like
 
-        source = settings_for(files, trained.source.model_copy(update={"path": path}))
-        table = open_baskets(files, source, run_job, work / "read", list(published.model.known_items()))
+        table = open_baskets_like(files, trained, path, run_job, work / "read", list(published.model.known_items()))
     else:
         table = open_like(files, trained, published.inputs, "The model")
     account = read_carrying(table, trained, score_all)

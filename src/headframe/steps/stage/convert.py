@@ -11,13 +11,13 @@ from headframe.ingest.files import SourceFile, no_rows
 from headframe.ingest.rejections import refuse_past_limit
 from headframe.ingest.scoring import open_like
 from headframe.ingest.spec import ReadSpec
-from headframe.ingest.table import open_table, settle
+from headframe.ingest.table import open_with_sql, settle
 from headframe.mr_tasks import find_algorithm
 from headframe.schemas.errors import HeadframeError
 from headframe.steps.stage.chunks import write_chunks
 from headframe.steps.stage.columns import StagedColumns
-from headframe.steps.stage.holdout import GROUP
-from headframe.steps.stage.notes import notes_on_columns, notes_on_holdout
+from headframe.steps.stage.holdout import GROUP, Holdout
+from headframe.steps.stage.notes import notes_on_columns, notes_on_holdout, notes_on_sql
 from headframe.steps.stage.plan import Plan
 from headframe.steps.stage.records import Converted
 from headframe.steps.stage.scan import Scan, scan_parts
@@ -37,8 +37,15 @@ def convert(
     spec, scan = settle(plan.called_for(plan.table.spec, Scan(plan.table.head_account())), read, plan.called_for)
     account = scan.account
     if not (scan.rows or account.rejected or account.pending):
-        raise no_rows(str(run.job.evaluate.test) if source else run.job.source.path)
-    holdout = plan.holdout(spec, scan)
+        path = str(run.job.evaluate.test) if source else run.job.source.path
+        if account.sql.filtered:
+            raise HeadframeError(
+                f"source.where: {run.job.source.where!r} leaves out all {account.sql.filtered:,} rows of {path}. "
+                "Check it against the data."
+            )
+        raise no_rows(path)
+    # If SQL rejected every row, the columns were never counted, and only the rejections tell the cause.
+    holdout = Holdout(run.job.evaluate, 0) if spec.expressions and not scan.rows else plan.holdout(spec, scan)
     refuse_past_limit(rejected := account.rejected_rows())
     if not source:
         unneeded = [name for name in spec.extras if name.startswith(DIGITS) and name not in scan.filled]
@@ -49,10 +56,11 @@ def convert(
     file_rows = Counter[str]()
     for span in account.ranges if columns.target else ():
         file_rows[span.file] += span.rows
-    converted = Converted(chunks, by_fold, spec, rejected, account.pending, dict(file_rows), [])
+    converted = Converted(chunks, by_fold, spec, rejected, account.pending, dict(file_rows), [], account.sql.filtered)
     spec = plan.to_keep(spec, converted.profiles)
     notes = [*notes_on_columns(spec, converted.profiles), *notes_on_holdout(holdout, spec, account.pending)]
-    return replace(converted, spec=spec, notes=[*plan.table.notes, *notes])
+    notes = [*plan.table.notes, *notes_on_sql(spec, account.sql), *notes]
+    return replace(converted, spec=spec, notes=notes, labels=plan.labels(account))
 
 
 def _plan(run: Run[Any], files: list[SourceFile], source: ReadSpec | None, scratch: Location) -> Plan:
@@ -65,6 +73,7 @@ def _plan(run: Run[Any], files: list[SourceFile], source: ReadSpec | None, scrat
     if run.job.source.item is not None:
         raise HeadframeError("source.basket and source.item are for the algorithm apriori. Remove them.")
     if source is None:
-        return TablePlan(run.job, open_table(files, run.job.source), learns)
+        return TablePlan(run.job, open_with_sql(files, run.job.source), learns)
     wanted = {name: column for name, column in source.outputs.items() if name != GROUP}
-    return TestDataPlan(run.job, open_like(files, source, wanted, "evaluate.test"))
+    like = replace(source, source=source.source.model_copy(update={"header": None, "delimiter": None}))
+    return TestDataPlan(run.job, open_like(files, like, wanted, "evaluate.test"))

@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 
 from headframe.core.profiles import Profiles
 from headframe.ingest.spec import ReadSpec
+from headframe.ingest.sql.expression import needed_for, sources_of
+from headframe.ingest.sql.rows import SqlAccount
 from headframe.steps.stage.holdout import GROUP, Holdout
 
 MANY_CATEGORIES = 1_000
@@ -21,6 +23,18 @@ def notes_on_columns(spec: ReadSpec, profiles: Profiles) -> Iterator[str]:
         if len(profile.categories) > MANY_CATEGORIES and not profile.lengths:
             yield f"{name!r} has {len(profile.categories):,} categories. If it is an id, ignore it."
         yield from _similar_spellings(name, profile.categories)
+
+
+def notes_on_sql(spec: ReadSpec, account: SqlAccount) -> Iterator[str]:
+    if spec.source.where is not None:
+        yield f"source.where left out {account.filtered:,} rows."
+    yield from account.notes()
+    behind = needed_for(spec.expressions, spec.find([spec.source.target]))
+    if features := [name for name in sources_of(behind) if spec.column(name).role == "feature"]:
+        yield (
+            f"The target is derived from {', '.join(map(repr, features))}, which the model also learns from. "
+            "List under source.ignore whatever is not known before the target is."
+        )
 
 
 def notes_on_holdout(holdout: Holdout, spec: ReadSpec, pending: int) -> Iterator[str]:

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pyarrow as pa
+
 from headframe.core.profiles import Profiles
 from headframe.ingest.convert import TIME
 from headframe.ingest.parts import Account
@@ -42,6 +44,23 @@ class Plan(ABC):
     def to_keep(self, spec: ReadSpec, profiles: Profiles) -> ReadSpec:
         """What the version is to remember."""
         return spec
+
+    def labels(self, account: Account) -> pa.Table | None:
+        """Each item's `source.item_label`."""
+        return None
+
+    def _with_sql(self, spec: ReadSpec, scan: Scan) -> ReadSpec:
+        if not spec.source.has_sql:
+            return spec
+        from headframe.ingest.sql.binding import rebound
+
+        return rebound(spec, scan.account)
+
+    def _check_sql(self, spec: ReadSpec, scan: Scan) -> None:
+        if spec.source.has_sql:
+            from headframe.ingest.sql.binding import check_sql
+
+            check_sql(spec, scan.account)
 
     def _with_evaluation(self, spec: ReadSpec, scan: Scan, extras: dict[str, ColumnSpec], group: Any) -> ReadSpec:
         evaluate = self.job.evaluate

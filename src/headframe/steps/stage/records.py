@@ -51,6 +51,8 @@ class Converted:
     pending: int
     file_rows: dict[str, int]
     notes: list[str]
+    filtered: int = 0
+    labels: pa.Table | None = None
 
     @cached_property
     def profiles(self) -> Profiles:
@@ -77,6 +79,8 @@ class Staged:
     """Equal keys mean equal staged rows."""
     reused: bool = False
     """Whether an earlier run had staged the same input."""
+    rows_filtered: int = 0
+    """Those that `source.where` left out."""
 
     @property
     def columns(self) -> list[ColumnSpec]:
@@ -85,7 +89,7 @@ class Staged:
 
     @property
     def rows_read(self) -> int:
-        return self.rows_staged + self.rows_rejected + self.rows_pending
+        return self.rows_staged + self.rows_rejected + self.rows_pending + self.rows_filtered
 
     def summary(self) -> dict[str, Any]:
         """Plain values, for the manifest."""
@@ -95,8 +99,10 @@ class Staged:
             "rows_staged": self.rows_staged,
             "rows_rejected": self.rows_rejected,
             "rows_pending": self.rows_pending,
+            "rows_filtered": self.rows_filtered,
             "read_spec": self.spec.summary(),
             "columns": [asdict(column) for column in self.columns],
+            "expressions": [asdict(expression) for expression in self.spec.expressions],
             "reused": self.reused,
         }
 

@@ -71,6 +71,7 @@ def stage(run: Run[Any]) -> None:
             digits={column.name: name for name, column in source.spec.extras.items() if name.startswith(DIGITS)},
             key=cache.key,
             reused=bool(reused),
+            rows_filtered=sum(each.filtered for each in inputs),
         ),
     )
     kinds = Counter(column.kind if column.role == "feature" else column.role for column in source.spec.columns)
@@ -126,4 +127,5 @@ def _dataset(run: Run[Any], inputs: list[Converted]) -> Dataset:
     by_fold = {name: merge_by_fold(each.by_fold.get(name, {}) for each in inputs) for name in source.by_fold}
     segments = {column.name: name for name, column in source.spec.extras.items() if name.startswith(SEGMENT)}
     time = TIME if TIME in source.spec.extras else None
-    return Dataset(files, min(count, rows), run.job.shuffle, list(used.values()), target, by_fold, segments, time)
+    features = list(used.values())
+    return Dataset(files, min(count, rows), run.job.shuffle, features, target, by_fold, segments, time, source.labels)

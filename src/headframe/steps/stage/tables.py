@@ -21,7 +21,7 @@ class TablePlan(Plan):
 
     def called_for(self, spec: ReadSpec, scan: Scan) -> ReadSpec:
         evaluate = self.job.evaluate
-        spec = decide(spec, scan.account, self.learns, spec.find([evaluate.group, evaluate.time]))
+        spec = self._with_sql(decide(spec, scan.account, self.learns, spec.find([evaluate.group, evaluate.time])), scan)
         # Under `time`, the future brings the same entities again, as the test rows do.
         is_open = evaluate.group is None and evaluate.time is None
         group = likely_group(spec, scan.account) if is_open else evaluate.group
@@ -33,6 +33,7 @@ class TablePlan(Plan):
         return [name for name in spec.names if name not in unwanted or names.is_id(name)]
 
     def holdout(self, spec: ReadSpec, scan: Scan) -> Holdout:
+        self._check_sql(spec, scan)
         check_columns(spec, account := scan.account)
         self._check_evaluation(spec, account)
         rows = scan.rows + account.rejected + account.pending
@@ -60,7 +61,7 @@ class TestDataPlan(Plan):
 
     def called_for(self, spec: ReadSpec, scan: Scan) -> ReadSpec:
         counts = {name: scan.account.counts[name] for name in self.counted(spec)}
-        return with_decimal(self.table.spec, counts)
+        return with_decimal(self.table.spec, counts | scan.account.sql.of_numbers(spec))
 
     def counted(self, spec: ReadSpec) -> list[str]:
         return numeric_columns(spec)

@@ -72,7 +72,7 @@ def validate(run: Run[Any]) -> None:
     """Write the tables `validation`, `profile` and `drift`, and raise if the data must not train."""
     staged, registry = run.load(STAGED), Registry(run.home)
     profile, latest = profile_rows(staged), registry.history.latest()
-    findings = _judge_data(run, staged)
+    findings = judge_data(run, staged)
     changes, comparisons, backfill = _compare_with_champion(run, staged, profile, latest)
 
     data = digest(profile)
@@ -113,7 +113,7 @@ def record_run(run: Run[Any], **outcome: Any) -> RunRecord:
     return Registry(run.home).runs.add(record, gate.stale_after, counts=not arrival.backfill and gate.mode != "never")
 
 
-def _judge_data(run: Run[Any], staged: Staged) -> list[Finding]:
+def judge_data(run: Run[Any], staged: Staged) -> list[Finding]:
     """The built-in suite and `expect`. The last answer is kept, since the same rows and rules would give it again."""
     rules = BUILT_IN[find_algorithm(run.job.algorithm).learns]
     versions = [package_version(name) for name in ("headframe", "great-expectations")]
@@ -149,8 +149,9 @@ def _compare_with_champion(
         usual = row_count(profile)
     changes, statistics = drift.compare(before, profile_rows(staged, before), usual)
     changes = [{**change, "champion": champion.name} for change in changes]
-    staged_then = row_count(before) / champion.manifest["rows_read"]
-    statistics.append(lost := drift.targets_lost(1 - staged_then, 1 - row_count(profile) / staged.rows_read))
+    staged_then = row_count(before) / (champion.manifest["rows_read"] - champion.manifest.get("rows_filtered", 0))
+    staged_now = row_count(profile) / (staged.rows_read - staged.rows_filtered)
+    statistics.append(lost := drift.targets_lost(1 - staged_then, 1 - staged_now))
     if digest(profile) == digest(before) and not lost.value and not any("change" in change for change in changes):
         return changes, [], backfill
     return changes, judge_statistics("champion", drift_rules(run.job.drift), statistics), backfill
