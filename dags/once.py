@@ -6,11 +6,11 @@ Airflow logs to standard output, so the account for the user goes to standard er
 import sys
 from typing import Any
 
-from airflow.dag_processing.dagbag import DagBag
+from airflow.models import DagBag
 from airflow.utils.db import initdb
 
 from headframe.dags.folder import BROKEN
-from headframe.dags.job_dags import TRAINING
+from headframe.operators.target import TRAINING
 
 
 def main() -> int:
@@ -26,9 +26,10 @@ def main() -> int:
 def _run(dag: Any) -> bool:
     _say(f"{dag.dag_id}:")
     for task in dag.tasks:
-        task.on_success_callback.append(_on_success)
-        task.on_failure_callback.append(_on_failure)
-        task.retries = 0
+        if not task.is_teardown:
+            task.on_success_callback.append(_on_success)
+            task.on_failure_callback.append(_on_failure)
+            task.retries = 0
     return dag.test(logical_date=None).state == "success"
 
 
@@ -37,8 +38,8 @@ def _on_success(context: Any) -> None:
     if task_id == "finish":
         result = context["ti"].xcom_pull(task_id)
         _say(f"\n  {'promoted' if result['promoted'] else 'not promoted'}: {result['path']}/report.html\n")
-    elif not task_id.endswith(".finished"):
-        _say(f" {task_id.removesuffix('.iteration')}")
+    else:
+        _say(f" {task_id}")
 
 
 def _on_failure(context: Any) -> None:

@@ -94,6 +94,10 @@ class JobResult(NamedTuple):
 class JobSubmitted(BaseException):
     """The engine does not wait for this job. Leave the step's work as it is: the step will be replayed."""
 
+    def __init__(self, application: str, tag: str) -> None:
+        super().__init__(application)
+        self.application, self.tag = application, tag
+
 
 class Engine(Protocol):
     name: str

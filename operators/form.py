@@ -1,9 +1,18 @@
-"""The trigger form, generated from the job-file models."""
+"""The trigger form, generated from the job-file models.
 
-from collections.abc import Iterable, Mapping
+Airflow's number field clamps or drops what is typed, and a form that Airflow refuses says only "Bad Request". So all
+but switches and choices are plain text, which the run's first task reads and, if need be, refuses by name.
+"""
+
+import difflib
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
+import yaml
 from airflow.sdk import Param
 
 from headframe.schemas.errors import HeadframeError, suggest
@@ -13,10 +22,52 @@ from headframe.schemas.section import Section
 # No field is a path: whoever may trigger a DAG gains no say in what a worker reads or writes.
 _SAMPLING = ("splits", "shuffle", "seed")
 _EVALUATION = ("holdout", "folds")
+_BOUNDS = {"minimum": "at least", "exclusiveMinimum": "over", "maximum": "at most", "exclusiveMaximum": "under"}
+NEAR = 0.85
+"""How alike a key must be to one of ours to pass for a misspelling."""
 
 
 def form_of(job: Job[Any]) -> dict[str, Param]:
     """A field for each setting that a run may change, under its dotted key, holding the job file's value."""
+    form = {}
+    for key, heading, value, schema in _fields(job):
+        widget = _widget(schema)
+        shown = value if widget else _as_text(value)
+        form[key] = Param(shown, _description(schema), title=key.removeprefix("params."), section=heading, **widget)
+    return form
+
+
+def changes_in(job: Job[Any], conf: Mapping[str, Any]) -> dict[str, Any]:
+    """What a run's configuration changes in the job. The browser sends every field, touched or not."""
+    fields = {key: (value, schema) for key, _, value, schema in _fields(job)}
+    refuse_near_misses(conf, fields)
+    given = {key: _read(key, conf[key], fields[key][1]) for key in conf if key in fields}
+    if all(given.get(f"evaluate.{method}") is not None for method in _EVALUATION):
+        raise HeadframeError("evaluate.holdout and evaluate.folds are both set, and exclude each other. Empty one.")
+    changes = {key: value for key, value in given.items() if value != fields[key][0]}
+    if (chosen := [changes[key] for key in changes if key.startswith("evaluate.")]) and chosen == [None] * len(chosen):
+        raise HeadframeError("evaluate.holdout and evaluate.folds are both empty. For no test rows, set holdout to 0.")
+    return changes
+
+
+def refuse_near_misses(conf: Mapping[str, Any], keys: Iterable[str]) -> None:
+    """Other keys are the caller's own, and are left alone."""
+    ours = set(keys)
+    short = {key.removeprefix("params."): key for key in ours}
+    for key, value in conf.items():
+        is_section = key in Job.model_fields and isinstance(value, dict)
+        if is_section and (inner := [f"{key}.{name}" for name in value if f"{key}.{name}" in ours]):
+            raise HeadframeError(f"A run cannot set {key!r} as a whole. Did you mean {inner[0]!r}?")
+        if key in ours:
+            continue
+        if near := difflib.get_close_matches(key.lower(), ours | short.keys(), 1, NEAR):
+            raise HeadframeError(f"A run cannot set {key!r}. Did you mean {short.get(near[0], near[0])!r}?")
+        if "." in key and key.partition(".")[0] in Job.model_fields:
+            raise HeadframeError(f"A run cannot set {key!r}. {suggest(key, sorted(ours))}")
+
+
+def _fields(job: Job[Any]) -> Iterator[tuple[str, str | None, Any, dict[str, Any]]]:
+    """Each field's key, heading, value and JSON Schema."""
     sections: tuple[tuple[str, Section, Iterable[str], str | None], ...] = (
         ("params.", job.params, type(job.params).model_fields, None),
         ("evaluate.", job.evaluate, _EVALUATION, "Evaluation"),
@@ -24,43 +75,58 @@ def form_of(job: Job[Any]) -> dict[str, Param]:
         ("promote.", job.promote, ("mode",), "Promotion"),
         ("", job, _SAMPLING, "Splits"),
     )
-    form = {}
     for prefix, settings, names, heading in sections:
-        schemas = _field_schemas(type(settings))
         for name, value in settings.model_dump(mode="json", include=set(names)).items():
-            description, schema = schemas[name]
-            title = name if prefix == "params." else prefix + name
-            form[prefix + name] = Param(value, description, title=title, section=heading, **schema)
-    return form
-
-
-def changes_in(defaults: Mapping[str, Any], conf: Mapping[str, Any]) -> dict[str, Any]:
-    """What a run's configuration changes. The browser sends every field, touched or not."""
-    for key in conf:
-        if key not in defaults:
-            raise HeadframeError(f"A run cannot set {key!r}. {suggest(key, defaults)}")
-    return {key: value for key, value in conf.items() if value != defaults[key]}
+            yield prefix + name, heading, value, _schemas(type(settings))[name]
 
 
 @cache
-def _field_schemas(section: type[Section]) -> dict[str, tuple[str | None, dict[str, Any]]]:
-    """Each field's description and JSON Schema."""
-    fields = {}
-    for name, schema in section.model_json_schema()["properties"].items():
-        description = " ".join(schema.pop("description", "").split()) or None
-        schema.pop("title", None)
-        schema.pop("default", None)
-        fields[name] = description, _flatten(schema)
-    return fields
+def _schemas(section: type[Section]) -> dict[str, dict[str, Any]]:
+    return section.model_json_schema()["properties"]
 
 
-def _flatten(schema: dict[str, Any]) -> dict[str, Any]:
-    """Airflow picks a widget by `type`, so turn pydantic's `anyOf` into a list of types."""
-    if not (choices := schema.get("anyOf")):
-        return schema
-    values = [choice for choice in choices if choice.get("type") != "null"]
-    types = list(dict.fromkeys(choice.get("type", "object") for choice in choices))
-    if len(values) > 1:
-        return {"type": types, "anyOf": choices}
-    nullable_enum = {"enum": [*values[0]["enum"], None]} if "enum" in values[0] else {}
-    return {**values[0], **nullable_enum, "type": types}
+def _choices(schema: dict[str, Any]) -> list[dict[str, Any]]:
+    """The kinds of value that a field takes, but for null."""
+    return [choice for choice in schema.get("anyOf", [schema]) if choice.get("type") != "null"]
+
+
+def _widget(schema: dict[str, Any]) -> dict[str, Any]:
+    """A field without a type is text in the form, and takes any value from the REST API."""
+    first, *others = _choices(schema)
+    if others or not ("enum" in first or schema.get("type") == "boolean"):
+        return {}
+    if "anyOf" in schema:
+        return {"type": ["string", "null"], "enum": [*first["enum"], None]}
+    return {key: first[key] for key in ("type", "enum") if key in first}
+
+
+def _description(schema: dict[str, Any]) -> str:
+    first = _choices(schema)[0]
+    bounds = ", ".join(f"{words} {first[key]:,}" for key, words in _BOUNDS.items() if key in first)
+    return " ".join([*schema.get("description", "").split(), *[f"{bounds.capitalize()}."] * bool(bounds)])
+
+
+def _as_text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value)
+
+
+def _read(key: str, value: Any, schema: dict[str, Any]) -> Any:
+    """What typed text means. The job's model then checks it."""
+    types = {choice.get("type") for choice in schema.get("anyOf", [schema])}
+    text = value.strip() if isinstance(value, str) else value
+    if text in ("", None):
+        if "null" not in types:
+            raise HeadframeError(f"{key} is empty. Give it a value.")
+        return None
+    if not isinstance(text, str):
+        return value
+    if "string" in types and not text.startswith("{"):
+        return text
+    if re.fullmatch(r"[-+]?\d*(,\d+)+", text):
+        raise HeadframeError(f"{key}: write {text} with a point before the decimals, and no mark between thousands.")
+    with suppress(ValueError):
+        return json.loads(text)
+    with suppress(yaml.YAMLError):
+        # This loader leaves every scalar as text, where YAML's own would read 010 as 8.
+        return yaml.load(text, yaml.BaseLoader) if text.startswith("{") else text
+    return text

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from airflow.sdk import BaseHook
 from pydantic import ValidationError
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 from headframe.infra.hadoop.settings import ClusterSettings
 from headframe.infra.location import Connection, Location
 from headframe.infra.storage import locate
+from headframe.operators import provider
 from headframe.schemas.errors import HeadframeError
 
 WEBHDFS_PORT = 9870
@@ -21,14 +23,31 @@ class HeadframeHook(BaseHook):
     field of `ClusterSettings`.
     """
 
-    def __init__(self, conn_id: str) -> None:
+    conn_name_attr = "conn_id"
+    default_conn_name = "headframe"
+    conn_type = "headframe"
+    hook_name = "Headframe"
+
+    def __init__(self, conn_id: str = default_conn_name) -> None:
         super().__init__()
         self.conn_id = conn_id
+
+    @classmethod
+    def get_connection_form_widgets(cls) -> dict[str, Any]:
+        """Airflow 3.1 asks the hook for its form. Later releases read it from the provider."""
+        from wtforms import StringField
+
+        return {key: StringField(label, description=text) for key, (label, text) in provider.FIELDS.items()}
+
+    @classmethod
+    def get_ui_field_behaviour(cls) -> dict[str, Any]:
+        return {"hidden_fields": provider.HIDDEN, "relabeling": provider.LABELS, "placeholders": provider.EXAMPLES}
 
     def get_conn(self) -> tuple[ClusterSettings, str | None]:
         """The cluster's settings, and the store if the connection names one."""
         connection = self.get_connection(self.conn_id)
-        fields = dict(connection.extra_dejson)
+        # The form saves the fields that were left empty too.
+        fields = {key: value for key, value in connection.extra_dejson.items() if value not in (None, "")}
         store = fields.pop("store", None)
         if connection.login:
             fields.setdefault("user", connection.login)

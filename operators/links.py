@@ -4,7 +4,8 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from airflow.sdk import BaseOperatorLink
-from airflow.sdk.configuration import conf
+
+from headframe.operators.compat import conf
 
 PAGES = "/headframe"
 

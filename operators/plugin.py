@@ -1,4 +1,4 @@
-"""Adds the Report and Versions tabs, and the rollback button, to Airflow's UI."""
+"""Adds the Report and Models tabs to Airflow's UI."""
 
 from typing import Any
 from urllib.parse import quote
@@ -6,8 +6,10 @@ from urllib.parse import quote
 from airflow.plugins_manager import AirflowPlugin
 
 from headframe.operators.links import PAGES, ui_path
+from headframe.operators.target import CHAMPION, SCORING, TRAINING
 
-_TRAINING_DAGS = {"dag.tags.name": ["headframe:train"]}
+# Before 3.4, Airflow ignores this and shows a plugin's tabs on every DAG.
+_OUR_DAGS = {"dag.tags.name": [TRAINING, SCORING, CHAMPION]}
 
 
 def _icon(path: str) -> str:
@@ -33,24 +35,14 @@ class HeadframePlugin(AirflowPlugin):
             "destination": "dag_run",
             "icon": _icon("M4 3h16v18H4zM8 17v-4m4 4V8m4 9v-6"),
             "href": ui_path(PAGES + "/{DAG_ID}/report?run_id={RUN_ID}"),
-            "applies_to": _TRAINING_DAGS,
+            "applies_to": _OUR_DAGS,
         },
         {
-            "name": "Versions",
-            "url_route": "versions",
+            "name": "Models",
+            "url_route": "models",
             "icon": _icon("M12 3l9 5-9 5-9-5zM3 13l9 5 9-5"),
             "destination": "dag",
-            "href": ui_path(PAGES + "/{DAG_ID}/versions"),
-            "applies_to": _TRAINING_DAGS,
+            "href": ui_path(PAGES + "/{DAG_ID}/models"),
+            "applies_to": _OUR_DAGS,
         },
-    ]
-    ui_actions = [
-        {
-            "name": "Roll back or promote",
-            "action_type": "link",
-            "destination": "dag",
-            "href": ui_path("/dags/{DAG_ID}.champion"),
-            "icon": _icon("M8 4 3 9l5 5M3 9h12a6 6 0 0 1 0 12H9"),
-            "applies_to": _TRAINING_DAGS,
-        }
     ]

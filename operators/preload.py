@@ -11,12 +11,12 @@ from headframe.mr_tasks import ALGORITHMS, find_algorithm
 from headframe.steps.validate import gx
 
 _MODULES = (
-    "airflow.dag_processing.dagbag",
     "airflow.executors.local_executor",
     "airflow.sdk.execution_time.task_runner",
     "headframe.dags",
     "headframe.infra.hadoop.engine",
     "headframe.operators.hook",
+    "headframe.operators.stepping",
     "headframe.pipeline",
     "headframe.steps.publish",
     "headframe.steps.score",

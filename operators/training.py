@@ -10,19 +10,22 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from airflow.sdk import Context, LoopDecision, Param, TaskGroup, chain, task_group
-from airflow.sdk.exceptions import AirflowSkipException
+from airflow.sdk import BaseOperator, Context, TaskGroup, TriggerRule, chain
 
+from headframe.core.algorithm import Algorithm
 from headframe.dates import data_time_of, fill_dates
 from headframe.jobs import load_job
 from headframe.mr_tasks import find_algorithm
 from headframe.operators.assets import champion_asset
-from headframe.operators.base import HeadframeOperator, add_note, data_time_in
+from headframe.operators.base import HeadframeOperator, Progress
+from headframe.operators.compat import AirflowFailException, AirflowSkipException
+from headframe.operators.data_time import data_time_in
 from headframe.operators.form import changes_in
-from headframe.operators.links import ReportLink
+from headframe.operators.lineage import lineage
+from headframe.operators.links import ApplicationLink, ReportLink
+from headframe.operators.target import Target
 from headframe.schemas.errors import HeadframeError
-from headframe.schemas.job import Job
-from headframe.steps import Step, new_version, steps_of
+from headframe.steps import new_version, steps_of
 
 if TYPE_CHECKING:
     from headframe.core.run import Run
@@ -30,7 +33,7 @@ if TYPE_CHECKING:
 TICKET = "headframe_run"
 TRIGGER_RULE = "none_failed"
 """A phase that does not apply is skipped, which must not skip what follows it."""
-PHASE_COLORS = "blue.200", "gray.800"
+PHASE_COLORS = "#bee3f8", "#1a202c"
 
 Callback = Callable[[Context], None]
 Callbacks = Callback | Sequence[Callback]
@@ -40,9 +43,6 @@ class Ticket(TypedDict):
     name: str
     version: str
     store: str
-    conn_id: str | None
-    job: str
-    """The file of the run's settings."""
     data_time: str
     steps: list[str]
     """Those that apply to this run's settings."""
@@ -57,104 +57,73 @@ def train(
     on_refusal: Callbacks = (),
     on_stale: Callbacks = (),
     group_id: str | None = None,
+    prefix: str = "",
+    deferrable: bool | None = None,
 ) -> TaskGroup:
     """Add a job's training to a DAG of your own, as a group of tasks named after the job.
 
     `overrides` maps dotted keys, such as `params.labels`, to values that replace the file's.
     """
     job = load_job(job_file, overrides)
+    shared: dict[str, Any] = {"target": Target.of(job.name, store, conn_id, prefix)}
+    shared |= {} if deferrable is None else {"deferrable": deferrable}
     with TaskGroup(group_id or job.name.replace(".", "_")) as group:
-        start = StartOperator(task_id="start", job_file=job_file, overrides=overrides, store=store, conn_id=conn_id)
-        add_steps(start, job, on_refusal, on_stale)
+        start = StartOperator(task_id="start", job_file=job_file, overrides=overrides, **shared)
+        add_steps(start, find_algorithm(job.algorithm), on_refusal, on_stale)
     return group
 
 
-def add_steps(start: "StartOperator", job: Job[Any], on_refusal: Callbacks, on_stale: Callbacks) -> None:
-    """Put the job's steps after `start`."""
-    shared: dict[str, Any] = {"start_task_id": start.task_id, "conn_id": start.conn_id, "trigger_rule": TRIGGER_RULE}
-    algorithm = find_algorithm(job.algorithm)
+def add_steps(start: "StartOperator", algorithm: Algorithm, on_refusal: Callbacks, on_stale: Callbacks) -> None:
+    """Put the algorithm's steps after `start`."""
     *steps, promotion = steps_of(algorithm)
-
-    def task(step: Step, task_id: str) -> StepOperator:
-        if step.name == "validate":
-            return ValidateOperator(task_id=task_id, step=step, on_stale=on_stale, **shared)
-        operator = StepOperator(task_id=task_id, step=step, **shared)
+    tasks = [StepOperator(task_id=step.name, start=start, doc_md=step.summary, on_stale=on_stale) for step in steps]
+    for step, task in zip(steps, tasks, strict=True):
         if any(phase.name == step.name for phase in algorithm.phases):
-            operator.custom_operator_name = f"{algorithm.name} phase"
-            operator.ui_color, operator.ui_fgcolor = PHASE_COLORS
-        return operator
-
-    chain(
-        start,
-        *(_loop(step, task) if step.max_iterations else task(step, step.name) for step in steps),
-        PromoteOperator(
-            task_id=promotion.name,
-            step=promotion,
-            on_refusal=on_refusal,
-            on_stale=on_stale,
-            outlets=[champion_asset(job.name)],
-            **shared,
-        ),
-        FinishOperator(task_id="finish", **shared),
+            task.custom_operator_name = f"{algorithm.name} {'loop' if step.max_iterations else 'phase'}"
+            task.ui_color, task.ui_fgcolor = PHASE_COLORS
+    promote = PromoteOperator(
+        task_id="promote", start=start, doc_md=promotion.summary, on_refusal=on_refusal, on_stale=on_stale
     )
-
-
-def _loop(step: Step, task: Callable[[Step, str], "StepOperator"]) -> TaskGroup:
-    @task_group(group_id=step.name, tooltip=step.summary, default_args={"trigger_rule": TRIGGER_RULE})
-    def body() -> None:
-        task(step, "iteration")
-
-    def finished(*, loop: Any) -> LoopDecision:
-        """Whether the phase needs another iteration."""
-        if loop.result is None:
-            return LoopDecision(stop=True, reason="This run's settings do not use the phase.")
-        return LoopDecision(stop=loop.result["finished"])
-
-    assert step.max_iterations
-    return body.loop(max_iterations=step.max_iterations, until=finished)
+    chain(start, *tasks, promote, FinishOperator(task_id="finish", start=start))
+    chain(promote, NotPromotedOperator(task_id="not_promoted", promote=promote))
 
 
 class StartOperator(HeadframeOperator):
     """Settles a run's job, dates and version, so that editing the job file does not disturb a run under way."""
 
     def __init__(
-        self,
-        *,
-        job_file: str | Path,
-        overrides: Mapping[str, Any] | None = None,
-        form: Mapping[str, Param] | None = None,
-        **options: Any,
+        self, *, job_file: str | Path, overrides: Mapping[str, Any] | None = None, form: bool = False, **options: Any
     ) -> None:
-        options.setdefault("doc_md", "Read the job file, fill in its dates and name the version.")
-        super().__init__(**options)
-        self.job_file, self.overrides = Path(job_file).absolute(), overrides or {}
-        # Copied now, since Airflow writes each run's values into the Params themselves.
-        self.defaults = {key: field.value for key, field in (form or {}).items()}
+        options.setdefault("doc_md", "Read the job file and the form, fill in the dates and name the version.")
+        super().__init__(doc_json=options["target"].to_json(), **options)
+        self.job_file, self.overrides, self.form = Path(job_file).absolute(), overrides or {}, form
 
-    def execute(self, context: Context) -> None:
-        changes = changes_in(self.defaults, context["dag_run"].conf or {}) if self.defaults else {}
-        job = load_job(self.job_file, {**self.overrides, **changes})
-        data_time = data_time_of(job, data_time_in(context))
-        job = fill_dates(job, data_time)
-        steps = [step.name for step in steps_of(find_algorithm(job.algorithm)) if step.when(job)]
-
-        from headframe.pipeline import open_run
+    def work(self, context: Any, progress: Progress, resumed: bool) -> None:
+        from headframe.operators.account import claim
         from headframe.registry.workspace import sweep
 
-        store = self.open_store()
-        run = open_run(job, new_version(), store, self.engine_name, data_time)
-        sweep(run.home)
-        settled = run.work / "job.json"
-        settled.write_bytes(job.model_dump_json(exclude_unset=True).encode())
-        self.log.info("Version %s of %s, from %s", run.version, job.name, job.source.path)
+        home = self.target.home()
+        account = self.open_account(home, context)
+        account.version, account.done, account.iterations, account.outcome, account.failure = None, [], 0, None, None
+        job = load_job(self.job_file, self.overrides)
+        if self.form and (changes := changes_in(job, context["dag_run"].conf or {})):
+            try:
+                job = load_job(job, changes)
+            except HeadframeError as error:
+                raise HeadframeError(f"The form: {str(error).removeprefix('The job: ')}") from None
+        data_time = data_time_of(job, data_time_in(context))
+        job = fill_dates(job, data_time)
+
+        claim(home, self.target.prefix)
+        sweep(home)
+        account.version = version = new_version()
+        account.steps = [step.name for step in steps_of(find_algorithm(job.algorithm)) if step.when(job)]
+        (home / "_work" / version / "job.json").write_bytes(job.model_dump_json(exclude_unset=True).encode())
+        account.save()
+        account.remove_oldest()
+        self.log.info("Version %s of %s, from %s", version, job.name, job.source.path)
         ticket = Ticket(
-            name=job.name,
-            version=run.version,
-            store=store.uri,
-            conn_id=self.conn_id,
-            job=settled.uri,
-            data_time=data_time.isoformat(),
-            steps=steps,
+            name=job.name, version=version, store=home.parent.uri, data_time=data_time.isoformat(), steps=account.steps
         )
         context["ti"].xcom_push(TICKET, ticket)
 
@@ -162,100 +131,136 @@ class StartOperator(HeadframeOperator):
 class RunOperator(HeadframeOperator):
     """A task of the run that a `StartOperator` began."""
 
-    def __init__(self, *, start_task_id: str, **options: Any) -> None:
-        super().__init__(**options)
-        self.start_task_id = start_task_id
+    def __init__(self, *, start: StartOperator, **options: Any) -> None:
+        super().__init__(target=start.target, **{**options, "trigger_rule": TRIGGER_RULE})
+        self.start_task_id, self.deferrable = start.task_id, start.deferrable
 
-    def ticket(self, context: Context) -> Ticket:
+    def ticket(self, context: Any) -> Ticket:
         if not (ticket := context["ti"].xcom_pull(self.start_task_id, key=TICKET)):
             raise AirflowSkipException(f"{self.start_task_id} did not run.")
         return ticket
 
-    def resume(self, ticket: Ticket) -> "Run[Any]":
-        from headframe.infra.storage import locate
+    def open_run(self, ticket: Ticket, context: Any) -> "Run[Any]":
+        """The run as its last task left it. A step gives it the engine that it needs."""
+        from headframe.operators.hook import reach
         from headframe.pipeline import open_run
+        from headframe.steps.stage.records import STAGED
+        from headframe.store import job_home
 
-        store = self.open_store(ticket["store"])
+        home = job_home(ticket["name"], reach(ticket["store"], self.target.conn_id))
+        self.open_account(home, context, self.start_task_id)
         try:
-            job = load_job(json.loads(locate(ticket["job"], store.connection).read_bytes()))
+            settings = json.loads((home / "_work" / ticket["version"] / "job.json").read_bytes())
         except FileNotFoundError:
             raise HeadframeError(
                 f"The work of {ticket['version']} is gone: its run ended, or lay idle for days. "
                 f"To train again, clear {self.start_task_id} and all after it, or trigger a new run."
             ) from None
         data_time = datetime.fromisoformat(ticket["data_time"])
-        return open_run(job, ticket["version"], store, self.engine_name, data_time)
+        run = open_run(load_job(settings), ticket["version"], home.parent, "local", data_time)
+        self.privacy.hide_all_but([settings, run.load(STAGED).spec.names if run.has(STAGED) else []])
+        return run
 
 
 class StepOperator(RunOperator):
-    """Runs one step, or one iteration of a loop."""
-
-    def __init__(self, *, step: Step, **options: Any) -> None:
-        super().__init__(doc_md=step.summary, **options)
-        self.step = step
-        if step.name in ("publish", "promote"):
-            self.operator_extra_links = (ReportLink(),)
-        else:
-            self.link_to_yarn()
-
-    def execute(self, context: Context) -> dict[str, Any] | None:
-        ticket = self.ticket(context)
-        if self.step.name not in ticket["steps"]:
-            raise AirflowSkipException("This run's settings do not use the phase.")
-
-        from headframe.pipeline import run_step
-
-        run = self.resume(ticket)
-        self.watch(run.engine, context)
-        finished = run_step(run, self.step, context["loop"].index if self.step.max_iterations else 1)
-        self.after_step(run, context)
-        return {"finished": finished} if self.step.max_iterations else None
-
-    def after_step(self, run: "Run[Any]", context: Context) -> None:
-        pass
-
-
-class ValidateOperator(StepOperator):
-    """Runs that the data stops leave the champion stale too."""
+    """Runs the step that it is named after. A loop is one task, with a section of its log for each iteration."""
 
     def __init__(self, *, on_stale: Callbacks = (), **options: Any) -> None:
         super().__init__(**options)
-        self.on_stale = _listed(on_stale)
+        self.step, self.on_stale = self.task_id.rpartition(".")[2], _listed(on_stale)
+        self._datasets: tuple[list[str], list[str]] = [], []
+        if self.step in ("publish", "promote"):
+            self.operator_extra_links = (ReportLink(),)
+        elif self.target.conn_id:
+            self.operator_extra_links = (ApplicationLink(),)
 
-    def execute(self, context: Any) -> None:
+    def work(self, context: Any, progress: Progress, resumed: bool) -> dict[str, Any] | None:
+        ticket = self.ticket(context)
+        if self.step not in ticket["steps"]:
+            raise AirflowSkipException("This run's settings do not use the phase.")
+
+        from headframe.core.run import STEPS
+        from headframe.operators.stepping import advance, rewind
         from headframe.steps.validate.step import DataFailed
 
+        run = self.open_run(ticket, context)
+        assert self.account
+        self.account.version, self.account.steps = run.version, ticket["steps"]
+        if not resumed:
+            rewind(run, self.account, self.step)
         try:
-            super().execute(context)
+            advance(
+                run,
+                self.account,
+                self.step,
+                progress,
+                lambda: self.open_engine(run.home.parent, run.job.hadoop, context, progress),
+            )
         except DataFailed as error:
-            version = self.ticket(context)["version"]
-            add_note(context, f"Stopped {version}", str(error))
+            # Runs that the data stops leave the champion stale too.
             if error.is_stale:
-                context.update(reason=str(error), version=version)
+                context.update(reason=self.privacy.without_values(str(error)), version=run.version)
                 self.on_failure_callback = [*self.on_failure_callback, *self.on_stale]
             raise
+        if self.step == "publish":
+            inputs = list(filter(None, [run.job.source.path, run.job.evaluate.test]))
+            self._datasets = inputs, [run.home.uri]
+        self.after_step(run, context)
+        iterations = [record for record in run.load(STEPS) if record.name.rpartition("-")[0] == self.step]
+        return {"iterations": {each.name: round(each.seconds, 2) for each in iterations}} if iterations else None
+
+    def after_step(self, run: "Run[Any]", context: Any) -> None:
+        pass
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        return lineage(*self._datasets)
 
 
 class PromoteOperator(StepOperator):
     """Ends as skipped when the gate refused, since only a task that succeeds updates its asset."""
 
-    def __init__(self, *, on_refusal: Callbacks = (), on_stale: Callbacks = (), **options: Any) -> None:
-        super().__init__(**options)
-        self.on_refusal, self.on_stale = _listed(on_refusal), _listed(on_stale)
+    def __init__(self, *, on_refusal: Callbacks = (), **options: Any) -> None:
+        super().__init__(outlets=[champion_asset(options["start"].target)], **options)
+        self.on_refusal = _listed(on_refusal)
 
     def after_step(self, run: "Run[Any]", context: Any) -> None:
+        from headframe.operators.account import announce
         from headframe.pipeline import result_of
         from headframe.steps.promote import PROMOTION
 
         result, warning = result_of(run), run.load(PROMOTION).warning
-        reason = f"{result.reason} {warning}" if warning else result.reason
-        add_note(context, f"{result.outcome.capitalize()} {result.version}", reason)
+        title, reason = f"{result.outcome.capitalize()} {result.version}", f"{result.reason} {warning or ''}".strip()
+        self.conclude(context, title, reason)
         if not result.promoted:
+            reason = self.privacy.without_values(reason)
+            if run.job.promote.mode != "never":
+                context["ti"].xcom_push("refusal", f"{title}. {reason}")
             context.update(reason=reason, version=result.version)
             notified = self.on_refusal + self.on_stale if warning else self.on_refusal
             self.on_skipped_callback = [*self.on_skipped_callback, *notified]
-            raise AirflowSkipException(result.reason)
-        context["outlet_events"][champion_asset(result.name)].extra = {"version": result.version, "path": result.path}
+            raise AirflowSkipException(reason)
+        announce(run.home, result.version)
+        event = {"version": result.version, "path": result.path, "data_time": run.data_time.isoformat()}
+        context["outlet_events"][self.outlets[0]].extra = event
+
+
+class NotPromotedOperator(BaseOperator):
+    """Fails when the gate has held or refused the version, so that the run shows red although it succeeds."""
+
+    custom_operator_name = "Headframe"
+
+    def __init__(self, *, promote: PromoteOperator, **options: Any) -> None:
+        quiet: dict[str, Any] = {"on_failure_callback": [], "email_on_failure": False, "retries": 0}
+        super().__init__(doc_md="Shows red if the gate held or refused the version.", **{**options, **quiet})
+        self.promote_task_id = promote.task_id
+        # A teardown's failure does not fail its run. The scheduler skips this one unless `promote` was skipped.
+        self.as_teardown()
+        self.trigger_rule = TriggerRule.ALL_SKIPPED
+
+    def execute(self, context: Context) -> None:
+        if refusal := context["ti"].xcom_pull(self.promote_task_id, key="refusal"):
+            raise AirflowFailException(refusal)
+        raise AirflowSkipException("The gate refused nothing.")
 
 
 class FinishOperator(RunOperator):
@@ -265,10 +270,10 @@ class FinishOperator(RunOperator):
         super().__init__(doc_md="Remove the run's work from the store.", **options)
         self.operator_extra_links = (ReportLink(),)
 
-    def execute(self, context: Context) -> dict[str, Any]:
+    def work(self, context: Any, progress: Progress, resumed: bool) -> dict[str, Any]:
         from headframe.pipeline import result_of
 
-        run = self.resume(self.ticket(context))
+        run = self.open_run(self.ticket(context), context)
         result = result_of(run)
         run.work.delete()
         return {"name": result.name, "version": result.version, "path": result.path, "promoted": result.promoted}

@@ -8,6 +8,10 @@ class HeadframeError(Exception):
     """A fault that the user can mend. The message names the cause and the remedy."""
 
 
+class TransientError(HeadframeError):
+    """A fault that may pass by itself, as when a server is down or a delivery is late. Airflow retries no other."""
+
+
 class SettingError(HeadframeError, ValueError):
     """Also a ValueError, so that pydantic reports it with its place in the job file."""
 

@@ -1,6 +1,6 @@
 """The job file's `schedule`: when and how Airflow runs the job."""
 
-from typing import Any
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from pydantic import Field, field_validator, model_validator
@@ -22,6 +22,12 @@ class Schedule(Section):
     """How many more times Airflow tries a failed task."""
     timeout_minutes: float | None = Field(None, gt=0, le=525_600)
     """A task that takes longer fails, and its YARN application is killed."""
+    pool: str | None = Field(None, min_length=1, max_length=256)
+    """The Airflow pool of the tasks."""
+    queue: str | None = Field(None, min_length=1, max_length=256)
+    """The executor's queue. YARN's is `hadoop.queue`."""
+    owner: str | None = Field(None, min_length=1, max_length=256)
+    tags: list[Annotated[str, Field(min_length=1, max_length=100)]] = []
 
     @model_validator(mode="before")
     @classmethod

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from headframe.infra.codec import pack
-from headframe.infra.hadoop.engine import HadoopEngine, on_hdfs
+from headframe.infra.hadoop.engine import HadoopEngine, job_tag, on_hdfs
 from headframe.infra.hadoop.failure import explain
 from headframe.infra.hadoop.job_folder import JobFolder
+from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Config, JobResult, JobSubmitted
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import TransientError
 from headframe.schemas.resources import Resources
 
 
@@ -33,6 +34,11 @@ class DeferringEngine(HadoopEngine):
         self._replayed, self._digest = 0, ""
 
     @property
+    def yarn_endpoint(self) -> Endpoint:
+        """For whoever waits."""
+        return self._yarn.endpoint
+
+    @property
     def replaying(self) -> bool:
         return self._replayed < len(self.submissions)
 
@@ -45,7 +51,7 @@ class DeferringEngine(HadoopEngine):
         digest, name, application = self.submissions[self._replayed]
         self._replayed += 1
         if digest != self._digest:
-            raise HeadframeError(f"The input of {job.__name__} changed while the job ran. Run again.")
+            raise TransientError(f"The input of {job.__name__} changed while the job ran. Run again.")
         # The folder stays for the next replay, and goes with the run's work.
         folder, page = JobFolder(on_hdfs(scratch), name), self._yarn.page(application)
         if not self.replaying:
@@ -59,7 +65,7 @@ class DeferringEngine(HadoopEngine):
 
     def _submitted(self, application: str, folder: JobFolder) -> None:
         self.submissions.append(Submission(self._digest, folder.location.name, application))
-        raise JobSubmitted(application)
+        raise JobSubmitted(application, job_tag(folder.location))
 
 
 def _digest(job: type, config: Any, tasks: Sequence[Any]) -> str:

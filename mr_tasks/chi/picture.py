@@ -10,6 +10,7 @@ from headframe.mr_tasks.chi.compact.model import CompactModel
 
 TOP_RULES = 10
 SHOWN_COLUMNS = 12
+SHOWN_LABELS = 8
 
 Row = dict[str, Any]
 
@@ -87,5 +88,6 @@ def _fuzzy_sets(labels: list[Row]) -> Plot:
 
 
 def _crisp(labels: list[Row]) -> Chart:
-    names = "; ".join(label["label"] for label in labels)
-    return Chart(labels[0]["column"], f"Crisp labels: {names[:300]}{' ...' if len(names) > 300 else ''}")
+    names = "; ".join(label["label"] for label in labels[:SHOWN_LABELS])
+    more = f"; and {len(labels) - SHOWN_LABELS:,} more" if labels[SHOWN_LABELS:] else ""
+    return Chart(labels[0]["column"], f"Crisp labels: {names}{more}")

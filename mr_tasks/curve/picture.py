@@ -97,4 +97,6 @@ def _clusters(split_fits: pa.Table, centres: pa.Table) -> Iterator[Plot]:
         series.append(Series(points[:, 0], points[:, 1], "dots", cluster, name))
     x_label, y_label = ["split", *terms][-2:]
     caption = "A dot per split, at its own fit's coefficients."
+    caption += f" At most {DOTS} of a cluster." * any(len(splits) > DOTS for splits in fits.values())
+    caption += " Only the first two terms are drawn." * (len(centres["term"].unique()) > 2)
     yield Plot("Clusters of local fits", caption, series=series, x_label=x_label, y_label=y_label)

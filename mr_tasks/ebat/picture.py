@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow.compute as pc
 
 from headframe.core.charts import Bar, Bars, Chart, Plot, Series, Trained
-from headframe.mr_tasks.network.picture import learning_curves, lines
+from headframe.mr_tasks.network.picture import learning_curves, lines, lines_caption
 
 SHOWN_FEATURES = 24
 _SEARCHES = {"features": "Search for features", "weights": "Search for weights"}
@@ -23,6 +23,7 @@ def picture(trained: Trained) -> Iterator[Chart]:
     ]
     kept = sum(row["selected"] for row in features)
     caption = f"{kept} of {len(features)} were kept. A bar counts the searches that chose the feature."
+    caption += f" The first {SHOWN_FEATURES} are shown." * (len(features) > SHOWN_FEATURES)
     yield Bars("Features", caption, bars=bars, legend=["kept", "dropped"])
 
     history = trained.tables["convergence"]
@@ -34,5 +35,7 @@ def picture(trained: Trained) -> Iterator[Chart]:
             for x, y in lines(rows, "split", "iteration", column)
         ]
         if series:
-            yield Plot(title, series=series, x_label="iteration", y_label="fitness")
+            yield Plot(
+                title, lines_caption(rows, "split", "search"), series=series, x_label="iteration", y_label="fitness"
+            )
     yield from learning_curves(trained.tables["learning_curve"])

@@ -20,8 +20,14 @@ def lines(table: pa.Table, by: str, x: str, y: str) -> Iterator[tuple[list[float
         yield rows[x].to_pylist(), rows[y].to_pylist()
 
 
+def lines_caption(table: pa.Table, by: str, noun: str) -> str:
+    count = len(table[by].fill_null(0).unique())
+    cut = f", for the first {MAX_LINES} of {count:,}" if count > MAX_LINES else ""
+    return f"A line per {noun}{cut}." if count > 1 else ""
+
+
 def learning_curves(table: pa.Table) -> Iterator[Plot]:
     series = [Series(x, y, "thin", n) for n, (x, y) in enumerate(lines(table, "network", "epoch", "validation_loss"))]
     if series:
-        caption = "A line per network." if len(series) > 1 else ""
+        caption = lines_caption(table, "network", "network")
         yield Plot("Back-propagation", caption, series=series, x_label="epoch", y_label="validation loss")

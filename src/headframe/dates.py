@@ -14,9 +14,16 @@ MAX_WINDOW_DAYS = 3660
 _EXPRESSION = re.compile(r"\{\{(.*?)\}\}")
 
 
-def data_time_of(job: Job[Any], moment: datetime | None = None) -> datetime:
+def timezone_of(job: Job[Any], *, scoring: bool = False) -> str:
+    """Scoring keeps to the job's zone, unless its own schedule names one."""
+    own = job.score.schedule if scoring and job.score else None
+    schedule = own if own and "timezone" in own.model_fields_set else job.schedule
+    return schedule.timezone if schedule else "UTC"
+
+
+def data_time_of(job: Job[Any], moment: datetime | None = None, *, scoring: bool = False) -> datetime:
     """A moment, by default now, in the job's time zone. One without a zone is taken to be in it."""
-    zone = ZoneInfo(job.schedule.timezone) if job.schedule else UTC
+    zone = ZoneInfo(timezone_of(job, scoring=scoring))
     moment = moment or datetime.now(UTC)
     return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
 

@@ -27,6 +27,7 @@ _SERVERS = {
     # Its log server would listen on every interface.
     "scheduler": ["airflow", "scheduler", "--skip-serve-logs"],
     "dag-processor": ["airflow", "dag-processor"],
+    "triggerer": ["airflow", "triggerer", "--skip-serve-logs"],
 }
 
 
@@ -37,6 +38,7 @@ class LocalAirflow:
         self.home, self.port = home.absolute(), port
         self.url = f"http://{HOST}:{port}"
         self._servers: dict[str, Process] = {}
+        self._running: ExitStack | None = None
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(_NOT_INHERITED)}
         self._environment = {**inherited, **variables, **self._settings(), "AIRFLOW_HOME": str(self.home)}
 
@@ -92,11 +94,15 @@ class LocalAirflow:
             for name, command in _SERVERS.items():
                 self._servers[name] = running.enter_context(self._process(name, command))
             self._wait_until_healthy()
+            self._running = running
             yield
 
     def check(self) -> None:
+        """A triggerer that was told to stop is started again, and takes over the deferred tasks."""
         for name, server in self._servers.items():
-            if server.poll() is not None:
+            if name == "triggerer" and server.poll() == 0 and self._running:
+                self._servers[name] = self._running.enter_context(self._process(name, _SERVERS[name]))
+            elif server.poll() is not None:
                 raise HeadframeError(f"Airflow's {name} stopped. See {self.log(name)}.")
 
     def log(self, name: str) -> Path:

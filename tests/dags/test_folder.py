@@ -73,9 +73,38 @@ def test_faults_that_only_a_dag_has(tmp_path):
     write_job(tmp_path, "dated", source={**SOURCE, "path": "{{ today }}.csv"})
     (tmp_path / "b (copy).yml").write_text((tmp_path / "a.yaml").read_text())
     titles = "\n".join(dag["title"] for dag in parse(tmp_path, tmp_path / "airflow")["dags"].values())
-    assert "a.yaml is broken: a.score.yaml has a DAG named a.score too" in titles
-    assert "b (copy).yml is broken: a.score.yaml has a DAG named a.score too" in titles
+    assert "a.score.yaml is broken: a.yaml has a DAG named a.score too" in titles
+    assert "b (copy).yml is broken: a.yaml has a DAG named a too" in titles
     assert "dated.yaml is broken: Cannot work out {{ today }}" in titles
+
+
+@pytest.mark.parametrize(("original", "copy"), [("pumps", "pumps copy"), ("model", "Copy of model"), ("new", "b")])
+def test_a_copy_never_takes_over_the_dags_though_the_original_is_edited_later(tmp_path, original, copy):
+    job = {"name": "pumps", "algorithm": "chi", "source": SOURCE}
+    (tmp_path / f"{original}.yaml").write_text(json.dumps(job))
+    if original not in copy:  # Nothing but the memory of this parse tells which came first.
+        parse(tmp_path, tmp_path / "airflow")
+    (tmp_path / f"{copy}.yaml").write_text(json.dumps(job | {"seed": 1}))
+    (tmp_path / f"{original}.yaml").write_text(json.dumps(job | {"seed": 2}))
+    dags = parse(tmp_path, tmp_path / "airflow")["dags"]
+    assert dags["pumps"]["form"]["seed"]["value"] == "2"
+    assert f"{copy}.yaml is broken: {original}.yaml has a DAG named pumps too" in str(dags)
+
+
+def test_a_task_finds_itself_on_a_worker_that_never_saw_its_job_file_whole(tmp_path):
+    (tmp_path / "model.yaml").write_text("name: pumps\nalgorithm: [")
+    starting = {"_AIRFLOW_PARSING_CONTEXT_DAG_ID": "pumps", "_AIRFLOW_PARSING_CONTEXT_TASK_ID": "refine"}
+    assert "refine" in parse(tmp_path, tmp_path / "airflow", **starting)["dags"]["pumps"]["tasks"]
+
+
+def test_a_prefix_and_the_schedules_placement_reach_dags_assets_and_tasks(tmp_path):
+    schedule = {"pool": "cluster", "queue": "edge", "owner": "risk", "tags": ["tier1"], "timezone": "Asia/Tokyo"}
+    write_job(tmp_path, "churn", schedule=schedule, score={"schedule": "@daily"})
+    dags = parse(tmp_path, tmp_path / "airflow", PREFIX="risk.")["dags"]
+    assert [dag["placement"] for dag in dags.values()] == [
+        [pool, "edge", "risk", True] for pool in ("cluster", "cluster", "default_pool")
+    ]
+    assert all(word in dags["risk.churn.score"]["timetable"][1] for word in ("risk.churn.champion", "Asia/Tokyo"))
 
 
 def test_parsing_imports_nothing_heavy(parsed):
@@ -86,10 +115,10 @@ def test_a_starting_task_builds_only_its_own_dag(jobs, tmp_path):
     assert list(parse(jobs, tmp_path, _AIRFLOW_PARSING_CONTEXT_DAG_ID="chi.score")["dags"]) == ["chi.score"]
 
 
-def test_each_step_is_a_task_and_a_loop_has_its_gate(parsed):
+def test_each_step_is_a_task(parsed):
     assert " ".join(parsed["dags"]["apriori"]["tasks"]) == (
-        "start stage validate one_phase k_phase.iteration k_phase.finished oaa_mine oaa_count rules "
-        "measure evaluate gate publish promote finish"
+        "start stage validate one_phase k_phase oaa_mine oaa_count rules "
+        "measure evaluate gate publish promote finish not_promoted"
     )
 
 
@@ -116,12 +145,12 @@ def test_a_job_files_limits_win_over_the_dag_files_but_a_rollback_is_never_retri
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_the_form_has_a_typed_described_field_for_each_parameter(parsed, algorithm):
+def test_the_form_has_a_described_field_for_each_parameter(parsed, algorithm):
     form = parsed["dags"][algorithm]["form"]
     assert {f"params.{name}" for name in find_algorithm(algorithm).params.model_fields} <= form.keys()
-    assert all(field["description"] and field["schema"]["type"] for field in form.values())
+    assert all(field["description"] for field in form.values())
 
 
 def test_the_form_holds_the_job_files_values_and_the_models_bounds(parsed):
     labels = parsed["dags"]["job18"]["form"]["params.labels"]
-    assert (labels["value"], labels["schema"]["type"], labels["schema"]["minimum"]) == (5, ["integer", "null"], 2)
+    assert labels["value"] == "5" and labels["description"].endswith("At least 2, at most 100.")

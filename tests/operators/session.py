@@ -1,5 +1,6 @@
 """A running Airflow, as a user of its REST API sees it."""
 
+import html
 import json
 import re
 import signal
@@ -25,6 +26,7 @@ from headframe.registry import Registry
 from headframe.store import job_home
 from tests.support import ROOT
 
+NEWEST = Path(sys.executable).with_name("headframe")
 MARKUP = "<img src=x onerror=alert(1)>"
 THREE_LINES = """
 # Airflow DAGs for Headframe's job files.
@@ -57,13 +59,27 @@ def write_chi_job(file, data, **settings):
     return file
 
 
+def write_curve_job(file, data, source=None, **settings):
+    """The job with the fewest tasks."""
+    source = {"path": str(data), "target": "y", **(source or {})}
+    job = {"name": file.stem, "algorithm": "curve", "source": source, "params": {"family": "linear"}, **settings}
+    file.write_text(json.dumps(job))
+    return file
+
+
+def write_line(path, seed=0, noise=0.1, rows=400):
+    random = np.random.default_rng(seed)
+    x = random.random(rows)
+    write_csv(pa.table({"x": x, "y": 3 * x + noise * random.normal(size=rows)}), path)
+
+
 @contextmanager
-def running_airflow(folder):
+def running_airflow(folder, headframe=NEWEST):
     """`headframe up`, which must stop cleanly and leave no process behind."""
     (folder / "jobs").mkdir()
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [Path(sys.executable).with_name("headframe"), "up", "jobs", "--port", str(port), "--store", "store"]
+    command = [headframe, "up", "jobs", "--port", str(port), "--store", "store"]
     with pytest.MonkeyPatch.context() as environment:
         environment.setenv("PYTHONPATH", str(ROOT))  # For the tests' own DAG files.
         up = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
@@ -100,6 +116,11 @@ class Airflow:
         assert response.ok, response.text
         return response.json()
 
+    def stop_server(self, name):
+        """`headframe up` starts it again."""
+        [server] = [child for child in self.process.children() if name in " ".join(child.cmdline())]
+        server.terminate()
+
     def registry(self, name):
         return Registry(job_home(name, self.store))
 
@@ -109,17 +130,20 @@ class Airflow:
     def unpause(self, dag_id):
         wait_for(f"{dag_id} to load", lambda: self.request("PATCH", f"dags/{dag_id}", is_paused=False).ok)
 
-    def trigger(self, dag_id, conf=None):
+    def trigger(self, dag_id, conf=None, logical_date=None):
         self.unpause(dag_id)
-        return DagRun(
-            self, dag_id, self.call("POST", f"dags/{dag_id}/dagRuns", logical_date=None, conf=conf)["dag_run_id"]
-        )
+        run = self.call("POST", f"dags/{dag_id}/dagRuns", logical_date=logical_date, conf=conf or {})
+        return DagRun(self, dag_id, run["dag_run_id"])
+
+    def runs(self, dag_id):
+        return self.call("GET", f"dags/{dag_id}/dagRuns?order_by=id")["dag_runs"]
+
+    def page(self, path, **query):
+        return self.web.get(f"{self.url}/headframe/{path}", params=query)
 
     def nth_run(self, dag_id, number):
-        def look():
-            return self.call("GET", f"dags/{dag_id}/dagRuns?order_by=id")["dag_runs"][number - 1 :]
-
-        return DagRun(self, dag_id, wait_for(f"run {number} of {dag_id}", look)[0]["dag_run_id"])
+        later = wait_for(f"run {number} of {dag_id}", lambda: self.runs(dag_id)[number - 1 :])
+        return DagRun(self, dag_id, later[0]["dag_run_id"])
 
 
 @dataclass
@@ -152,6 +176,9 @@ class DagRun:
     def log(self):
         files = (self.airflow.home / "logs" / f"dag_id={self.dag_id}" / f"run_id={self.run_id}").rglob("*.log")
         return "".join(file.read_text() for file in sorted(files, key=lambda file: file.stat().st_mtime))
+
+    def report(self):
+        return html.unescape(self.airflow.page(f"{self.dag_id}/report", run_id=self.run_id).text)
 
     def clear(self, task_id):
         options = {"dry_run": False, "only_failed": False, "include_downstream": True, "reset_dag_runs": True}

@@ -1,12 +1,13 @@
-"""A DAG whose one phase is a job that outlasts any test."""
+"""A DAG whose one step is a job that outlasts any test."""
 
 import os
 from pathlib import Path
 
 from airflow.sdk import DAG
 
+import headframe.steps
+from headframe.operators.target import Target
 from headframe.operators.training import StartOperator, StepOperator
-from headframe.steps import Step
 
 
 def stall(run):
@@ -15,12 +16,13 @@ def stall(run):
     run.map_reduce(Sleep, None, tasks=[900])
 
 
-def stalling_dag(dag_id, folder, conn_id, **options):
-    def leave_pid(context):
+def stalling_dag(dag_id, folder, conn_id, deferrable=False, **options):
+    def prepare(context):
+        headframe.steps._stage = stall
         Path(folder, "pid").write_text(str(os.getpid()))
 
-    with DAG(dag_id, default_args={"conn_id": conn_id}) as dag:
-        start = StartOperator(task_id="start", job_file=f"{folder}/job.yaml")
-        step = Step("build", "Sleep.", function=stall)
-        start >> StepOperator(task_id="build", step=step, start_task_id="start", pre_execute=leave_pid, **options)
+    with DAG(dag_id) as dag:
+        target = Target("job", conn_id=conn_id)
+        start = StartOperator(task_id="start", job_file=f"{folder}/job.yaml", target=target, deferrable=deferrable)
+        start >> StepOperator(task_id="stage", start=start, pre_execute=prepare, **options)
     return dag

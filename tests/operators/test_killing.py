@@ -3,6 +3,7 @@
 import os
 import signal
 
+import psutil
 import pytest
 
 from headframe.infra.hadoop.settings import settings_for
@@ -41,11 +42,11 @@ def state_of(hadoop_store):
 
 
 def application_of(run):
-    return (run.link("build", "YARN application") or "").rpartition("/")[2]
+    return (run.link("stage", "YARN application") or "").rpartition("/")[2]
 
 
 def mark_failed(run):
-    run.airflow.call("PATCH", f"{run.path}/taskInstances/build", new_state="failed")
+    run.airflow.call("PATCH", f"{run.path}/taskInstances/stage", new_state="failed")
 
 
 def test_mark_failed(stall, state_of):
@@ -71,3 +72,28 @@ def test_the_retry_of_a_dead_worker_kills_the_first_application_before_it_submit
     assert (state_of(first), state_of(second) == "KILLED") == ("KILLED", False)
     mark_failed(run)
     wait_for("YARN to kill it", lambda: state_of(second) == "KILLED", 90)
+
+
+def test_a_deferred_task_frees_its_worker_outlives_its_triggerer_and_kills_its_job_when_failed(
+    stall, state_of, airflow, tmp_path
+):
+    run, application = stall("deferrable=True")
+    wait_for("the task to defer", lambda: run.tasks("state")["stage"] == "deferred")
+    wait_for("the worker to go", lambda: not psutil.pid_exists(int((tmp_path / "pid").read_text())), 60)
+
+    def watchers():
+        return run.log().count(f"Waiting for {application}")
+
+    wait_for("the trigger", watchers)
+    airflow.stop_server("triggerer")
+    wait_for("the next triggerer", lambda: watchers() > 1)
+    assert (run.tasks("state")["stage"], state_of(application)) == ("deferred", "RUNNING")
+    mark_failed(run)
+    wait_for("YARN to kill it", lambda: state_of(application) == "KILLED", 90)
+
+
+@pytest.mark.long
+def test_a_deferred_task_times_out(stall, state_of):
+    run, application = stall("deferrable=True, execution_timeout=timedelta(seconds=45)")
+    run.ends_in("failed")
+    wait_for("YARN to kill it", lambda: state_of(application) == "KILLED", 90)

@@ -25,7 +25,7 @@ def nightly(airflow):
     write_points(airflow.jobs / "new.csv", rows=50)
     job = write_chi_job(airflow.jobs / "nightly.yaml", "points.csv", score={"path": "new.csv"})
     first = headframe.run(job, store=airflow.store).version
-    airflow.unpause("nightly.score")
+    airflow.nth_run("nightly.score", 1).ends_in("success")  # Of that champion, which no task announced.
     return first, airflow.trigger("nightly", {"params.labels": 5}).ends_in("success")
 
 
@@ -39,25 +39,28 @@ def test_good_data_promotes_noise_does_not_rollback_restores_and_the_asset_start
     assert registry.champion().name == second
     assert registry.champion().manifest["job"]["params"]["labels"] == 5
     assert good.tasks("state")["select"] == "skipped"
-    assert versions_that_scored(airflow.nth_run("nightly.score", 1).ends_in("success")) == [(second, 50)]
+    assert versions_that_scored(airflow.nth_run("nightly.score", 2).ends_in("success")) == [(second, 50)]
 
     write_points(airflow.jobs / "points.csv", noise=0.45)
     noisy = airflow.trigger("nightly").ends_in("success")
     third = noisy.result()["version"]
     assert [version.name for version in registry.versions()] == [first, second, third]
     assert registry.champion().name == second
+    assert (good.tasks("state")["not_promoted"], noisy.tasks("state")["not_promoted"]) == ("skipped", "failed")
     assert noisy.tasks("state")["promote"] == "skipped"
     assert noisy.get()["note"].startswith(f"**Refused {third}.** Its auc")
     assert not (registry.home / "_work").children()
 
     reason = "{{ 7 * 7 }} $(id) '\""
-    airflow.trigger("nightly.champion", {"action": "rollback", "reason": reason}).ends_in("success")
+    rollback = airflow.trigger("nightly.champion", {"action": "rollback", "reason": reason}).ends_in("success")
     assert registry.champion().name == first
     assert next(registry.history.newest_first()).reason.endswith(f"by admin. {reason}")
-    # The second scoring run, since the refusal started none.
-    assert versions_that_scored(airflow.nth_run("nightly.score", 2).ends_in("success")) == [(first, 50)]
+    # The next scoring run, since the refusal started none.
+    assert versions_that_scored(airflow.nth_run("nightly.score", 3).ends_in("success")) == [(first, 50)]
 
     airflow.trigger("nightly.champion", {"action": "promote", "version": third}).ends_in("success")
+    assert registry.champion().name == third
+    assert rollback.clear("change").ends_in("success").tasks("state") == {"change": "skipped"}
     assert registry.champion().name == third
 
 
@@ -65,12 +68,15 @@ def test_pages_need_a_login_and_show_markup_as_text(airflow, nightly):
     _, run = nightly
     stranger = requests.Session()
     stranger.trust_env = False
-    for path in (run.link("publish", "Report"), "/headframe/nightly/versions"):
+    for path in (run.link("publish", "Report"), "/headframe/nightly/models"):
         assert stranger.get(airflow.url + path).status_code == 401
         assert stranger.get(airflow.url + path, cookies={"_token": "expired"}).status_code in (401, 403)
         page = airflow.web.get(airflow.url + path)
         assert run.result()["version"] in page.text
         assert page.headers["Content-Security-Policy"].startswith("default-src 'none'")
+        assert page.headers["Cache-Control"] == "no-store"
+    forged = airflow.web.post(f"{airflow.url}/headframe/nightly.champion/change", data={"action": "rollback"})
+    assert forged.status_code == 403
 
     missing = airflow.web.get(f"{airflow.url}/headframe/nightly/report", params={"version": f"../{MARKUP}"})
     assert missing.status_code == 404
@@ -155,7 +161,7 @@ def test_a_held_champion_stays_goes_stale_with_a_notification_and_is_released(ai
     assert not registry.history.latest().pinned
 
 
-def test_operators_serve_a_dag_of_ones_own_and_a_loop_shows_a_task_an_iteration(airflow, tmp_path):
+def test_operators_serve_a_dag_of_ones_own_and_a_loop_shows_its_iterations(airflow, tmp_path):
     (tmp_path / "baskets.dat").write_text("tea,jam\ntea,jam,bread\ntea\nbread,jam\n" * 10)
     job = {"name": "shop", "algorithm": "apriori", "source": {"path": "baskets.dat"}, "params": {"min_support": 0.4}}
     (tmp_path / "shop.yaml").write_text(json.dumps(job))
@@ -173,8 +179,9 @@ def test_operators_serve_a_dag_of_ones_own_and_a_loop_shows_a_task_an_iteration(
     )
     run = airflow.trigger("own", {"anything": "else"}).ends_in("success")
     steps = [step["name"] for step in airflow.registry("shop").champion().manifest["steps"]]
-    iterations = run.get("/taskInstances?task_id=shop.k_phase.iteration")["total_entries"]
-    assert iterations == len([step for step in steps if step.startswith("k_phase-")]) > 1
+    iterations = [step for step in steps if step.startswith("k_phase-")]
+    assert list(run.result("shop.k_phase")["iterations"]) == iterations and len(iterations) > 1
+    assert f"::group::k_phase, iteration {len(iterations)}" in run.log()
     assert run.result("score")["rows"] == 40
 
 

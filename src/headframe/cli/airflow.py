@@ -88,6 +88,6 @@ def _dag_variables(options: argparse.Namespace) -> Iterator[dict[str, str]]:
         if options.hadoop:
             if "://" not in store:
                 raise HeadframeError("--hadoop needs a store on HDFS. Leave out --store, or give an hdfs:// URI.")
-            connection = json.dumps({"conn_type": "generic", "extra": {"store": store}})
+            connection = json.dumps({"conn_type": "headframe", "extra": {"store": store}})
             variables |= {"HEADFRAME_CONNECTION": "headframe", "AIRFLOW_CONN_HEADFRAME": connection}
         yield variables

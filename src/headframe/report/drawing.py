@@ -10,6 +10,10 @@ from headframe.core.charts import Plot, Series
 
 LARGEST = 1e300
 """Beyond this, the width of a range would overflow."""
+CHARACTER = 7.7
+"""The width of a digit in pixels, in the widest usual font."""
+NARROWEST = 240
+"""A plot's width in pixels, on a phone or in a gallery."""
 
 
 def number(value: float | None) -> str:
@@ -45,7 +49,7 @@ class Axis:
         return Axis(low - margin, high + margin, max(step, 1) if whole else step)
 
     def place(self, values: Any, start: float, end: float) -> Any:
-        return np.round(start + (values - self.low) / (self.high - self.low) * (end - start), 1)
+        return np.round(start + (values - self.low) / (self.high - self.low) * (end - start), 2)
 
     def ticks(self, start: float, end: float) -> list[Tick]:
         values = [n * self.step for n in range(math.ceil(self.low / self.step), math.floor(self.high / self.step) + 1)]
@@ -61,34 +65,34 @@ class Mark(NamedTuple):
 
 
 class Canvas(NamedTuple):
-    width: int
+    """Across, places are percentages, so that a plot fits any width while its text keeps its size. Down, pixels."""
+
     height: int
     left: float
     right: float
-    top: float
-    bottom: float
+    """Margins for the labels, in pixels."""
     x_ticks: list[Tick]
     y_ticks: list[Tick]
     marks: list[Mark]
+    left_out: int
+    """Points that are not finite."""
 
 
 def lay_out(plot: Plot, small: bool) -> Canvas:
-    """Points that are missing or not finite are left out."""
-    drawn = [np.array([series.x, series.y], float) for series in plot.series]
-    drawn = [points[:, (np.abs(points) < LARGEST).all(axis=0)] for points in drawn]
+    given = [np.array([series.x, series.y], float) for series in plot.series]
+    drawn = [points[:, (np.abs(points) < LARGEST).all(axis=0)] for points in given]
     xs, ys = np.hstack([np.empty((2, 0)), *drawn])
     x, y = Axis.around(xs, 4 if small else 6), Axis.around(ys, 1 if small else 5)
 
-    width, height = (240, 96) if small else (500, 270)
-    top, bottom = 6, height - (38 if plot.x_label else 20)
-    y_ticks = y.ticks(bottom, top)
-    # Room for the longest label, at about seven pixels a character.
-    left = 8 + 7 * max((len(tick.text) for tick in y_ticks), default=0) + (18 if plot.y_label else 0)
-    right = width - 14
-    x_ticks = x.ticks(left, right)
-    crowding = sum(7 * len(tick.text) + 8 for tick in x_ticks) / (right - left)
+    height = 72 if small else 220
+    x_ticks, y_ticks = x.ticks(0, 100), y.ticks(height, 0)
+    x_label, y_label = (CHARACTER * max((len(tick.text) for tick in each), default=0) for each in (x_ticks, y_ticks))
+    left, right = max(y_label + 8, x_label / 2), x_label / 2
+    spacing = (NARROWEST - left - right) * x.step / (x.high - x.low)
     marks = [
-        Mark(series, list(zip(x.place(points[0], left, right), y.place(points[1], bottom, top), strict=True)))
+        Mark(series, list(zip(x.place(points[0], 0, 100), y.place(points[1], height, 0), strict=True)))
         for series, points in zip(plot.series, drawn, strict=True)
     ]
-    return Canvas(width, height, left, right, top, bottom, x_ticks[:: max(1, math.ceil(crowding))], y_ticks, marks)
+    left_out = max((whole.shape[1] - some.shape[1] for whole, some in zip(given, drawn, strict=True)), default=0)
+    every = max(1, math.ceil((x_label + 8) / max(spacing, 1)))
+    return Canvas(height, left, right, x_ticks[::every], y_ticks, marks, left_out)

@@ -2,7 +2,6 @@
 
 import math
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -15,8 +14,9 @@ from headframe.core.run import SAMPLE, STEPS, Run
 from headframe.mr_tasks import find_algorithm
 from headframe.registry import Version
 from headframe.registry.runs import RunLog
-from headframe.report import drawing, quality, sections
+from headframe.report import quality, sections
 from headframe.report.live import live_charts
+from headframe.report.templates import environment
 from headframe.schemas.metrics import Metric, Part
 
 _BACKGROUND = ("rows", "majority_share", "unseen_category_rows", "covered_accuracy")
@@ -75,13 +75,4 @@ def _evaluation(metrics: pa.Table) -> tuple[Part, list[Metric]]:
 
 @cache
 def _page() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"number": drawing.number, "heading": sections.title, "kind": lambda x: type(x).__name__}
-    environment.globals["lay_out"] = drawing.lay_out
-    return environment.get_template("page.html")
+    return environment().get_template("page.html")

@@ -16,6 +16,7 @@ from headframe.report.drawing import number
 from headframe.schemas.errors import HeadframeError
 
 SHOWN_VERSIONS = 20
+LISTED_VERSIONS = 8
 SHOWN_ROWS = 100
 
 History = dict[str, dict[str, float]]
@@ -46,13 +47,14 @@ def history_charts(history: History, metrics: list[str], champion: str | None) -
     ]
     if champion in history:
         series.append(Series([places[names.index(champion)]], [values[names.index(champion)]], "dots", 2, "champion"))
-    caption = "Each version on its own evaluation rows."
+    caption = f"Each of the latest {len(names)} versions, on its own evaluation rows."
     yield Plot(f"{title(metric)} by version", caption, series=series, x_label="versions from this one")
     marks = {names[-1]: " (this one)", champion: " (champion)"}
     yield Listing(
         "Latest versions",
+        f"The newest {LISTED_VERSIONS}." if names[LISTED_VERSIONS:] else "",
         header=["Version", *map(title, metrics)],
-        rows=[[name + marks.get(name, ""), *map(history[name].get, metrics)] for name in names[::-1][:8]],
+        rows=[[name + marks.get(name, ""), *map(history[name].get, metrics)] for name in names[::-1][:LISTED_VERSIONS]],
     )
 
 
@@ -62,19 +64,20 @@ class CheckLine(NamedTuple):
     message: str
 
 
-def check_lines(validation: pa.Table) -> tuple[list[CheckLine], list[CheckLine]]:
-    """Warnings and the job file's own expectations, then the other passes, with a line per rule."""
+def check_lines(validation: pa.Table) -> tuple[list[CheckLine], list[CheckLine], int]:
+    """Warnings and the job file's own expectations; the other passes, with a line per rule; and how many are cut."""
     own = pc.field("suite") == "expect"
-    prominent = validation.filter(own | ~pc.field("success")).sort_by("success").slice(0, SHOWN_ROWS)
+    prominent = validation.filter(own | ~pc.field("success")).sort_by("success")
     passed = validation.filter(~own & pc.field("success")).select(["rule", "message"]).to_pylist()
     columns = Counter(row["rule"] for row in passed)
     messages = {row["rule"]: row["message"] for row in passed}
     return (
-        [CheckLine(row["success"], row["rule"], row["message"]) for row in prominent.to_pylist()],
+        [CheckLine(row["success"], row["rule"], row["message"]) for row in prominent[:SHOWN_ROWS].to_pylist()],
         [
             CheckLine(True, rule, messages[rule] if n == 1 else f"Holds for {n:,} columns.")
             for rule, n in columns.items()
         ],
+        max(len(prominent) - SHOWN_ROWS, 0),
     )
 
 
