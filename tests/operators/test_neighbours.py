@@ -25,7 +25,8 @@ with DAG("quality"):
     def check():
         import great_expectations as gx
 
-        database = gx.get_context(mode="ephemeral").data_sources.add_sqlite("db", "sqlite:///{folder}/shop.db")
+        sources = gx.get_context(mode="ephemeral").data_sources
+        database = sources.add_sqlite("db", connection_string="sqlite:///{folder}/shop.db")
         batch = database.add_table_asset("orders", "orders").add_batch_definition_whole_table("all").get_batch()
         return batch.validate(gx.expectations.ExpectColumnMaxToBeBetween(column="n", max_value=5)).result
 
@@ -38,9 +39,7 @@ def test_a_producer_and_a_user_of_gx_on_sql_work_as_before_and_the_producers_dat
     write_line(tmp_path / "2020-03-02.csv")
     schedule = {"assets": [f"file://{tmp_path}/orders"], "timezone": "Asia/Tokyo"}
     write_curve_job(airflow.jobs / "consumer.yaml", tmp_path / "{{ ds }}.csv", schedule=schedule, score={})
-    airflow.add_dag_file(
-        "neighbours", NEIGHBOURS.replace('"db", "', '"db", connection_string="').format(folder=tmp_path)
-    )
+    airflow.add_dag_file("neighbours", NEIGHBOURS.format(folder=tmp_path))
     airflow.unpause("consumer")
 
     airflow.trigger("producer", logical_date="2020-03-01T20:00:00Z").ends_in("success")
@@ -53,11 +52,8 @@ def test_a_producer_and_a_user_of_gx_on_sql_work_as_before_and_the_producers_dat
 
 
 def test_the_connection_form_has_our_fields(airflow):
-    [ours] = [
-        hook
-        for hook in airflow.web.get(f"{airflow.url}/ui/connections/hook_meta").json()
-        if hook["hook_name"] == "Headframe"
-    ]
+    hooks = airflow.web.get(f"{airflow.url}/ui/connections/hook_meta").json()
+    [ours] = [hook for hook in hooks if hook["hook_name"] == "Headframe"]
     assert {"store", "yarn"} <= ours["extra_fields"].keys()
     assert ours["standard_fields"]["login"]["title"] == "Hadoop user"
 
