@@ -3,6 +3,7 @@ PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
+NEWER := great-expectations llvmlite numba pyorc
 
 .PHONY: run test test-long lint benchmark constraints
 
@@ -27,6 +28,10 @@ benchmark: .venv/.dev .venv/.peers  ## Every benchmark, or some: make benchmark 
 constraints: $(BIN)/uv  ## Pin the newest versions that pyproject.toml allows
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --upgrade --no-header --no-annotate \
 		--group dev --group peers pyproject.toml --output-file constraints.txt
+	@# For the tests on the oldest Airflow: our floors, and all else as it was when that Airflow came out.
+	$(BIN)/uv pip compile --quiet --python-version 3.11 --upgrade --no-header --no-annotate --resolution lowest-direct \
+		--exclude-newer 2025-09-27 $(foreach each,$(NEWER),--exclude-newer-package $(each)=2100-01-01) \
+		pyproject.toml --output-file tests/oldest-constraints.txt
 
 $(BIN)/uv:
 	@$(PYTHON) --version 2>&1 | grep -q '^Python 3\.1[1-4]\.' || { \

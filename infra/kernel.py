@@ -1,6 +1,7 @@
 """Compiled inner loops."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
@@ -13,4 +14,12 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
     numba notices edits to a kernel's own file only, so kernels that call each other share a file.
     """
-    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)
+
+    def compiled(function: Function) -> Function:
+        dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        # With a read-only install and no home, there is nowhere for a cache, and each process compiles anew.
+        with suppress(RuntimeError):
+            dispatcher.enable_caching()
+        return dispatcher
+
+    return compiled

@@ -1,11 +1,14 @@
 """Using several cores in a process that may be someone else's."""
 
+import math
 import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -14,7 +17,25 @@ Result = TypeVar("Result")
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use. A container sees all of its host's, whatever its limit."""
+    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([visible, *cpu_limits()])
+
+
+@cache
+def cpu_limits(root: Path = Path("/")) -> list[int]:
+    """In cores, rounded up, the quota of this process's control group and of each group above it."""
+    limits, groups = [], root / "proc/self/cgroup"
+    for line in groups.read_text().splitlines() if groups.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        for folder in [Path(group), *Path(group).parents]:
+            # A group without a limit has no such file, or says "max" or -1.
+            with suppress(OSError, ValueError):
+                found = root / "sys/fs/cgroup" / controllers / folder.relative_to("/")
+                quota, period = map(int, " ".join((found / file).read_text() for file in files).split())
+                limits += [math.ceil(quota / period)] if quota > 0 else []
+    return limits
 
 
 def parallel_map(function: Callable[[Any], Result], items: Iterable[Any], workers: int | None = None) -> list[Result]:

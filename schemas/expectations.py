@@ -104,6 +104,12 @@ class Expectation(Section):
         words = {"".join(groups) for text in texts for groups in _WORD_OR_QUOTED.findall(text)}
         return {*self.columns, *texts, *words}
 
+    def orders_by(self, name: str) -> bool:
+        """Whether its row condition asks if the column is before or after something, or for a part of a date."""
+        column = rf"(?<!\w){re.escape(name)}(?!\w)"
+        pattern = re.compile(rf"""{column}[`"')]*\s*([<>]|\.dt\b)|[<>]=?\s*`?{column}""")
+        return any(map(pattern.search, _clauses(self.kwargs.get("row_condition"))))
+
     @property
     def subject(self) -> str:
         """What it judges and with which arguments, for messages."""
@@ -123,6 +129,17 @@ def _known_type(name: str) -> str:
     if _NEEDS_SQL.search(snake):
         raise SettingError(f"{name} needs a SQL database. To match text, use expect_column_values_to_match_regex.")
     raise SettingError(f"unknown expectation {name!r}. {suggest(snake, SCOPES)}")
+
+
+def _clauses(condition: Any) -> Iterator[str]:
+    """A row condition as text, whichever of its forms it was given in."""
+    if not isinstance(condition, dict):
+        yield str(condition)
+    elif "operator" in condition:
+        yield " ".join(_strings([condition.get("column"), condition["operator"]]))
+    else:
+        for part in [*condition.get("conditions", ()), condition.get("pass_through_filter")]:
+            yield from _clauses(part)
 
 
 def _strings(value: Any) -> Iterator[str]:

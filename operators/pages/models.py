@@ -12,7 +12,7 @@ from headframe.infra import parquet
 from headframe.registry import Registry
 from headframe.registry.listing import describe, flags
 from headframe.report.drawing import number
-from headframe.report.sections import title
+from headframe.report.sections import headline_of, title
 from headframe.schemas.errors import HeadframeError
 
 SHOWN_RUNS = 60
@@ -24,7 +24,12 @@ _DECISIONS = {"overridden": "promoted by hand", "rolled_back": "rolled back"}
 
 
 def overview(registry: Registry, compared: tuple[str | None, str | None], every_decision: bool) -> dict[str, Any]:
-    versions = describe(registry, registry.versions())[::-1]
+    published = {version.name: version for version in registry.versions()}
+    versions = describe(registry, list(published.values()))[::-1]
+    manifests = {row["version"]: published[row["version"]].manifest for row in versions if "metrics" in row}
+    versions = [
+        row | {"metrics": headline_of(manifests[row["version"]])} if "metrics" in row else row for row in versions
+    ]
     runs = list(map(vars, islice(registry.runs.newest_first(), None if every_decision else SHOWN_RUNS)))
     champion, latest = next((row for row in versions if row["champion"]), None), registry.history.latest()
     whole = [row["version"] for row in sorted(versions, key=lambda row: not row["champion"]) if "metrics" in row]
@@ -39,7 +44,7 @@ def overview(registry: Registry, compared: tuple[str | None, str | None], every_
         "trend": _trend(runs[:SHOWN_RUNS], versions, latest.champion),
         "choices": whole,
         "pair": pair,
-        "comparison": _comparison(registry, pair) if len(pair) == 2 else None,
+        "comparison": _comparison([manifests[name] for name in pair]) if len(pair) == 2 else None,
         "decisions": decisions if every_decision else decisions[:SHOWN_DECISIONS],
         "more_decisions": not every_decision and len(decisions) > SHOWN_DECISIONS,
         "scores": list(_scores(registry)),
@@ -109,18 +114,17 @@ def _trend(runs: list[Row], versions: list[Row], champion: str | None) -> Plot |
     )
 
 
-def _comparison(registry: Registry, names: list[str]) -> Listing:
+def _comparison(manifests: list[Row]) -> Listing:
     """Every metric, and the settings and facts in which the two differ."""
-    manifests = [registry.at(name).manifest for name in names]
-    metrics = dict.fromkeys(metric for manifest in manifests for metric in manifest["metrics"])
+    figures = list(map(headline_of, manifests))
     rows = [["Data of", *(in_utc(manifest["data_time"]) for manifest in manifests)]]
     rows += [["Rows read", *(number(manifest["rows_read"]) for manifest in manifests)]]
-    rows += [[title(metric), *(number(each["metrics"].get(metric)) for each in manifests)] for metric in metrics]
+    rows += [[title(metric), *(number(each.get(metric)) for each in figures)] for metric in figures[0] | figures[1]]
     settings = [dict(_flattened(manifest["job"])) for manifest in manifests]
     for key in settings[0] | settings[1]:
         if len(set(values := [each.get(key, "null") for each in settings])) > 1:
             rows.append([key, *values])
-    return Listing("Side by side", header=["", *names], rows=rows)
+    return Listing("Side by side", header=["", *(manifest["version"] for manifest in manifests)], rows=rows)
 
 
 def _flattened(settings: Row, prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -26,5 +26,5 @@ def test_ticks_are_round_and_lie_where_their_values_are_drawn():
 @given(st.lists(st.tuples(st.floats(), st.floats() | st.none()), max_size=4), st.booleans())
 def test_any_numbers_stay_on_the_canvas(points, small):
     canvas = lay_out(Plot("", series=[Series([x for x, _ in points], [y for _, y in points])]), small)
-    assert all(canvas.left <= x <= canvas.right and canvas.top <= y <= canvas.bottom for x, y in canvas.marks[0].points)
+    assert all(0 <= x <= 100 and 0 <= y <= canvas.height for x, y in canvas.marks[0].points)
     assert len(canvas.x_ticks) < 15

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from tests.chromium import open_page
 from tests.support import published, train
 
 MARKUP = '"><script>alert(1)</script><img src=x>'
@@ -106,6 +107,35 @@ def test_many_rules_give_a_small_page_led_by_the_highest_lift(tmp_path):
     rules, page = published(result, "model/rules"), Page(result)
     assert len(rules) > 100_000 > len(page.html)
     assert page.after("Baskets with", 7)[-1] == f"{rules['lift'].to_numpy().max():.4g}"
+
+
+def test_apriori_charts_the_gates_metric_though_no_basket_is_held_out(tmp_path):
+    baskets = pa.table({"items": [["tea", "jam"], ["tea", "jam", "bread"], ["bread", "cheese"]] * 40})
+    pages = [Page(train(tmp_path, "apriori", baskets, params={"min_support": 0.1}, seed=seed)) for seed in (0, 1)]
+    assert [text for text in pages[1].texts if text.endswith(" by version")] == ["Hit rate by version"]
+
+
+ILLEGIBLE = """() => [...document.querySelectorAll("body *")].filter(node => {
+    const box = node.getBoundingClientRect(), hasText = [...node.childNodes].some(n => n.nodeValue?.trim());
+    const size = parseFloat(getComputedStyle(node).fontSize) * (node.getScreenCTM?.().a ?? 1);
+    const card = (node.closest(".card") ?? document.documentElement).getBoundingClientRect();
+    const isCut = box.left < card.left || box.right > card.right || node.scrollWidth > node.clientWidth + 1;
+    return hasText && box.width && (size < 12 || (isCut && !node.getScreenCTM) || box.right > card.right);
+}).map(node => node.textContent)"""
+
+
+@pytest.mark.parametrize("algorithm", ["chi", "curve"])
+def test_on_a_phone_and_a_laptop_no_text_is_small_or_cut(tmp_path, algorithm):
+    (x, y), long = rows(0, 600), "average_monthly_spend_of_the_household_in_euro_"
+    classes = np.array([f"Premium subscription with annual billing, tier {n}" for n in range(5)])
+    target = y * 1e9 if algorithm == "curve" else classes[np.digitize(y, [-1, -0.3, 0.3, 1])]
+    table = pa.table({long + "online": x * 1e7, long + "in_store": rows(1, 600)[0], "y": target})
+    result = train(tmp_path, algorithm, table, source={"target": "y"})
+    with open_page(390) as page:
+        for width in (390, 1280):
+            page.set_viewport_size({"width": width, "height": 900})
+            page.goto((Path(result.path) / "report.html").as_uri())
+            assert page.evaluate(ILLEGIBLE) == []
 
 
 def test_a_model_without_rules_says_so(tmp_path):

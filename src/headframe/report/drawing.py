@@ -53,10 +53,13 @@ class Axis:
 
     def ticks(self, start: float, end: float) -> list[Tick]:
         values = [n * self.step for n in range(math.ceil(self.low / self.step), math.floor(self.high / self.step) + 1)]
-        return [
-            Tick(self.place(value, start, end), f"{value:,.12g}" if 1e-4 <= self.step < 1e7 else f"{value:.12g}")
-            for value in values
-        ]
+        return [Tick(self.place(value, start, end), self._text(value)) for value in values]
+
+    def _text(self, value: float) -> str:
+        for unit, size in (("T", 1e12), ("B", 1e9), ("M", 1e6)):
+            if value and size / 10 <= self.step < size * 1e3 and max(-self.low, self.high) >= size:
+                return f"{value / size:,.10g}{unit}"
+        return f"{value:,.12g}"
 
 
 class Mark(NamedTuple):
@@ -95,4 +98,6 @@ def lay_out(plot: Plot, small: bool) -> Canvas:
     ]
     left_out = max((whole.shape[1] - some.shape[1] for whole, some in zip(given, drawn, strict=True)), default=0)
     every = max(1, math.ceil((x_label + 8) / max(spacing, 1)))
-    return Canvas(height, left, right, x_ticks[::every], y_ticks, marks, left_out)
+    # Counted from 0, where the axis has it.
+    first = next((place for place, tick in enumerate(x_ticks) if tick.text == "0"), 0) % every
+    return Canvas(height, left, right, x_ticks[first::every], y_ticks, marks, left_out)

@@ -1,6 +1,5 @@
 """Gathering a run's results, and filling the page with them."""
 
-import math
 from functools import cache
 from typing import Any
 
@@ -28,7 +27,7 @@ def render(run: Run[Any], model: Model, tables: dict[str, pa.Table], earlier: li
     draft = Version(run.version, run.draft)
     algorithm, manifest, steps = find_algorithm(run.job.algorithm), draft.manifest, run.load(STEPS)
     verdict = manifest["verdict"]
-    headline = {name: math.nan if value is None else value for name, value in manifest["metrics"].items()}
+    headline = sections.headline_of(manifest)
     trained = Trained(model, tables, *_evaluation(draft.table("metrics")), run.load(SAMPLE), run.dataset.target)
     history = sections.history_of(earlier, verdict["champion"]) | {run.version: headline}
     own = [metric for metric in headline if not metric.startswith("baseline_")]

@@ -1,5 +1,6 @@
 """The parts of the report that all algorithms share."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -23,13 +24,23 @@ History = dict[str, dict[str, float]]
 """Each version's figures on its own evaluation rows, oldest first."""
 
 
+def headline_of(manifest: dict[str, Any]) -> dict[str, float]:
+    """With the gate's own figures, which `metrics` lacks where no row was held out."""
+    verdict = manifest["verdict"]
+    judged = {verdict["metric"]: verdict.get("value"), f"baseline_{verdict['metric']}": verdict.get("baseline")}
+    recorded = {name: math.nan if value is None else value for name, value in manifest["metrics"].items()}
+    return {name: value for name, value in judged.items() if value is not None and name not in recorded} | recorded
+
+
 def history_of(earlier: list[Version], champion: str | None) -> History:
     history = {}
     for version in earlier:
         if version.name == champion or version in earlier[-SHOWN_VERSIONS:]:
             # One damaged version must not keep the next from being published.
             with suppress(HeadframeError):
-                history[version.name] = version.figures("train") | version.figures("test")
+                history[version.name] = (
+                    headline_of(version.manifest) | version.figures("train") | version.figures("test")
+                )
     return history
 
 

@@ -133,6 +133,45 @@ def test_splits_and_buckets_give_the_answers_of_gx_on_the_whole_table(tmp_path, 
     assert 15 < sum(finding["success"] for finding in findings) < len(SUITE) - 15
 
 
+def test_gaps_timestamps_padding_and_conditions_of_either_form_give_the_answers_of_gx(tmp_path):
+    rng, row = np.random.default_rng(2), np.arange(60)
+    table = pa.table(
+        {
+            "count": pa.array(rng.integers(0, 10, 60), mask=row % 7 == 0),
+            "weight": pa.array(rng.random(60) * 10, mask=row % 5 == 0),
+            "serial": 9 * 10**18 + row,
+            "seen": pa.array(np.datetime64("2026-01-01", "us") + row * np.timedelta64(12, "h")),
+            "zoned": pa.array(row * 3600, pa.timestamp("s", "UTC")),
+            "code": rng.choice(["a", " a", "b ", "b"], 60),
+            "y": row % 2,
+        }
+    )
+
+    def comparison(name, operator, parameter):
+        return {"type": "comparison", "column": {"name": name}, "operator": operator, "parameter": parameter}
+
+    texts = ['seen > "2026-01-10"', "seen.dt.day == 3", 'zoned <= "1970-01-01T06:00:00+01:00"', "count != 3"]
+    objects = [
+        comparison("seen", "<=", "2026-01-10T00:00:00"),
+        comparison("code", "IN", ["a", "b"]),
+        comparison("serial", ">", 9 * 10**18 + 5),
+        {"type": "and", "conditions": [comparison("count", ">", 3), comparison("seen", ">", "2026-01-10")]},
+    ]
+    conditions = [{"row_condition": each, "condition_parser": "pandas"} for each in texts]
+    conditions += [{"row_condition": each} for each in objects]
+    suite = [
+        *(rule("column_values_to_be_null", "y", **condition) for condition in conditions),
+        rule("column_values_to_be_null", "serial", row_condition=objects[2]),
+        rule("column_pair_values_a_to_be_greater_than_b", column_A="count", column_B="weight"),
+        rule("column_pair_values_to_be_equal", column_A="weight", column_B="count"),
+        rule("column_values_to_be_unique", "serial"),
+        rule("column_values_to_be_in_set", "code", value_set=["a", "b"]),
+        rule("column_value_lengths_to_equal", "code", value=1),
+    ]
+    findings = findings_of(staged_run(tmp_path, table, splits=3, expect=suite), "expect")
+    assert_as_on_the_whole_table(findings, table, suite)
+
+
 @settings(max_examples=8)
 @given(
     values=st.lists(st.none() | st.integers(-5, 30), min_size=1, max_size=25),

@@ -23,6 +23,7 @@ DECIMAL = pa.decimal256(72, 34)
 
 _NUMERIC = (pa.int64(), pa.float64(), DECIMAL)
 _LITERALS = ("min_value", "max_value", "value_set", "value_pairs_set", "sum_total")
+_NAMING = ("column", "column_A", "column_B")
 _OF_COUNTS = re.compile("count|proportion|lengths")
 
 
@@ -68,9 +69,11 @@ def for_gx(table: pa.Table, expectations: Sequence[Expectation]) -> tuple[pa.Tab
             distinct = distinct.drop_null().sort()
             floats = _distinct_floats(distinct)
             *values, numbers = (floats.take(pc.index_in(part, distinct)) for part in exact)
-            columns |= zip(numeric, values, strict=True)
+            # Under new names, since a row condition must still find the values themselves.
+            names = {name: f"__ordered_{number}__" for number, name in enumerate(numeric)}
+            columns |= zip(names.values(), values, strict=True)
             float_of = dict(zip(literals, numbers.to_pylist(), strict=True))
-            expectations = [_replace_literals(each, numeric, float_of.get) for each in expectations]
+            expectations = [_renamed(_replace_literals(each, numeric, float_of.get), names) for each in expectations]
     return pa.table({name: as_floats(v) if v.type == DECIMAL else v for name, v in columns.items()}), expectations
 
 
@@ -116,6 +119,14 @@ def _add_up(expectation: Expectation, columns: dict[str, pa.ChunkedArray]) -> Ex
     columns[names[0]] = pc.if_else(reduce(pc.or_, present), total, None)
     columns[names[1]] = pc.if_else(reduce(pc.and_, present), 0.0, None)
     return _with(expectation, {"column_list": names})
+
+
+def _renamed(expectation: Expectation, names: dict[str, str]) -> Expectation:
+    given = expectation.kwargs
+    changed: dict[str, Any] = {key: names[given[key]] for key in _NAMING if given.get(key) in names}
+    if "column_list" in given:
+        changed["column_list"] = [names.get(name, name) for name in given["column_list"]]
+    return _with(expectation, changed)
 
 
 def _with(expectation: Expectation, kwargs: dict[str, Any]) -> Expectation:

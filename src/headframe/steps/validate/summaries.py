@@ -125,5 +125,6 @@ def show(value: Any) -> str:
         return "missing"
     if isinstance(value, Decimal):
         return text if len(text := f"{value.normalize(_EXACT):f}") <= 40 else f"{float(value):.15g}"
-    text = f"{value:.15g}" if isinstance(value, float) else repr(value) if isinstance(value, str) else str(value)
-    return text if len(text) <= MAX_SHOWN_CHARACTERS else f"{text[:MAX_SHOWN_CHARACTERS]}..."
+    text = f"{value:.15g}" if isinstance(value, float) else str(value)
+    text = text if len(text) <= MAX_SHOWN_CHARACTERS else f"{text[:MAX_SHOWN_CHARACTERS]}..."
+    return repr(text) if isinstance(value, str) else text

@@ -27,6 +27,7 @@ TABLE_ROWS = 500_000
 
 _OF_TEXT = re.compile("regex|lengths|strftime|parseable|json_schema")
 _ORDERING = ("values_to_be_between", "min_to_be_between", "max_to_be_between", "than_b", "increasing", "decreasing")
+_WITH_OFFSET = re.compile(r"\d\d:\d\d(\.\d+)?(Z|[-+]\d\d)")
 _EXAMPLES = {"integer": 0, "float": 0.0, "boolean": False, "text": ""}
 
 
@@ -35,7 +36,7 @@ class View:
     """The columns that an expectation reads. Expectations with equal views share a call to GX."""
 
     types: tuple[tuple[str, str], ...]
-    """Each column's name and source type, or `date`."""
+    """Each column's name and source type; or `date`; or `utc`, a date that keeps its zone."""
     of_baskets: bool = False
     digits: tuple[tuple[str, str], ...] = ()
     """Each feature that has more digits than its float64, and the staged column that holds them as text."""
@@ -48,6 +49,8 @@ class View:
             # Bounds order dates as dates. Patterns and lengths are about a value's text, where that was staged.
             if column.kind == "date" and expectation.type.endswith(_ORDERING):
                 return "date"
+            if column.kind == "date" and expectation.orders_by(column.name):
+                return "utc" if _WITH_OFFSET.search(str(expectation.kwargs["row_condition"])) else "date"
             has_text = column.role == "ignored" or column.name in digits
             is_about_text = column.name in expectation.columns and _OF_TEXT.search(expectation.type)
             return "text" if has_text and is_about_text else column.source_type
@@ -84,9 +87,11 @@ class View:
         """An offender's index is its position in `table`."""
         import pandas as pd
 
+        compares = any(len(each.columns) > 1 or each.kwargs.get("row_condition") for each in expectations)
         table, expectations = decimals.for_gx(self.typed(table), expectations)
-        # By default, pandas turns whole numbers into floats where one is missing.
-        return gx.judge(table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get), expectations)
+        # Where a whole number is missing, pandas makes floats of the rest. Its own type for them does not compare.
+        whole = {} if compares else {pa.int64(): pd.Int64Dtype()}
+        return gx.judge(table.to_pandas(types_mapper=whole.get), expectations)
 
     def _of_baskets(self, batch: pa.RecordBatch) -> dict[str, pa.Array]:
         """A row per basket, or per item of a basket if the items are wanted."""
@@ -116,8 +121,9 @@ def layout_frame(columns: Sequence[ColumnSpec]) -> Any:
 
 
 def _restore(name: str, values: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
-    if kind == "date":
-        return _dates(name, values)
+    if kind in ("date", "utc"):
+        dates = _dates(name, values)
+        return dates if kind == "date" else pc.assume_timezone(dates, "UTC")
     if kind in ("integer", "float") and pa.types.is_string(values.type):
         return decimals.parse_numbers(values, whole=kind == "integer")
     with suppress(pa.ArrowInvalid):
