@@ -1,6 +1,7 @@
 """The routes."""
 
 import hmac
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
@@ -13,6 +14,7 @@ from headframe.operators.account import Account
 from headframe.operators.champion import ACTIONS, EXPECTED, MAX_REASON
 from headframe.operators.pages import access, database, models
 from headframe.operators.pages.status import status_of, steps_of
+from headframe.operators.target import Target
 from headframe.registry import Registry
 from headframe.report.templates import environment
 from headframe.schemas.errors import HeadframeError
@@ -63,7 +65,7 @@ def overview(
         target=target,
         changer=changer if is_ours and access.may_trigger(user, changer) else None,
         changing=run and run.is_active,
-        failed_change=change if run and run.state == "failed" else None,
+        failed_change=change if run and run.state == "failed" and _is_recent(run.ended) else None,
         paused=[each for each in (changer, f"{target.dag_id}.score") if is_ours and database.is_paused(each)],
         **models.overview(registry, (left, right), every_decision),
     )
@@ -113,7 +115,11 @@ def refuse(request: Request, error: HTTPException) -> HTMLResponse:
     return page
 
 
-def _changed_by(dag_id: str, action: str) -> Any:
+def _is_recent(moment: datetime | None) -> bool:
+    return moment is not None and datetime.now(UTC) - moment < timedelta(hours=1)
+
+
+def _changed_by(dag_id: str, action: str) -> Target:
     task_id, target = database.find_target(dag_id)
     if (dag_id, task_id) != (f"{target.dag_id}.champion", "change") or action not in ACTIONS:
         raise HeadframeError(f"{dag_id} cannot {action} a champion.")

@@ -1,5 +1,6 @@
 """What the pages ask of Airflow's database."""
 
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from airflow.api.common.trigger_dag import trigger_dag
@@ -18,6 +19,7 @@ class RunState(NamedTuple):
     run_id: str
     state: str
     tasks: dict[str, str | None]
+    ended: datetime | None
 
     @property
     def is_active(self) -> bool:
@@ -44,7 +46,7 @@ def find_run(dag_id: str, run_id: str | None = None) -> RunState | None:
         if not (run := session.scalar(query.where(DagRun.run_id == run_id) if run_id else query)):
             return None
         tasks = {task.task_id: task.state for task in run.get_task_instances(session=session)}
-        return RunState(run.run_id, run.state, tasks)
+        return RunState(run.run_id, run.state, tasks, run.end_date)
 
 
 def is_paused(dag_id: str) -> bool | None:

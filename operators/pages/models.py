@@ -116,7 +116,11 @@ def _trend(runs: list[Row], versions: list[Row], champion: str | None) -> Plot |
 
 def _comparison(manifests: list[Row]) -> Listing:
     """Every metric, and the settings and facts in which the two differ."""
-    figures = list(map(headline_of, manifests))
+    judged = f"baseline_{manifests[0]['verdict']['metric']}"
+    figures = [
+        {name: value for name, value in headline_of(each).items() if name == judged or not name.startswith("baseline_")}
+        for each in manifests
+    ]
     rows = [["Data of", *(in_utc(manifest["data_time"]) for manifest in manifests)]]
     rows += [["Rows read", *(number(manifest["rows_read"]) for manifest in manifests)]]
     rows += [[title(metric), *(number(each.get(metric)) for each in figures)] for metric in figures[0] | figures[1]]

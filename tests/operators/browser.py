@@ -19,9 +19,10 @@ def submit_form(page, airflow, dag_id, typed):
     page.goto(f"{airflow.url}/dags/{dag_id}")
     page.get_by_role("button", name=re.compile("^Trigger")).first.click()
     for key, text in typed.items():
-        if section := SECTIONS.get(key.partition(".")[0]):
-            page.get_by_role("button", name=section).click()
         field = page.locator(f"input[name='element_{key}']")
+        field.wait_for(state="attached")
+        if not field.is_visible() and (section := SECTIONS.get(key.partition(".")[0])):
+            page.get_by_role("button", name=section).click()
         field.clear()
         field.press_sequentially(text)
         page.keyboard.press("Tab")
