@@ -16,6 +16,7 @@ from typing import Any
 from headframe.infra.cluster.daemon import Daemon
 from headframe.infra.cluster.jvm import Jvm, find_jvm
 from headframe.infra.cluster.layout import PORTS, install
+from headframe.infra.cluster.other_users import refuse_if_shared
 from headframe.infra.folders import cluster_link, state_folder
 from headframe.infra.processes import HOST, Process, attempts, get_json, is_free
 from headframe.schemas.errors import HeadframeError
@@ -51,8 +52,10 @@ class Cluster:
     def running(self) -> bool:
         return bool(self._saved) and all(daemon.process() for daemon in self.daemons())
 
-    def start(self, nodes: int | None = None) -> None:
+    def start(self, nodes: int | None = None, trust_other_users: bool = False) -> None:
         """Start whichever daemons are not running, and wait until the cluster can take a job."""
+        if not (trust_other_users or self.running()):
+            refuse_if_shared()
         with self._locked():
             fresh = not any(daemon.process() for daemon in self.daemons())
             self._check_nodes(nodes, fresh)
