@@ -86,6 +86,10 @@ class LocalLocation(Location):
                     raise FileExistsError(errno.EEXIST, "File exists", target.uri) from None
                 raise
 
+    def replace(self, target: Self) -> None:
+        with _writing(target.path):
+            self.path.replace(target.path)
+
     def sync(self) -> None:
         with _writing(self.path):
             for path in [*self.path.rglob("*"), self.path, self.path.parent]:

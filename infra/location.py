@@ -1,4 +1,4 @@
-"""A file or folder, on this machine or on HDFS."""
+"""A file or folder, on this machine, on HDFS or in an object store."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ import pyarrow as pa
 if TYPE_CHECKING:
     from headframe.infra.hadoop.settings import ClusterSettings
     from headframe.infra.hadoop.webhdfs import WebHdfs
+    from headframe.infra.object_storage import Bucket
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Connection:
     """They come before the environment."""
     clients: dict[str, "WebHdfs"] = field(default_factory=dict)
     """By URI root, the file systems reached so far."""
+    buckets: dict[str, "Bucket"] = field(default_factory=dict)
+    """The same, for object stores."""
 
 
 class Entry(NamedTuple):
@@ -31,13 +34,15 @@ class Entry(NamedTuple):
 
 
 class Location(ABC):
-    """Like `pathlib.Path`, cut down to what both stores do atomically.
+    """Like `pathlib.Path`, cut down to what a local disk and HDFS do atomically.
 
     Faults are the built-in `OSError`s (`FileNotFoundError`, `FileExistsError`, `PermissionError`),
     or a `HeadframeError` where the store knows a remedy.
     """
 
     connection: Connection
+    renames_atomically = True
+    """False in an object store, which moves a file by copying it, and a folder not at all."""
 
     @property
     @abstractmethod
@@ -70,6 +75,10 @@ class Location(ABC):
     @abstractmethod
     def rename(self, target: Self) -> None:
         """Move atomically, making the target's folders. Raise `FileExistsError` if the target exists."""
+
+    @abstractmethod
+    def replace(self, target: Self) -> None:
+        """Move a file, making the target's folders, and taking the place of any file that is there."""
 
     @abstractmethod
     def delete(self) -> None:

@@ -50,9 +50,13 @@ def read_file(file: Location) -> pa.Table:
 def read_if_whole(file: Location) -> pa.Table | None:
     """None if the file is absent or damaged. A fault of the store is still raised."""
     with suppress(FileNotFoundError):
-        data = file.read_bytes()
-        with suppress(pa.ArrowException, OSError):
-            return _parse(data)
+        return parse_if_whole(file.read_bytes())
+    return None
+
+
+def parse_if_whole(data: bytes) -> pa.Table | None:
+    with suppress(pa.ArrowException, OSError):
+        return _parse(data)
     return None
 
 

@@ -6,6 +6,8 @@ from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Connection, Location
 from headframe.schemas.errors import HeadframeError
 
+OBJECT_STORES = ("s3", "s3a", "gs", "abfs", "abfss")
+
 
 def locate(uri: str | Path | Location, connection: Connection | None = None) -> Location:
     if isinstance(uri, Location):
@@ -17,11 +19,21 @@ def locate(uri: str | Path | Location, connection: Connection | None = None) -> 
     if scheme == "file":
         return LocalLocation(path, connection)
     authority, _, path = path.partition("/")
+    scheme = scheme.lower()
+    # These are imported here, so that a local run loads no HTTP client.
+    if scheme in OBJECT_STORES:
+        from headframe.infra.object_storage import ObjectLocation
+
+        return ObjectLocation(f"{scheme}://{authority}", path, connection)
     if "@" in authority:
         raise HeadframeError(f"A {scheme}:// URI takes no user or password. Set HADOOP_USER_NAME, or use Kerberos.")
-    if scheme.lower() in ("hdfs", "webhdfs", "swebhdfs"):
-        # Imported here, so that a local run loads no HTTP client.
+    if scheme in ("hdfs", "webhdfs", "swebhdfs"):
         from headframe.infra.hdfs_storage import HdfsLocation
 
-        return HdfsLocation(f"{scheme.lower()}://{authority}", path, connection)
-    raise HeadframeError(f"Cannot reach {uri}: use a local path or an hdfs:// URI.")
+        return HdfsLocation(f"{scheme}://{authority}", path, connection)
+    if scheme == "viewfs":
+        from headframe.infra.hadoop import settings, viewfs
+
+        site = settings.settings_for("viewfs://", connection.settings).site
+        return locate(viewfs.resolve(site, authority, path), connection)
+    raise HeadframeError(f"Cannot reach {uri}: use a local path, or hdfs://, viewfs://, s3a://, gs:// or abfs://.")

@@ -55,7 +55,6 @@ class DeferringEngine(HadoopEngine):
         # The folder stays for the next replay, and goes with the run's work.
         folder, page = JobFolder(on_hdfs(scratch), name), self._yarn.page(application)
         if not self.replaying:
-            folder.cancel_tokens()
             report = self._yarn.application(application)
             if report["finalStatus"] != "SUCCEEDED":
                 said = f"{report['diagnostics']}\nThe job ended in state {report['finalStatus']}"

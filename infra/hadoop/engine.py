@@ -4,9 +4,11 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from headframe.infra.hadoop import environment, lines, placement, task
+from headframe.infra.hadoop.credentials import job_credentials
 from headframe.infra.hadoop.failure import explain
 from headframe.infra.hadoop.job_folder import InputLost, JobFolder, cache_entry
 from headframe.infra.hadoop.monitor import Monitor
@@ -25,8 +27,11 @@ log = logging.getLogger(__name__)
 
 # One thread a task, as on the local engine: more would change the order of sums.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# YARN's default check counts address space, which Arrow's allocator would reserve a gigabyte at a time.
+_LITTLE_ADDRESS_SPACE = {"MIMALLOC_ARENA_RESERVE": "128MiB"}
 # These override OpenBLAS's choice of kernels, and other kernels round differently.
-_INHERITED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+_BLAS_KERNELS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+_INHERITED = (*_BLAS_KERNELS, "AWS_EC2_METADATA_DISABLED")
 
 
 class HadoopEngine:
@@ -68,14 +73,18 @@ class HadoopEngine:
         tags = [job_tag(scratch), job_tag(folder.location)]
 
         step, capacity = job([] if reducers else ["--map-only"]).steps()[0].description(), self._yarn.capacity()
-        plan = plan_job(len(tasks), reducers if "reducer" in step else 0, capacity, self._resources)
-        config_bytes, task_lines = folder.write_work(config, tasks)
-        groups = self._groups(tasks, plan) if near_data and capacity.nodes > 1 else []
-        input_format = folder.write_input(task_lines, groups)
-        endpoints = {root: client.endpoint for root, client in folder.clients.items()}
-        spec = task.TaskSpec(
-            f"{job.__module__}:{job.__name__}", folder.location.uri, config_bytes, plan.threads, endpoints
+        plan = plan_job(
+            len(tasks), reducers if "reducer" in step else 0, capacity, self._resources, self._settings.site
         )
+        config_bytes, task_lines = folder.write_work(config, tasks)
+        # An erasure-coded file is spread over several nodes, so no map can be put beside it.
+        can_place = near_data and capacity.nodes > 1 and not folder.is_erasure_coded
+        input_format = folder.write_input(task_lines, self._groups(tasks, plan) if can_place else [])
+        endpoints, files = folder.share_access()
+        properties = self._properties(job, plan, tags, files, self._archives(job, folder))
+        credentials = job_credentials(folder.clients, folder.buckets, self._settings)
+        name = f"{job.__module__}:{job.__name__}"
+        spec = task.TaskSpec(name, folder.location.uri, config_bytes, plan.threads, endpoints, bool(credentials))
         monitor = Monitor(job.__name__, folder, self._yarn, self.on_submit)
 
         def watch(runner: StreamingRunner) -> None:
@@ -85,20 +94,20 @@ class HadoopEngine:
                 monitor.poll(runner.application, runner.progress)
                 self._submitted(runner.application, folder)
 
-        with folder.delegation_tokens() as files:
-            runner = StreamingRunner(
-                self._settings,
-                tags[-1],
-                watch,
-                steps=[step],
-                input_paths=[folder.input_glob],
-                output_dir=folder.output.uri,
-                hadoop_input_format=input_format,
-                partitioner=lines.PARTITIONER,
-                cmdenv=_task_variables(spec),
-                jobconf=self._properties(job, plan, tags, files),
-            )
-            self._launch(job.__name__, runner, folder)
+        runner = StreamingRunner(
+            self._settings,
+            tags[-1],
+            watch,
+            credentials,
+            steps=[step],
+            input_paths=[folder.input_glob],
+            output_dir=folder.output.uri,
+            hadoop_input_format=input_format,
+            partitioner=lines.PARTITIONER,
+            cmdenv=_task_variables(spec),
+            jobconf=properties,
+        )
+        self._launch(job.__name__, runner, folder)
         pairs, size = folder.read_output()
         scratch.delete()
         page = runner.application and self._yarn.page(runner.application)
@@ -126,6 +135,9 @@ class HadoopEngine:
                 return
             if not (application := runner.application):
                 raise explain(name, [], runner.log)
+            # The client also fails if it misses the job's end, and then finds no history server.
+            if self._has_succeeded(application):
+                return
             logs = self._yarn.master_logs(application)
             raise explain(name, folder.read_faults(), runner.log, logs, self._yarn.page(application))
         except JobSubmitted:
@@ -135,6 +147,11 @@ class HadoopEngine:
             raise
         finally:
             self._running = None
+
+    def _has_succeeded(self, application: str) -> bool:
+        with suppress(HeadframeError):
+            return self._yarn.application(application)["finalStatus"] == "SUCCEEDED"
+        return False
 
     def _kill(self) -> None:
         if runner := self._running:
@@ -148,32 +165,29 @@ class HadoopEngine:
         if self._cancelled:
             raise HeadframeError("The run was cancelled.")
 
-    def _properties(self, job: type, plan: Plan, tags: list[str], files: list[str]) -> dict[str, str]:
+    def _properties(
+        self, job: type, plan: Plan, tags: list[str], files: list[str], archives: list[str]
+    ) -> dict[str, str]:
         properties = {
             "mapreduce.job.name": f"headframe {job.__name__}",
-            **default_properties(plan, self._resources, self._settings.timeout),
+            **default_properties(plan, self._resources, self._settings.timeout, self._settings.site),
             **self._settings.properties,
             **self._resources.properties,
             **job_properties(plan, self._resources),
         }
         lists = {
             "mapreduce.job.tags": tags,
-            "mapreduce.job.cache.archives": self._archives(job),
+            "mapreduce.job.cache.archives": archives,
             "mapreduce.job.cache.files": files,
         }
         for name, ours in lists.items():
-            if items := [*ours, *filter(None, [properties.get(name)])]:
+            if items := [*ours, *filter(None, [properties.get(name, self._settings.site.get(name))])]:
                 properties[name] = ",".join(map(str, items))
         return {name: as_text(value) for name, value in properties.items()}
 
-    def _archives(self, job: type) -> list[str]:
-        folder, code, archives = self._store / "_environments", environment.module_files(job.__module__), []
-        if not self._settings.preinstalled:
-            code |= environment.headframe_files()
-            archives.append(cache_entry(environment.ship_libraries(folder), "libraries"))
-        if code:
-            archives.append(cache_entry(environment.ship_code(folder, code), "code"))
-        return archives
+    def _archives(self, job: type, folder: JobFolder) -> list[str]:
+        shipped = environment.ship(self._store, folder.work_status["owner"], job.__module__, self._settings)
+        return [cache_entry(file, name) for name, file in shipped.items()]
 
 
 def job_tag(folder: Location) -> str:
@@ -184,13 +198,19 @@ def job_tag(folder: Location) -> str:
 def _task_variables(spec: task.TaskSpec) -> dict[str, str]:
     # Streaming splits its variables at spaces, and OpenBLAS takes only single words.
     inherited = {name: value for name in _INHERITED if (value := os.environ.get(name, "")).isalnum()}
-    return {task.SPEC_VARIABLE: spec.encode(), "PYTHONPATH": "code:libraries", **_ONE_THREAD, **inherited}
+    return {
+        task.SPEC_VARIABLE: spec.encode(),
+        "PYTHONPATH": "code:libraries",
+        **_ONE_THREAD,
+        **_LITTLE_ADDRESS_SPACE,
+        **inherited,
+    }
 
 
 def on_hdfs(location: Location) -> HdfsLocation:
     if not isinstance(location, HdfsLocation):
         raise HeadframeError(
-            f"The hadoop engine needs a store on HDFS, and {location} is a local folder. "
+            f"The hadoop engine needs a store on HDFS, and {location} is not on HDFS. "
             "Pass --store hdfs://..., such as the one that `headframe cluster start` prints."
         )
     if "${" in location.uri:

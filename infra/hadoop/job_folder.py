@@ -2,25 +2,32 @@
 
 import io
 import json
+import logging
 import re
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from collections.abc import Iterable
+from functools import cached_property, partial
 from itertools import accumulate, chain
-from typing import Any, cast
+from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from headframe.infra.codec import pack
 from headframe.infra.hadoop import lines
 from headframe.infra.hadoop.placement import CALLS_AT_ONCE, Group
-from headframe.infra.hadoop.task import TOKENS_FILE, Fault
+from headframe.infra.hadoop.settings import Endpoint
+from headframe.infra.hadoop.task import Fault
+from headframe.infra.hadoop.webhdfs import Status
 from headframe.infra.hdfs_storage import FILE_MODE, HdfsLocation
 from headframe.infra.location import Location
-from headframe.infra.mapreduce import JobSubmitted, Pair
-from headframe.infra.storage import locate
+from headframe.infra.mapreduce import Pair
+from headframe.infra.object_storage import ObjectLocation
 from headframe.infra.threads import parallel_map
 from headframe.schemas.errors import HeadframeError
+
+log = logging.getLogger(__name__)
+
+AUTHORITIES_FILE = "authorities.pem"
 
 
 class InputLost(Exception):
@@ -35,6 +42,8 @@ class JobFolder:
         self._single_copies: list[HdfsLocation] = []
         self.clients = {scratch.root: scratch.client}
         """By URI root, the file systems that the job's work names. Its tasks reach them as we do."""
+        self.buckets: dict[str, dict[str, Any]] = {}
+        """The same for object stores, as the options that open them."""
 
     @property
     def input_glob(self) -> str:
@@ -44,11 +53,42 @@ class JobFolder:
     def write_work(self, config: Any, tasks: Iterable[Any]) -> tuple[int, list[bytes]]:
         """Write the config and the tasks as one file. Return the config's size, and an input line for each task."""
         named: list[Location] = []
+        # Whoever could change the work would decide what the tasks do.
+        self.location.make_folder(private=True)
         with (self.location / "work").create() as file:
             sizes = [file.write(pack(value, named)) for value in chain([config], tasks)]
         self.clients |= {each.root: each.client for each in named if isinstance(each, HdfsLocation)}
+        self.buckets |= {each.root: each.bucket.options for each in named if isinstance(each, ObjectLocation)}
         ranges = enumerate(zip(accumulate(sizes), sizes[1:], strict=False))
         return sizes[0], [b"%d %d %d\n" % (number, *bounds) for number, bounds in ranges]
+
+    @cached_property
+    def work_status(self) -> Status:
+        """Tells who HDFS takes us for, and how it stores a file here."""
+        return (self.location / "work").status()
+
+    @property
+    def is_erasure_coded(self) -> bool:
+        return bool(self.work_status.get("ecBit"))
+
+    def share_access(self) -> tuple[dict[str, Endpoint], list[str]]:
+        """How tasks reach each file system, and the cache entry that lets them trust the authorities that we do."""
+        endpoints = {root: client.endpoint for root, client in self.clients.items()}
+        bundles = sorted({Path(each.ca_bundle) for each in endpoints.values() if each.ca_bundle})
+        files = [file for path in bundles for file in (sorted(path.glob("*.[0-9]")) if path.is_dir() else [path])]
+        if files:
+            # The certificates only, since a PEM file may also hold a private key.
+            text = b"\n".join(file.read_bytes() for file in files)
+            found = re.findall(rb"-----BEGIN (?:TRUSTED )?CERTIFICATE-----[^-]+-----END [A-Z ]+-----", text)
+            (self.location / AUTHORITIES_FILE).write_bytes(b"\n".join(found))
+        for root, each in endpoints.items():
+            endpoints[root] = each._replace(
+                user=each.proxy_user or each.user,
+                proxy_user=None,
+                ca_bundle=each.ca_bundle and AUTHORITIES_FILE,
+                http_proxy=None,
+            )
+        return endpoints, [cache_entry(self.location / AUTHORITIES_FILE, AUTHORITIES_FILE)] * bool(files)
 
     def write_input(self, task_lines: list[bytes], groups: list[Group]) -> str:
         """Write the lines as one file, or as a file for each group. Return the input format that reads them."""
@@ -69,10 +109,11 @@ class JobFolder:
 
     def replicate_input(self) -> None:
         """Call once Hadoop has placed the maps by the single copies. More copies let the job survive a lost node."""
-        if self._single_copies:
-            client, copies = self.location.client, (self.location / "work").status()["replication"]
-            for file in self._single_copies:
-                client.call(file.uri, partial(client.set_replication, file.path, copies))
+        for file in self._single_copies:
+            if not file.client.call(
+                file.uri, partial(file.client.set_copies, file.path, self.work_status["replication"])
+            ):
+                log.debug("%s keeps a single copy", file)
 
     def check_input(self, client_log: str) -> None:
         missing = rf"BlockMissingException.*/{self.location.name}/input/"
@@ -80,47 +121,29 @@ class JobFolder:
             raise InputLost
 
     def read_output(self) -> tuple[list[Pair], int]:
-        """The pairs, and the bytes that they took."""
-        entries = {entry.location.name: entry for entry in self.output.children()}
-        if "_SUCCESS" not in entries:
+        """The pairs, and the bytes that they took, of a job that has succeeded. A site may turn `_SUCCESS` off."""
+        parts = [entry for entry in self.output.children() if entry.location.name.startswith("part-")]
+        if not parts:
             raise HeadframeError(f"Hadoop reported success, but {self.output} is incomplete. Run again.")
         records: list[lines.Record] = []
-        for name, entry in entries.items():
-            if name.startswith("part-") and entry.size:
-                records += lines.decode(io.BytesIO(entry.location.read_bytes()), self.location.connection)
+        for part in parts:
+            if "." in part.location.name:
+                raise HeadframeError(
+                    f"Hadoop compressed {part.location}. Have the site no longer mark "
+                    "mapreduce.output.fileoutputformat.compress as final."
+                )
+            data = part.location.read_bytes() if part.size else b""
+            if len(data) != part.size:
+                raise HeadframeError(f"{part.location} gave {len(data):,} of its {part.size:,} bytes. Run again.")
+            records += lines.decode(io.BytesIO(data), self.location.connection)
         records.sort(key=lambda record: record.place)
-        return [(record.key, record.value) for record in records], sum(entry.size for entry in entries.values())
+        return [(record.key, record.value) for record in records], sum(part.size for part in parts)
 
     def read_faults(self) -> list[Fault]:
         """What the last few failed attempts have left, oldest first."""
         entries = sorted((self.location / "faults").children(), key=lambda entry: entry.modified_ns)
         finished = [entry.location for entry in entries if not entry.location.name.startswith(".")]
         return [Fault(*json.loads(file.read_bytes())) for file in finished[-5:]]
-
-    @contextmanager
-    def delegation_tokens(self) -> Iterator[list[str]]:
-        """Tasks have no Kerberos ticket, so they get delegation tokens, in a file that only the user can read."""
-        tokens = {root: client.get_token() for root, client in self.clients.items() if client.endpoint.kerberos}
-        try:
-            if tokens:
-                with (self.location / TOKENS_FILE).create(mode="600") as file:
-                    file.write(json.dumps(tokens).encode())
-            yield [cache_entry(self.location / TOKENS_FILE, TOKENS_FILE)] if tokens else []
-        except JobSubmitted:
-            tokens = {}  # The job still needs them.
-            raise
-        finally:
-            self._cancel(tokens)
-
-    def cancel_tokens(self) -> None:
-        """For a job that another process submitted."""
-        with suppress(FileNotFoundError):
-            self._cancel(json.loads((self.location / TOKENS_FILE).read_bytes()))
-
-    def _cancel(self, tokens: dict[str, str]) -> None:
-        for root, token in tokens.items():
-            with suppress(HeadframeError, OSError):
-                cast(HdfsLocation, locate(f"{root}/", self.location.connection)).client.cancel_token(token)
 
 
 def cache_entry(file: HdfsLocation, name: str) -> str:

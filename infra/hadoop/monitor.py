@@ -21,7 +21,7 @@ class Monitor:
     def __init__(self, name: str, folder: JobFolder, yarn: Yarn, on_submit: Callable[[str, str], None]) -> None:
         self._name, self._folder, self._yarn, self._on_submit = name, folder, yarn, on_submit
         self._announced = False
-        self._last_report = self._last_healthy = time.monotonic()
+        self._last_report = time.monotonic()
 
     def poll(self, application: str, progress: str | None) -> None:
         if not self._announced:
@@ -36,13 +36,5 @@ class Monitor:
         if time.monotonic() - self._last_report > REPORT_SECONDS:
             self._last_report = time.monotonic()
             log.info("  %s: %s", self._name, progress or "waiting for YARN to start it")
-            self._check_cluster()
-
-    def _check_cluster(self) -> None:
-        """YARN would keep a job waiting for ever on a cluster that has lost all its nodes."""
-        try:
+            # YARN would keep a job waiting for ever on a cluster that has lost all its nodes. This raises then.
             self._yarn.capacity()
-            self._last_healthy = time.monotonic()
-        except ClusterError:
-            if time.monotonic() - self._last_healthy > REPORT_SECONDS + self._yarn.endpoint.timeout:
-                raise

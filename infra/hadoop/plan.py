@@ -1,17 +1,24 @@
 """How a job's tasks are laid over containers, and the Hadoop properties that say so."""
 
 import math
+import re
 from typing import NamedTuple
 
 from headframe.infra.hadoop import lines
+from headframe.infra.hadoop.site import Properties
 from headframe.infra.hadoop.yarn import Capacity
 from headframe.schemas.resources import Resources
 
 MAX_TASKS_PER_MAP = 32
 """Tasks share a container to save starting a JVM and Python for each, but a retry repeats them all."""
 MAX_UBER_CORES = 4
-MASTER_MB = 1024
-_QUICK_JVM = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
+MASTER_MB = 1536
+MAX_CONTAINER_MB = 8192
+"""Hadoop's default."""
+# YARN's default check counts address space, of which Java reserves a gigabyte for classes. No collector is named,
+# since Java refuses to start if the site names another.
+_SMALL_JVM = "-XX:CompressedClassSpaceSize=128m -XX:ParallelGCThreads=2 -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
+_HEAP_OPTION = re.compile(r"-Xm[snx]\S+|-XX:(Max)?NewSize=\S+")
 
 
 class Plan(NamedTuple):
@@ -21,12 +28,14 @@ class Plan(NamedTuple):
     uber: bool
 
 
-def plan_job(tasks: int, reducers: int, capacity: Capacity, resources: Resources) -> Plan:
+def plan_job(tasks: int, reducers: int, capacity: Capacity, resources: Resources, site: Properties) -> Plan:
     """A single task, or a few on a cluster of one small node, gains nothing from containers of its own."""
     is_small = capacity.nodes == 1 and capacity.cores <= MAX_UBER_CORES and tasks <= MAX_TASKS_PER_MAP
-    room = (capacity.memory_mb - MASTER_MB) // resources.memory_mb
-    if resources.uber and (tasks == 1 or is_small):
-        return Plan(tasks, min(reducers, 1), max(min(tasks, capacity.cores, room), 1), uber=True)
+    largest = site.get("yarn.scheduler.maximum-allocation-mb", "")
+    container_mb = min(capacity.memory_mb // capacity.nodes, int(largest) if largest.isdecimal() else MAX_CONTAINER_MB)
+    room = (container_mb - MASTER_MB) // resources.memory_mb
+    if resources.uber and room > 0 and (tasks == 1 or is_small):
+        return Plan(tasks, min(reducers, 1), min(tasks, capacity.cores, room), uber=True)
     return Plan(min(math.ceil(tasks / capacity.cores), MAX_TASKS_PER_MAP), reducers, 1, uber=False)
 
 
@@ -47,17 +56,17 @@ def job_properties(plan: Plan, resources: Resources) -> dict[str, object]:
     }
 
 
-def default_properties(plan: Plan, resources: Resources, timeout: float) -> dict[str, object]:
-    timeout_ms = int(timeout * 1000)
+def default_properties(plan: Plan, resources: Resources, timeout: float, site: Properties) -> dict[str, object]:
+    timeout_ms, for_tasks = int(timeout * 1000), site.get("mapred.child.java.opts", "")
     return {
         # The JVMs only pass lines along, and leave most of the container to Python.
         "mapreduce.map.memory.mb": resources.memory_mb,
         "mapreduce.reduce.memory.mb": resources.memory_mb,
-        "mapreduce.map.java.opts": f"-Xmx256m {_QUICK_JVM}",
-        "mapreduce.reduce.java.opts": f"-Xmx256m {_QUICK_JVM}",
+        "mapreduce.map.java.opts": _java_options(site.get("mapreduce.map.java.opts", for_tasks), 256),
+        "mapreduce.reduce.java.opts": _java_options(site.get("mapreduce.reduce.java.opts", for_tasks), 256),
         "mapreduce.task.io.sort.mb": 32,
         "yarn.app.mapreduce.am.resource.mb": MASTER_MB + plan.uber * plan.threads * resources.memory_mb,
-        "yarn.app.mapreduce.am.command-opts": f"-Xmx768m {_QUICK_JVM}",
+        "yarn.app.mapreduce.am.command-opts": _java_options(site.get("yarn.app.mapreduce.am.command-opts", ""), 768),
         "mapreduce.map.speculative": False,
         "mapreduce.reduce.speculative": False,
         "mapreduce.job.reduce.slowstart.completedmaps": 1,
@@ -69,7 +78,14 @@ def default_properties(plan: Plan, resources: Resources, timeout: float) -> dict
         # Left alone, the client waits a quarter of an hour for a server that is down, and for ever for a hung one.
         "yarn.resourcemanager.connect.max-wait.ms": timeout_ms,
         "yarn.resourcemanager.connect.retry-interval.ms": 10_000,
+        "yarn.client.failover-sleep-base-ms": 1000,
+        "yarn.client.failover-sleep-max-ms": 1000,
         "yarn.client.nodemanager-connect.max-wait-ms": timeout_ms,
         "ipc.client.rpc-timeout.ms": timeout_ms,
         "ipc.client.connect.max.retries.on.timeouts": 2,
     }
+
+
+def _java_options(sites: str, heap_mb: int) -> str:
+    """The site's may name its trust store or Kerberos configuration, so only their heap sizes are replaced."""
+    return f"{_HEAP_OPTION.sub('', sites)} -Xmx{heap_mb}m {_SMALL_JVM}".strip()

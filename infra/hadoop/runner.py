@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from headframe.infra.hadoop import task
+from headframe.infra.hadoop.environment import PACKED_FOLDER
 from headframe.infra.hadoop.settings import ClusterSettings
 from headframe.infra.hadoop.watchdog import watchdog
 from headframe.infra.imports import lean_imports
@@ -34,7 +35,12 @@ class StreamingRunner(HadoopJobRunner):
     alias = None  # Or mrjob warns that no mrjob.conf has a section for this runner.
 
     def __init__(
-        self, settings: ClusterSettings, tag: str, watch: Callable[["StreamingRunner"], None], **options: Any
+        self,
+        settings: ClusterSettings,
+        tag: str,
+        watch: Callable[["StreamingRunner"], None],
+        credentials: bytes | None,
+        **options: Any,
     ) -> None:
         launcher, jar = settings.streaming_command()
         super().__init__(
@@ -46,7 +52,7 @@ class StreamingRunner(HadoopJobRunner):
             bootstrap_mrjob=False,
             **options,
         )
-        self._settings, self._watch = settings, watch
+        self._settings, self._watch, self._credentials = settings, watch, credentials
         self.tag = tag
         """The YARN tag that this launch alone has."""
         self._client: Process | None = None
@@ -78,7 +84,8 @@ class StreamingRunner(HadoopJobRunner):
         return "3"
 
     def _script_args_for_step(self, step_num: int, mrc: str, input_manifest: bool = False) -> list[str]:
-        return [self._settings.task_python, "-m", task.__name__, *self._args_for_task(step_num, mrc)]
+        python = f"{PACKED_FOLDER}/bin/python" if self._settings.packed_environment else self._settings.task_python
+        return [python, "-m", task.__name__, *self._args_for_task(step_num, mrc)]
 
     def _upload_args(self) -> list[str]:
         """Nothing is uploaded for each job: the script is part of the tasks' environment."""
@@ -87,6 +94,9 @@ class StreamingRunner(HadoopJobRunner):
     def _run(self) -> None:
         with tempfile.TemporaryDirectory(prefix="headframe-") as folder:
             file = Path(folder) / "client.log"
+            if self._credentials:
+                (Path(folder) / "credentials").write_bytes(self._credentials)
+                self._opts["jobconf"]["mapreduce.job.credentials.binary"] = f"{folder}/credentials"
             self._client = spawn(self._args_for_step(0), file, env=self._client_environment(folder))
             try:
                 with watchdog(self._client.pid, self._settings.resource_managers(), self.tag):
@@ -100,10 +110,14 @@ class StreamingRunner(HadoopJobRunner):
                 self._client.wait()
 
     def _client_environment(self, scratch: str) -> dict[str, str]:
-        given = {"HADOOP_CONF_DIR": self._settings.conf_dir, "HADOOP_USER_NAME": self._settings.user}
+        given = {
+            "HADOOP_CONF_DIR": self._settings.site_folder,
+            "HADOOP_USER_NAME": self._settings.user,
+            "HADOOP_PROXY_USER": self._settings.proxy_user,
+        }
         own_options = os.environ.get("HADOOP_CLIENT_OPTS", "")
         return {
-            **os.environ,
+            **{name: value for name, value in os.environ.items() if name not in given},
             **{name: str(value) for name, value in given.items() if value},
             # Java decodes its arguments by the locale.
             "LC_ALL": "C.UTF-8",

@@ -1,7 +1,8 @@
-"""Hadoop's configuration files, and the addresses in them."""
+"""Hadoop's configuration files."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -18,20 +19,25 @@ _FILE_BY_PREFIX = {
     "security.": "hadoop-policy.xml",
     "": "core-site.xml",
 }
+_CLIENT_FILES = ("core-site.xml", "hdfs-site.xml", "hdfs-rbf-site.xml", "mapred-site.xml", "yarn-site.xml")
+_XINCLUDE = "{http://www.w3.org/2001/XInclude}"
+_REFERENCE = re.compile(r"\$\{([^${}\s]+)\}")
+_VARIABLE = re.compile(r"env\.(\w+)(?:(:?)-(.*))?")
+_MAX_DEPTH = 20
 
 
 def read_site(folder: Path) -> dict[str, str]:
+    """As Hadoop's client reads it: the last value wins unless an earlier one is final, and references are expanded."""
     found: dict[str, str] = {}
-    for path in sorted(folder.glob("*-site.xml")):
-        try:
-            entries = ElementTree.parse(path).iter("property")
-        except ElementTree.ParseError as error:
-            raise HeadframeError(f"{path} is not valid XML ({error}). Copy it from the cluster again.") from None
-        found |= {entry.findtext("name", "").strip(): entry.findtext("value", "").strip() for entry in entries}
-    return {
-        name: re.sub(r"\$\{(.+?)\}", lambda reference: found.get(reference[1], reference[0]), value)
-        for name, value in found.items()
-    }
+    final = set()
+    for path in (folder / name for name in _CLIENT_FILES):
+        for fields in _properties(_parse(path), (path,)) if path.exists() else []:
+            name = fields.get("name", "")
+            if name not in final and fields.get("value"):
+                found[name] = fields["value"]
+            if fields.get("final") == "true":
+                final.add(name)
+    return {name: _expanded(value, found) for name, value in found.items()}
 
 
 def write_site(folder: Path, properties: Mapping[str, object]) -> None:
@@ -51,54 +57,69 @@ def as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def namenode_urls(site: Properties, authority: str) -> list[str]:
-    """The web addresses behind `hdfs://authority`, which may name a pair of NameNodes."""
-    scheme, port = ("https", 9871) if site.get("dfs.http.policy") == "HTTPS_ONLY" else ("http", 9870)
-    if members := _items(site.get(f"dfs.ha.namenodes.{authority}")):
-        return [
-            _url(
-                scheme,
-                site.get(f"dfs.namenode.{scheme}-address.{authority}.{member}"),
-                site.get(f"dfs.namenode.rpc-address.{authority}.{member}", member),
-                port,
-            )
-            for member in members
-        ]
-    address = site.get(f"dfs.namenode.{scheme}-address") if describes(site, authority) else None
-    return [_url(scheme, address, authority, port)]
-
-
-def resource_manager_urls(site: Properties) -> list[str]:
-    secure = site.get("yarn.http.policy") == "HTTPS_ONLY"
-    scheme, key, port = ("https", "webapp.https.address", 8090) if secure else ("http", "webapp.address", 8088)
-    urls = []
-    for suffix in [f".{member}" for member in _items(site.get("yarn.resourcemanager.ha.rm-ids"))] or [""]:
-        web, host, rpc = (site.get(f"yarn.resourcemanager.{name}{suffix}") for name in (key, "hostname", "address"))
-        if known := host or rpc or web:
-            urls.append(_url(scheme, web, known, port))
-    return urls
-
-
-def default_authority(site: Properties) -> str:
-    scheme, _, rest = site.get("fs.defaultFS", "").partition("://")
-    return rest.strip("/") if scheme == "hdfs" else ""
-
-
-def describes(site: Properties, authority: str) -> bool:
-    """False if the configuration is that of another file system."""
-    default = default_authority(site)
-    return not default or authority.removesuffix(":8020").lower() == default.removesuffix(":8020").lower()
-
-
-def _url(scheme: str, address: str | None, other_address: str, default_port: int) -> str:
-    """A server that listens on 0.0.0.0 is reached by the host of its other address."""
-    host, _, port = (address or "0.0.0.0").partition(":")
-    return f"{scheme}://{_host(other_address) if host == '0.0.0.0' else host}:{port or default_port}"
-
-
-def _host(address: str) -> str:
-    return address.partition(":")[0]
-
-
-def _items(text: str | None) -> list[str]:
+def items(text: str | None) -> list[str]:
+    """Of a property that is a list."""
     return (text or "").replace(",", " ").split()
+
+
+def default_file_system(site: Properties) -> tuple[str, str]:
+    """Its scheme and authority."""
+    scheme, _, rest = (site.get("fs.defaultFS") or site.get("fs.default.name", "")).partition("://")
+    return scheme.lower(), rest.partition("/")[0]
+
+
+def umask(site: Properties) -> int:
+    """Given in octal, or as the permissions that it leaves: `u=rwx,g=rx,o=`."""
+    text = site.get("fs.permissions.umask-mode", "022")
+    if re.fullmatch(r"[0-7]{3,4}", text):
+        return int(text, 8) & 0o777
+    allowed = 0
+    for clause in items(text):
+        if not (found := re.fullmatch(r"([ugoa]*)[=+]([-rwx]*)", clause)):
+            raise HeadframeError(f"fs.permissions.umask-mode is {text!r}. Give it in octal, such as 022.")
+        bits = sum(bit for letter, bit in zip("rwx", (4, 2, 1), strict=True) if letter in found[2])
+        for who in (found[1] or "a").replace("a", "ugo"):
+            allowed |= bits << 3 * "ogu".index(who)
+    return 0o777 & ~allowed
+
+
+def _parse(path: Path) -> ElementTree.Element:
+    try:
+        return ElementTree.parse(path).getroot()
+    except (ElementTree.ParseError, OSError) as error:
+        raise HeadframeError(f"{path} cannot be read as XML ({error}). Copy it from the cluster again.") from None
+
+
+def _properties(element: ElementTree.Element, files: tuple[Path, ...]) -> Iterator[dict[str, str]]:
+    """Each property's fields. `files` ends with the element's own file, after those that include it."""
+    if element.tag == "property":
+        yield element.attrib | {field.tag: (field.text or "").strip() for field in element}
+    elif element.tag == f"{_XINCLUDE}include":
+        path = files[-1].parent / re.sub(r"^file:(//)?", "", element.get("href", ""))
+        fallback = element.find(f"{_XINCLUDE}fallback")
+        if len(files) > _MAX_DEPTH:
+            raise HeadframeError(f"{path} includes itself. Copy it from the cluster again.")
+        if fallback is None or path.exists():
+            yield from _properties(_parse(path), (*files, path))
+        else:
+            yield from _properties(fallback, files)
+    else:
+        for child in element:
+            yield from _properties(child, files)
+
+
+def _expanded(value: str, site: Properties) -> str:
+    def look_up(reference: re.Match[str]) -> str:
+        if variable := _VARIABLE.fullmatch(reference[1]):
+            name, unless_empty, default = variable.groups()
+            found = os.environ.get(name)
+            if found is None or (unless_empty and not found):
+                return reference[0] if default is None else default
+            return found
+        return site.get(reference[1], reference[0])
+
+    for _ in range(_MAX_DEPTH):
+        value, before = _REFERENCE.sub(look_up, value), value
+        if value == before:
+            break
+    return value

@@ -16,11 +16,11 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from headframe.infra.codec import unpack
 from headframe.infra.hadoop import lines
+from headframe.infra.hadoop.credentials import Secrets, task_secrets
 from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.hadoop.web import ClusterError
 from headframe.infra.hadoop.webhdfs import WebHdfs
@@ -31,7 +31,6 @@ from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 
 SPEC_VARIABLE = "HEADFRAME_TASK"
-TOKENS_FILE = "tokens.json"
 HEARTBEAT_SECONDS = 5
 
 
@@ -44,6 +43,7 @@ class TaskSpec(NamedTuple):
     config_bytes: int
     threads: int
     endpoints: dict[str, Any]
+    has_secrets: bool
 
     def encode(self) -> str:
         return urlsafe_b64encode(json.dumps(self).encode()).decode()
@@ -68,9 +68,7 @@ def main() -> int:
     os.dup2(2, 1)
     threading.Thread(target=_heartbeat, daemon=True).start()
 
-    tokens = json.loads(Path(TOKENS_FILE).read_text()) if Path(TOKENS_FILE).exists() else {}
-    clients = {root: WebHdfs(Endpoint(*at), tokens.get(root), known_good=True) for root, at in spec.endpoints.items()}
-    folder = locate(spec.folder, Connection(clients=clients))
+    folder = locate(spec.folder, _connect(spec))
     try:
         work = folder / "work"
         job = pkgutil.resolve_name(spec.job)(args=[])
@@ -87,6 +85,19 @@ def main() -> int:
         (folder / "faults" / uuid.uuid4().hex).write_bytes(json.dumps(_fault(error)).encode())
         return 1
     return 0
+
+
+def _connect(spec: TaskSpec) -> Connection:
+    tokens, buckets = task_secrets() if spec.has_secrets else Secrets({}, {})
+    connection = Connection()
+    for root, fields in spec.endpoints.items():
+        connection.clients[root] = WebHdfs(Endpoint(*fields), tokens.get(root), known_good=True)
+    if buckets:
+        # Imported here, since loading the providers' libraries takes time.
+        from headframe.infra.object_storage import Bucket
+
+        connection.buckets.update({root: Bucket(root, options) for root, options in buckets.items()})
+    return connection
 
 
 def _map(job: ArrayJob[Any], work: Location, given: Iterable[bytes], threads: int) -> Iterator[bytes]:

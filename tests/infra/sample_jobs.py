@@ -87,3 +87,14 @@ class Whereabouts(ArrayJob):
 
 def _double(number):
     return 2 * number
+
+
+class LateRead(ArrayJob):
+    """Reads a file after a wait, and tells the token that it used."""
+
+    def mapper(self, _, seconds):
+        from headframe.infra.hadoop.credentials import task_secrets
+
+        time.sleep(seconds)
+        yield "content", self.config.read_bytes()
+        yield "token", task_secrets().tokens[self.config.root]

@@ -12,8 +12,9 @@ from headframe.infra import parquet
 from headframe.infra.codec import pack, unpack
 from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.hadoop.webhdfs import WebHdfs
-from headframe.infra.hdfs_storage import WHOLE_FILE_BYTES, HdfsLocation
+from headframe.infra.hdfs_storage import HdfsLocation
 from headframe.infra.location import Connection
+from headframe.infra.remote_file import WHOLE_FILE_BYTES
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 from tests.hadoop_fixtures import hadoop, locate_with
@@ -132,7 +133,7 @@ def test_a_hung_namenode_times_out_without_showing_the_token(silent_address):
 def test_the_second_namenode_is_tried(folder, hadoop_cluster, silent_address):
     (folder / "file").write_bytes(b"data")
     both = f"http://{silent_address};{hadoop_cluster.url('webhdfs')}"
-    assert locate_with(f"hdfs://pair{folder.path}/file", webhdfs=both, timeout=3).read_bytes() == b"data"
+    assert locate_with(f"hdfs://{folder.path}/file", webhdfs=both, timeout=3).read_bytes() == b"data"
 
 
 def test_an_address_that_is_not_webhdfs(hadoop_cluster):

@@ -128,10 +128,14 @@ def test_a_damaged_version_gives_cause_and_remedy(names, store, command, file, d
     assert headframe.load("job", store=store).version == names[0]
 
 
-@pytest.mark.parametrize("damage", [truncate, lambda path: path.unlink()])
-def test_promote_mends_the_pointer(names, store, command, damage):
-    damage(store / "job" / "champion.parquet")
-    assert f"headframe promote job {names[1]}" in command("show", "job", fails=True)
+@pytest.mark.parametrize("is_absent", [False, True])
+def test_promote_mends_the_pointer(names, store, command, is_absent):
+    if is_absent:
+        (store / "job" / "champion.parquet").unlink()
+        assert f"{names[1]}: champion" in command("show", "job")
+    else:
+        truncate(store / "job" / "champion.parquet")
+        assert f"headframe promote job {names[1]}" in command("show", "job", fails=True)
     command("promote", "job", names[1])
     assert assert_champion_is_whole(store) == names[1]
 

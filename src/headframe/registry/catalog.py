@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice, takewhile
 
-from headframe.infra import parquet
 from headframe.infra.location import Location
 from headframe.registry import workspace
 from headframe.registry.current import copy_to_current
@@ -34,12 +33,9 @@ class Registry:
         return [self.at(name) for name in names if name[0].isalnum()]
 
     def champion(self) -> Version | None:
-        if not self.history.pointer.exists():
-            return None
-        if pointer := parquet.read_if_whole(self.history.pointer):
-            with suppress(LookupError, SettingError):
-                # By name and not by the pointer's path, so that a store can be moved.
-                return self.at(pointer["version"][0].as_py())
+        # By name and not by the pointer's path, so that a store can be moved.
+        with suppress(LookupError, SettingError):
+            return None if (name := self.history.pointed_at()) is None else self.at(name)
         raise HeadframeError(f"{self.history.pointer} is damaged. {self._how_to_promote()}")
 
     def resolve(self, name: str | None = None) -> Version:

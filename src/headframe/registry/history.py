@@ -130,6 +130,17 @@ class History:
             return event
         return latest
 
+    def pointed_at(self) -> str | None:
+        """The champion that readers have. Raises `LookupError` if the pointer is damaged."""
+        try:
+            pointer = parquet.parse_if_whole(self.pointer.read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            # Behind HttpFS it is absent while it is replaced, and stays so if its writer dies just then.
+            return self.latest().champion
+        if not pointer:
+            raise LookupError(self.pointer.uri)
+        return pointer["version"][0].as_py()
+
     def write_pointer(self, event: Event, path: str) -> None:
         """Tell readers who is champion. The file's metadata holds a spare copy of the event."""
         table = pa.table({"version": [event.champion], "path": [path]})

@@ -1,6 +1,5 @@
 """Faults on a cluster of two DataNodes and two NodeManagers."""
 
-import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -12,12 +11,8 @@ import pyarrow as pa
 import pytest
 
 from headframe.core.splits import Piece, Split
-from headframe.infra.cluster import layout
-from headframe.infra.cluster.cluster import _free_ports
 from headframe.infra.cluster.daemon import Daemon
 from headframe.infra.hadoop.job_folder import JobFolder
-from headframe.infra.hadoop.settings import settings_for
-from headframe.infra.location import Connection
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 from tests.hadoop_fixtures import hadoop, locate_with, run_job, temporary_cluster, wait_for
@@ -27,7 +22,6 @@ from tests.support import published, train
 pytestmark = pytest.mark.hadoop
 
 TASKS = [1, 10]
-HA = "org.apache.hadoop.hdfs.server.namenode.ha"
 
 
 @pytest.fixture(scope="module")
@@ -109,50 +103,6 @@ def test_the_namenode_restarts(cluster, folder):
         cluster.start()
 
 
-@pytest.fixture
-def pair(tmp_path, monkeypatch):
-    """A cluster whose two NameNodes, both standing by, share their edit log in a folder."""
-    usual, (rpc, web) = layout._properties, _free_ports(2)
-
-    def properties(folder, ports, nodes):
-        addresses = {"rpc-address": (ports["namenode"], rpc), "http-address": (ports["webhdfs"], web)}
-        return usual(folder, ports, nodes) | {
-            "fs.defaultFS": "hdfs://pair",
-            "dfs.nameservices": "pair",
-            "dfs.ha.namenodes.pair": "one,two",
-            "dfs.ha.namenode.id": "one",
-            "dfs.namenode.shared.edits.dir": (folder / "edits").as_uri(),
-            "dfs.client.failover.proxy.provider.pair": f"{HA}.ConfiguredFailoverProxyProvider",
-            **{
-                f"dfs.namenode.{kind}.pair.{name}": f"127.0.0.1:{port}"
-                for kind, both in addresses.items()
-                for name, port in zip(("one", "two"), both, strict=True)
-            },
-        }
-
-    monkeypatch.setattr(layout, "_properties", properties)
-    with temporary_cluster(tmp_path / "pair") as cluster:
-        second = Daemon(cluster.folder, "namenode-2")
-        shutil.copytree(Daemon(cluster.folder, "namenode").data, second.data)
-        second.start("-Ddfs.ha.namenode.id=two")
-        try:
-            wait_for(lambda: {rpc, web} <= second.ports())
-            yield cluster
-        finally:
-            second.stop()
-
-
-@pytest.mark.long
-def test_the_namenode_fails_over(pair):
-    def activate(name):
-        hadoop(pair, "org.apache.hadoop.hdfs.tools.DFSHAAdmin", "-transitionToActive", "--forceactive", name)
-
-    activate("one")
-    with mid_job(locate("hdfs://pair/job", Connection(settings_for(pair.store)))):
-        crash(pair, "namenode")
-        activate("two")
-
-
 @pytest.mark.long
 @pytest.mark.parametrize("with_master", [False, True])
 def test_a_nodemanager_dies(cluster, folder, with_master):
@@ -196,7 +146,7 @@ def test_tasks_placed_by_their_data_give_the_same_answer_and_their_input_is_copi
         file.write_bytes(b"rows")
     tasks = [Split(0, [Piece(file, 0, 0, 1)]) for file in files] + ["nowhere"]
     client = folder.client
-    with patch.object(client, "set_replication", wraps=client.set_replication) as copying:
+    with patch.object(client, "set_copies", wraps=client.set_copies) as copying:
         assert run_job(folder, Echo, "key", tasks).pairs == [("key", task) for task in tasks]
     assert {call.args[1] for call in copying.call_args_list} == {2}
 

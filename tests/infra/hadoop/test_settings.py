@@ -2,8 +2,9 @@ import pytest
 from pydantic import ValidationError
 
 from headframe.infra.codec import pack, unpack
+from headframe.infra.hadoop import settings as settings_module
 from headframe.infra.hadoop.settings import VARIABLES, ClusterSettings, settings_for
-from headframe.infra.hadoop.site import write_site
+from headframe.infra.hadoop.site import read_site, umask, write_site
 from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
@@ -19,6 +20,21 @@ PAIRS = {
     "yarn.resourcemanager.hostname.a": "rm1",
     "yarn.resourcemanager.hostname.b": "rm2",
     "yarn.resourcemanager.webapp.address.b": "${yarn.resourcemanager.hostname.b}:80",
+}
+FEDERATION = {
+    "fs.defaultFS": "viewfs://all",
+    "dfs.namenode.http-address": "first:50070",
+    "dfs.namenode.rpc-address.sales": "nn1:8020",
+    "dfs.namenode.http-address.sales": "nn1:1",
+    "dfs.namenode.rpc-address.logs": "nn2:9000",
+    "dfs.ha.namenodes.routed": "r1,r2",
+    "dfs.namenode.rpc-address.routed.r1": "router1:8888",
+    "dfs.namenode.rpc-address.routed.r2": "router2:8888",
+    "fs.viewfs.mounttable.all.link./data/sales": "hdfs://sales/warehouse",
+    "fs.viewfs.mounttable.all.link./data/logs": "hdfs://nn2:9000/",
+    "fs.viewfs.mounttable.all.link./data/logs/old": "s3a://archive/logs",
+    "fs.viewfs.mounttable.all.link./scratch": "file:/var/scratch",
+    "fs.viewfs.mounttable.all.linkFallback": "hdfs://routed/",
 }
 SINGLE = {"fs.defaultFS": "hdfs://nn:8020", "dfs.namenode.http-address": "0.0.0.0:50070"}
 
@@ -41,6 +57,11 @@ def conf_dir(monkeypatch, tmp_path):
         (SINGLE, "hdfs://nn", ["http://nn:50070"]),
         (SINGLE, "hdfs://other", ["http://other:9870"]),
         ({"dfs.http.policy": "HTTPS_ONLY"}, "hdfs://nn", ["https://nn:9871"]),
+        (FEDERATION, "hdfs://sales", ["http://nn1:1"]),
+        (FEDERATION, "hdfs://nn1", ["http://nn1:1"]),
+        (FEDERATION, "hdfs://nn2:9000", ["http://nn2:50070"]),
+        (FEDERATION, "hdfs://other", ["http://other:9870"]),
+        (FEDERATION, "hdfs://routed", ["http://router1:50071", "http://router2:50071"]),
         (PAIRS, "hdfs://prod", ["http://nn1:50070", "http://nn2:9870"]),
         (PAIRS, "webhdfs://prod", ["http://nn1:50070", "http://nn2:9870"]),
     ],
@@ -101,3 +122,63 @@ def test_secrets_are_refused_as_properties(name):
 
 def test_properties_are_spelt_as_hadoop_reads_them():
     assert Resources(properties={"a.b": True, "c": 5}).properties == {"a.b": "true", "c": "5"}
+
+
+@pytest.mark.parametrize(
+    ("uri", "resolved"),
+    [
+        ("viewfs://all/data/sales/2027/*.csv", "hdfs://sales/warehouse/2027/*.csv"),
+        ("viewfs:///data/logs/new", "hdfs://nn2:9000/new"),
+        ("viewfs://all/data/logs/old/a", "s3a://archive/logs/a"),
+        ("viewfs://all/data/salesmen", "hdfs://routed/data/salesmen"),
+        ("viewfs://all/data/sales/../../scratch/a", "/var/scratch/a"),
+    ],
+)
+def test_viewfs_resolves_through_the_mount_table(conf_dir, uri, resolved):
+    write_site(conf_dir, FEDERATION)
+    assert locate(uri).uri == resolved
+
+
+@pytest.mark.parametrize("path", ["all/data", "all/data/logs", "all/d*/{sales,x}/a", "all/**/a.csv", "other/data"])
+def test_a_viewfs_path_is_refused_rather_than_read_in_part(conf_dir, path):
+    write_site(conf_dir, FEDERATION)
+    with pytest.raises(HeadframeError, match=r"does not lie within one plain mount.*/data/|no mount table 'other'"):
+        locate(f"viewfs://{path}")
+
+
+def test_site_files_are_read_as_hadoop_reads_them(conf_dir, monkeypatch):
+    def write(name, text):
+        (conf_dir / name).write_text(
+            f'<configuration xmlns:xi="http://www.w3.org/2001/XInclude">{text}</configuration>'
+        )
+
+    monkeypatch.setenv("RACK", "r7")
+    write("more.xml", '<property name="a" value="${b}" final="true"/><property name="b" value="${env.RACK}"/>')
+    write("core-site.xml", '<xi:include href="more.xml"/><xi:include href="none.xml"><xi:fallback/></xi:include>')
+    write("yarn-site.xml", '<property name="a" value="late"/><property name="c" value="${a}-${env.NO_SUCH:-x}"/>')
+    assert read_site(conf_dir) == {"a": "r7", "b": "r7", "c": "r7-x"}
+
+    write("more.xml", '<xi:include href="none.xml"/>')
+    with pytest.raises(HeadframeError, match=r"none\.xml cannot be read"):
+        read_site(conf_dir)
+
+
+def test_the_packaged_configuration_is_found(conf_dir, monkeypatch):
+    write_site(conf_dir, SINGLE)
+    monkeypatch.delenv("HADOOP_CONF_DIR")
+    monkeypatch.setattr(settings_module, "PACKAGED_CONF_DIR", conf_dir)
+    assert locate("hdfs:///").client.url == "http://nn:50070"
+
+
+@pytest.mark.parametrize("text", ["027", "0027", "u=rwx,g=rx,o=", "u=rwx,g=r-x,o=---"])
+def test_umask(text):
+    assert umask({"fs.permissions.umask-mode": text}) == 0o027
+
+
+def test_a_user_with_no_name_and_no_home(monkeypatch):
+    monkeypatch.setattr("os.getuid", lambda: 54_321)
+    for name in ("HOME", "USER", "LOGNAME", "LNAME", "USERNAME", "XDG_STATE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    with pytest.raises(HeadframeError, match="Set HADOOP_USER_NAME"):
+        locate("hdfs://localhost:9000/store")
+    assert locate_with("hdfs://localhost:9000/store", user="ada").client.endpoint.user == "ada"
