@@ -188,7 +188,9 @@ def score(
     if isinstance(engine, str):
         engine = open_engine(engine, home.parent, Resources(**found.manifest["job"]["hadoop"]))
     work_name = work_name or uuid.uuid4().hex
-    reachable = engine.name == "local" or not isinstance(destination, LocalLocation)
+    reachable = engine.name == "local" or (
+        destination.renames_atomically and not isinstance(destination, LocalLocation)
+    )
     with (
         drafting(destination, overwrite, work_name) as draft,
         nullcontext(draft) if reachable else scratch(home / "_work" / f"score-{work_name}") as work,
