@@ -12,13 +12,19 @@ def add_commands(commands: Commands) -> None:
     actions = group.add_subparsers(required=True, metavar="ACTION")
     parser = add_command(actions, "start", start)
     parser.add_argument("--nodes", type=int, metavar="N", help="how many DataNodes and NodeManagers (default: 1)")
+    parser.add_argument(
+        "--trust-other-users",
+        action="store_true",
+        help="start although others can log in to this machine, and could then run commands as you",
+    )
     add_json(parser)
     add_json(add_command(actions, "status", status))
     add_command(actions, "stop", stop)
 
     parser = add_command(commands, "doctor", doctor)
+    parser.add_argument("job", nargs="?", metavar="JOB.yaml", help="also check this job's source, output and settings")
     add_store(parser)
-    parser.add_argument("--queue", help="the YARN queue for the trial job")
+    parser.add_argument("--queue", help="the YARN queue for the trial jobs")
 
 
 def start(options: argparse.Namespace) -> None:
@@ -26,7 +32,7 @@ def start(options: argparse.Namespace) -> None:
     from headframe.infra.cluster import Cluster
 
     cluster = Cluster()
-    cluster.start(options.nodes)
+    cluster.start(options.nodes, options.trust_other_users)
     if options.json:
         print(json.dumps({"store": cluster.store}))
         return
@@ -66,15 +72,19 @@ def doctor(options: argparse.Namespace) -> int:
     from headframe.doctor import examine
     from headframe.infra.cluster import Cluster
     from headframe.infra.storage import locate
+    from headframe.jobs import load_job
     from headframe.schemas.resources import Resources
     from headframe.store import open_store
 
     stores, cluster = [open_store(options.store)], Cluster()
     if not options.store and any(daemon.process() for daemon in cluster.daemons()):
         stores.append(locate(cluster.store))
+    job = load_job(options.job) if options.job else None
+    resources = job.hadoop if job else Resources()
+    resources = resources.model_copy(update={"queue": options.queue or resources.queue})
     healthy = True
     for store in dict.fromkeys(stores):
-        for finding in examine(store, Resources(queue=options.queue)):
+        for finding in examine(store, resources, job):
             print(f"{'ok' if finding.passed else 'FAIL':<6}{finding.check:<8}{finding.detail}", flush=True)
             healthy &= finding.passed
     return 0 if healthy else 1
