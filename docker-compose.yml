@@ -10,12 +10,15 @@ x-health: &health
   retries: 10
   start_period: 60s
 
+# Apache builds its Hadoop image for amd64 only, and tasks need the driver's kind of processor.
 x-hadoop: &hadoop
+  platform: linux/amd64
   build: {context: ., dockerfile: infra/docker/Dockerfile, target: hadoop}
   init: true
   restart: unless-stopped
 
 x-airflow: &airflow
+  platform: linux/amd64
   build: {context: ., dockerfile: infra/docker/Dockerfile, target: airflow}
   restart: unless-stopped
   environment:
@@ -32,7 +35,7 @@ x-airflow: &airflow
     HEADFRAME_CONNECTION: headframe
     HEADFRAME_JOBS: /jobs
   volumes:
-    - ${HEADFRAME_JOBS:-./examples}:/jobs:ro
+    - ${HEADFRAME_JOBS:-examples}:/jobs:ro
     - airflow-logs:/opt/airflow/logs
     - secrets:/secrets
   depends_on:
@@ -49,8 +52,21 @@ services:
       - secrets:/secrets
     depends_on: {}
 
+  # Fills the volume `examples` with the example jobs and their data.
+  examples:
+    <<: *airflow
+    restart: "no"
+    user: root
+    working_dir: /source
+    entrypoint: [sh, -c, "cp examples/*.yaml /examples && python -m examples.generate /examples/data"]
+    volumes:
+      - ./examples:/source/examples:ro
+      - examples:/examples
+    depends_on: {}
+
   postgres:
     image: postgres:17
+    platform: linux/amd64
     restart: unless-stopped
     environment:
       POSTGRES_USER: airflow
@@ -96,6 +112,16 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, airflow, jobs, check, --job-type, DagProcessorJob, --local]
+    depends_on:
+      airflow-migrate: {condition: service_completed_successfully}
+      examples: {condition: service_completed_successfully}
+
+  airflow-triggerer:
+    <<: *airflow
+    command: [triggerer]
+    healthcheck:
+      <<: *health
+      test: [CMD, airflow, jobs, check, --job-type, TriggererJob, --local]
 
   namenode:
     <<: *hadoop
@@ -140,6 +166,7 @@ services:
 volumes:
   airflow-logs:
   datanode:
+  examples:
   namenode:
   postgres:
   secrets:

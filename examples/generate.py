@@ -1,5 +1,6 @@
-"""Write the data of the example jobs into examples/data: `python -m examples.generate`."""
+"""Write the data of the example jobs into examples/data: `python -m examples.generate [FOLDER]`."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -23,4 +24,4 @@ def generate(folder: Path = Path(__file__).parent / "data") -> None:
 
 
 if __name__ == "__main__":
-    generate()
+    generate(*map(Path, sys.argv[1:]))

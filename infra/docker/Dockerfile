@@ -1,12 +1,13 @@
 # The two images of docker-compose.yml, `hadoop` and `airflow`. They share one Java, Hadoop, Python and configuration.
 
-FROM apache/hadoop:3.5.0 AS release
+FROM --platform=linux/amd64 apache/hadoop:3.5.0 AS release
 FROM eclipse-temurin:25-jre AS java
 
 FROM python:3.14-slim AS build
 COPY . /source
 RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheel /source \
-    && pip install --no-cache-dir /wheel/*.whl \
+    && cp /source/constraints.txt /wheel \
+    && pip install --no-cache-dir --constraint /wheel/constraints.txt /wheel/*.whl \
     && python -m headframe.infra.cluster.compose /etc/hadoop
 
 # Nodes need only Python: Headframe ships its tasks' libraries and code.
@@ -29,4 +30,4 @@ COPY --from=hadoop /etc/hadoop /etc/hadoop
 COPY --from=build /wheel /wheel
 COPY dags/headframe_jobs.py /opt/airflow/dags/
 ENV JAVA_HOME=/opt/java HADOOP_HOME=/opt/hadoop HADOOP_CONF_DIR=/etc/hadoop HADOOP_USER_NAME=hadoop
-RUN pip install --no-cache-dir "apache-airflow==3.4.1" /wheel/*.whl
+RUN pip install --no-cache-dir --constraint /wheel/constraints.txt /wheel/*.whl

@@ -1,0 +1,131 @@
+"""Calls to a real HDFS that fail, before or after they take effect."""
+
+import io
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+import requests
+
+import headframe
+from headframe.infra import parquet
+from headframe.infra.storage import locate
+from headframe.ingest import files
+from headframe.registry import Registry
+from headframe.schemas.errors import HeadframeError
+from tests.hadoop_fixtures import locate_with
+from tests.sites import checks
+from tests.support import train
+
+pytestmark = pytest.mark.hadoop
+
+JOB = {"promote": {"mode": "always"}, "splits": 1, "keep": 1, **checks.ALGORITHMS["curve"]}
+
+
+class Failing(requests.adapters.HTTPAdapter):
+    """Answers 503 to the calls that `fails` picks by number. Reads change nothing, so only writes fail afterwards."""
+
+    def __init__(self, fails, after):
+        super().__init__()
+        self.fails, self.after, self.failed = fails, after, 0
+        self._numbers, self._lock = itertools.count(), threading.Lock()
+
+    def send(self, request, **options):
+        with self._lock:
+            is_counted = not self.after or request.method != "GET"
+            fails = is_counted and self.fails(next(self._numbers))
+            self.failed += fails
+        if not fails:
+            return super().send(request, **options)
+        if self.after:
+            super().send(request, **options).close()
+        response = requests.Response()
+        response.status_code, response.raw, response.request, response.url = 503, io.BytesIO(), request, request.url
+        return response
+
+
+def through(adapter, folder, **settings):
+    faulty = locate_with(folder, **settings)
+    faulty.client._session.mount("http://", adapter)
+    return faulty
+
+
+def for_each_call(check, stride):
+    """Until `check` says that the run ended before the call of that number."""
+
+    def share(first):
+        return sum(1 for _ in itertools.takewhile(check, itertools.count(first * stride, 3 * stride)))
+
+    with ThreadPoolExecutor(3) as pool:
+        return sum(pool.map(share, range(3)))
+
+
+STRIDES = [23, pytest.param(1, marks=[pytest.mark.long, pytest.mark.timeout(3600)])]
+
+
+@pytest.mark.parametrize("stride", [97, STRIDES[1]])
+@pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
+def test_a_run_finishes_whichever_call_fails(hadoop_store, tmp_path, after, stride):
+    parquet.write_file(source := locate(tmp_path / "rows.parquet"), checks.data_for("curve"))
+    expected = checks.model_tables(train(tmp_path, "curve", source.uri, **JOB))
+    stores = threading.local()
+
+    def check(number):
+        # Each thread keeps its store, so that most runs meet a champion and a version to remove.
+        store = stores.__dict__.setdefault("store", locate(hadoop_store) / str(number))
+        registry, adapter = Registry(store / "job"), Failing(lambda each: each == number, after)
+        before = sum(event.action == "promoted" for event in registry.history.newest_first())
+        result = train(tmp_path, "curve", source.uri, store=through(adapter, store), **JOB)
+        assert result.promoted and checks.pointer_of(store) == result.version
+        assert checks.model_tables(result) == expected
+        assert sum(event.action == "promoted" for event in registry.history.newest_first()) == before + 1
+        assert (store / "job/_work").children() == []
+        (store / "job/_staged").delete()
+        if before == 2:  # A longer history would add calls to each run, and so never let the count end.
+            stores.store = locate(hadoop_store) / f"after-{number}"
+        return adapter.failed
+
+    assert for_each_call(check, stride) * stride > 100
+
+
+@pytest.fixture
+def scoring(hadoop_store, tmp_path, monkeypatch):
+    """Scores three files of three rows, or two of two."""
+    train(tmp_path, "curve", checks.data_for("curve"), **JOB)
+    monkeypatch.setattr(files, "SMALLEST_PART", 1)
+    for count, number in [(2, 0), (2, 1), (3, 0), (3, 1), (3, 2)]:
+        parquet.write_file(locate(tmp_path / f"{count}/{number}.parquet"), checks.data_for("curve").slice(0, count))
+
+    def score(count, output, **options):
+        store = locate(tmp_path / "store", output.connection)
+        return headframe.score("job", tmp_path / str(count), output.uri, store=store, **{"overwrite": True} | options)
+
+    return score
+
+
+@pytest.mark.parametrize("stride", STRIDES)
+@pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
+@pytest.mark.parametrize("lasting", [False, True], ids=["once", "for good"])
+def test_overwritten_scores_are_never_lost_or_mixed(hadoop_store, scoring, lasting, after, stride):
+    def check(number):
+        output = locate(hadoop_store) / str(number) / "scores"
+        scoring(3, output)
+        adapter = Failing(lambda each: each >= number if lasting else each == number, after)
+        faulty = through(adapter, output)
+        if not lasting:
+            scoring(2, faulty)
+            assert len(parquet.read_table(output)) == 4
+            assert len(output.children()) == 3 and len(output.parent.children()) == 1
+            return adapter.failed
+        faulty.client.endpoint = faulty.client.endpoint._replace(timeout=0)
+        with suppress(HeadframeError):
+            scoring(2, faulty)
+        assert not output.exists() or len(parquet.read_table(output)) in (9, 4)
+        with pytest.raises(HeadframeError, match="holds earlier scores"):
+            scoring(2, output, overwrite=False)
+        assert len(parquet.read_table(output)) in (9, 4)
+        return adapter.failed
+
+    assert for_each_call(check, stride) * stride > 20
