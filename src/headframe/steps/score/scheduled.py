@@ -81,7 +81,7 @@ def _remove_before(first_kept: date, table: Location, name: str) -> None:
         for run in (entry.location for entry in day.location.children()):
             if own_run.fullmatch(run.name) and (run / MARKER).exists():
                 # Hidden first, so that no reader finds part of a run.
-                hidden = run.parent / f".{run.name.removeprefix('.')}"
+                hidden = run.parent / f".{run.name.removeprefix('.')}" if run.renames_atomically else run
                 if hidden != run:
                     run.rename(hidden)
                 hidden.delete()
