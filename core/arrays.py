@@ -1,6 +1,6 @@
 """From staged Arrow columns to NumPy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,13 @@ UNSEEN = -2
 
 def decoded(values: pa.Array) -> pa.Array:
     return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
+def concatenated(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    """`pa.concat_batches`, which came with Arrow 19. A lone batch is not copied."""
+    if len(batches) == 1:
+        return batches[0]
+    return pa.RecordBatch.from_struct_array(pa.concat_arrays([batch.to_struct_array() for batch in batches]))
 
 
 def text_bytes(texts: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:

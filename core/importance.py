@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from headframe.core.arrays import codes, decoded
+from headframe.core.arrays import codes, concatenated, decoded
 from headframe.core.classifier import Classifier
 from headframe.core.dataset import Fit
 from headframe.core.hashing import hash_rows
@@ -138,7 +138,7 @@ class Trials:
         for index, positions in enumerate(trials):
             for position in positions:
                 batches[index] = batches[index].set_column(position, self._rows.field(position), self._donors[position])
-        rows = batches[0] if len(batches) == 1 else pa.concat_batches(batches)
+        rows = concatenated(batches)
         probabilities = np.concatenate([self._model.decide(some).probabilities for some in self._model.slices(rows)])
         given = probabilities[np.arange(len(rows)), np.tile(self._truth.clip(min=0), len(trials))]
         # A class that the model never met has the same loss whatever is shuffled.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from headframe.core.arrays import concatenated
 from headframe.core.hashing import mix
 from headframe.infra import staged_file
 from headframe.infra.location import Location
@@ -109,7 +110,7 @@ class Split:
 
 def _joined(tables: list[pa.Table]) -> pa.RecordBatch:
     batches = [batch for table in tables for batch in table.to_batches()]
-    return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
+    return concatenated(batches)
 
 
 class Splits(Sequence[Split]):

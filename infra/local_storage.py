@@ -13,7 +13,7 @@ from typing import BinaryIO, Self
 import pyarrow as pa
 
 from headframe.infra.location import Connection, Entry, Location
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import TransientError
 
 FOLDER_MODE = 0o770
 FILE_MODE = 0o660
@@ -123,7 +123,7 @@ def _writing(path: Path) -> Iterator[None]:
         )
         if error.errno not in _REMEDIES or elsewhere:
             raise
-        raise HeadframeError(
+        raise TransientError(
             f"Cannot write {path}: {os.strerror(error.errno).lower()}. {_REMEDIES[error.errno]}, and run again."
         ) from error
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from headframe.infra.location import Location
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import TransientError
 
 # Small reads are rounded up, and small files are read whole.
 READ_AHEAD_BYTES = 2 << 20
@@ -47,7 +47,7 @@ class _Ranges(io.RawIOBase):
             return 0
         data = self._file.read_bytes(self._position, length)
         if len(data) != length:
-            raise HeadframeError(f"{self._file} changed while it was read. Run again once its writer has finished.")
+            raise TransientError(f"{self._file} changed while it was read. Run again once its writer has finished.")
         buffer[:length] = data
         self._position += length
         return length

@@ -11,7 +11,7 @@ HIDDEN = "\N{HORIZONTAL ELLIPSIS}"
 _QUOTED = re.compile(r"""(?<!\w)b?(?:'((?:[^'\\\n]|\\.)*)'|"((?:[^"\\\n]|\\.)*)")(?!\w)""")
 _BEFORE_A_NAME = re.compile(r"(?:[Cc]olumns?(?: named)?|Did you mean|key|argument|connection|metric) $")
 _UNQUOTED = re.compile(
-    r"(?:(?<=such as )|(?<=; ))[^;\n]*?(?= in (?:line|row) \d)"  # Offenders.
+    r"(?:(?<=such as )|(?<=; ))[^;\n]*?(?= in (?:line|row|basket) \d)"  # Offenders.
     r"|(?:(?<=unexpected )|(?<=observed ))\[[^\n]*?(?:\]|\.\.\.)"  # Sets of values.
     r"|(?<= holds )[-+\d.,]+(?=, whose)"
 )

@@ -4,7 +4,7 @@ import re
 
 from headframe.infra.hadoop.environment import PACK_ONE
 from headframe.infra.hadoop.task import Fault
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import HeadframeError, TransientError
 
 _MORE_MEMORY = "A task ran out of memory. Raise `hadoop: {memory_mb: ...}` in the job file, or raise `splits`."
 _UNLOADABLE = r"GLIBC(XX)?_[\d.]+' not found|cannot open shared object file|undefined symbol|wrong ELF class"
@@ -71,15 +71,15 @@ def explain(
     if faults:
         last = next((fault for fault in faults if fault.final), faults[-1])
         if last.expected:
-            return HeadframeError(last.text)
+            return (HeadframeError if last.final else TransientError)(last.text)
         remedy = f"\n{_MORE_MEMORY}" if "MemoryError" in last.text else ""
         remedy = f"\n{_OTHER_SYSTEM}" if re.search(_UNLOADABLE, last.text) else remedy
-        return HeadframeError(f"A task of {job} failed:\n{last.text.rstrip()}{remedy}{logs}")
+        return TransientError(f"A task of {job} failed:\n{last.text.rstrip()}{remedy}{logs}")
     for pattern, cause in _CAUSES.items():
         if found := re.search(f"^.*(?:{pattern}).*$", f"{output}\n{master_logs}", re.MULTILINE):
-            return HeadframeError(f"{job} failed. {cause}\nHadoop said: {found[0].strip()[:500]}{logs}")
+            return TransientError(f"{job} failed. {cause}\nHadoop said: {found[0].strip()[:500]}{logs}")
     last_lines = [line[:300] for line in output.splitlines() if line.strip() and not line.startswith("\t")][-8:]
-    return HeadframeError(
+    return TransientError(
         f"{job} failed. Check the cluster with `headframe doctor`, and run again. Hadoop said:\n"
         + "\n".join(last_lines)
         + logs

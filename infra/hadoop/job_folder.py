@@ -23,7 +23,7 @@ from headframe.infra.location import Location
 from headframe.infra.mapreduce import Pair
 from headframe.infra.object_storage import ObjectLocation
 from headframe.infra.threads import parallel_map
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import HeadframeError, TransientError
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +124,7 @@ class JobFolder:
         """The pairs, and the bytes that they took, of a job that has succeeded. A site may turn `_SUCCESS` off."""
         parts = [entry for entry in self.output.children() if entry.location.name.startswith("part-")]
         if not parts:
-            raise HeadframeError(f"Hadoop reported success, but {self.output} is incomplete. Run again.")
+            raise TransientError(f"Hadoop reported success, but {self.output} is incomplete. Run again.")
         records: list[lines.Record] = []
         for part in parts:
             if "." in part.location.name:
@@ -134,7 +134,7 @@ class JobFolder:
                 )
             data = part.location.read_bytes() if part.size else b""
             if len(data) != part.size:
-                raise HeadframeError(f"{part.location} gave {len(data):,} of its {part.size:,} bytes. Run again.")
+                raise TransientError(f"{part.location} gave {len(data):,} of its {part.size:,} bytes. Run again.")
             records += lines.decode(io.BytesIO(data), self.location.connection)
         records.sort(key=lambda record: record.place)
         return [(record.key, record.value) for record in records], sum(part.size for part in parts)

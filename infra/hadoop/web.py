@@ -5,10 +5,10 @@ import re
 import requests
 
 from headframe.infra.hadoop.settings import Endpoint
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import HeadframeError, TransientError
 
 
-class ClusterError(HeadframeError):
+class ClusterError(TransientError):
     """A fault of the cluster that may pass, so a task that meets it is worth another attempt."""
 
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import hdfs
 
 from headframe.infra.hadoop.web import ClusterError, untrusted
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import HeadframeError, TransientError
 
 _ERRNO_BY_KIND = {
     "FileNotFoundException": errno.ENOENT,
@@ -35,7 +35,7 @@ def explain_refusal(error: hdfs.HdfsError, uri: str) -> Exception:
         remedy = "Have hadoop.proxyuser.* allow it, or unset HADOOP_PROXY_USER."
         return PermissionError(f"HDFS refused access to {uri}: {message.rstrip('.')}. {remedy}")
     if kind == "InvalidToken" or "InvalidToken" in message:
-        return HeadframeError("HDFS no longer accepts the job's token, which has reached its lifetime. Run again.")
+        return TransientError("HDFS no longer accepts the job's token, which has reached its lifetime. Run again.")
     if kind in ("AccessControlException", "SecurityException"):
         remedy = "Have the folder's owner grant access, or set HADOOP_USER_NAME to a user who has it."
         return PermissionError(f"HDFS refused access to {uri}: {message.rstrip('.')}. {remedy}")

@@ -9,7 +9,7 @@ import requests
 from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.hadoop.web import ClusterError, login, open_session, refused_login, untrusted
 from headframe.infra.processes import attempts
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import HeadframeError, TransientError
 
 _UNFINISHED = "NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING"
 _API = "/ws/v1/cluster/"
@@ -21,7 +21,7 @@ class Capacity(NamedTuple):
     memory_mb: int
 
 
-class UnknownApplication(HeadframeError):
+class UnknownApplication(TransientError):
     """YARN keeps only so many that have ended, and none over a restart unless it is set to recover."""
 
 

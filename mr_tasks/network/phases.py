@@ -7,7 +7,7 @@ from typing import Any, Generic, Self
 import numpy as np
 import pyarrow as pa
 
-from headframe.core.arrays import codes
+from headframe.core.arrays import codes, concatenated
 from headframe.core.calibration import Calibration
 from headframe.core.dataset import Column, Fit
 from headframe.core.decision import DecisionRule, check_classes
@@ -89,7 +89,7 @@ def encode(run: Run[Any]) -> None:
     target = run.dataset.target
     assert target is not None
     name: EncodingName = run.params.encoding or ("range" if run.params.network == "paper" else "quantiles")
-    sample, features = pa.concat_batches(run.load(SAMPLE).to_batches()), run.dataset.features
+    sample, features = concatenated(run.load(SAMPLE).to_batches()), run.dataset.features
     training_sets = []
     for fit in run.fits:
         profiles = run.dataset.profiles(fit)

@@ -35,7 +35,7 @@ BASKET = "__basket__"
 LABEL = "__label__"
 """The extra that holds `source.item_label`."""
 DIGITS = "__digits__"
-"""Starts the name of an extra that holds only the numbers that float64 would round."""
+"""Starts the name of an extra that holds only the numbers that float64 would round, or the text that is trimmed."""
 NO_TARGET = "is missing, and a row needs its target"
 
 _NONE = np.empty(0, np.int64)
@@ -71,6 +71,8 @@ def convert(rows: pa.RecordBatch, spec: ReadSpec, counts: dict[str, ValueCounts]
             arrays[name] = pa.array(hash_rows([ids]).view(np.int64), mask=ids.is_null().to_numpy(False))
         elif column.kind == "items":
             arrays[name] = _items(values, column, spec)
+        elif column.kind == "text" and column.source_type == "text" and name.startswith(DIGITS):
+            arrays[name] = form.padded(values, spec.layout.dialect)
         elif column.kind == "text":
             arrays[name] = form.digits(values, only_long=name.startswith(DIGITS))
         else:

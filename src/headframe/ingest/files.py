@@ -19,7 +19,7 @@ from headframe.infra.storage import locate
 from headframe.ingest.limits import MAX_GLOB_ALTERNATIVES
 from headframe.ingest.names import natural_order
 from headframe.ingest.snapshots import NULL_PARTITION, TABLE_SUFFIXES, TableFile, Tables, table_format
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import HeadframeError, TransientError
 
 SMALLEST_PART = 4 << 20
 LARGEST_PART = 128 << 20
@@ -55,7 +55,7 @@ def find_files(path: str, connection: Connection | None = None) -> list[SourceFi
     patterns = [path] if locate(path, connection).exists() else _alternatives(path)
     matches = [found for pattern in patterns for found in _search(locate(pattern, connection), tables)]
     if not matches:
-        raise HeadframeError(f"No file or folder matches {path}. Check the path, which is relative to the job file.")
+        raise TransientError(f"No file or folder matches {path}. Check the path, which is relative to the job file.")
     matches.sort(key=lambda found: natural_order(found.order))
     if not (files := {file.location: file for file, _ in matches if file and file.size}):
         raise no_rows(path)
@@ -78,7 +78,7 @@ def hive_transactional(file: Location) -> HeadframeError:
 
 
 def no_rows(path: str) -> HeadframeError:
-    return HeadframeError(f"{path} is empty: it holds no rows. Check the export that writes it.")
+    return TransientError(f"{path} is empty: it holds no rows. Check the export that writes it.")
 
 
 def fingerprint(file: Entry) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headframe.core.arrays import concatenated
 from headframe.infra.mapreduce import Place
 from headframe.ingest.convert import TIME, convert, new_counts, with_common_mark
 from headframe.ingest.counts import ValueCounts
@@ -131,6 +132,8 @@ class Batch(NamedTuple):
     """Those that came as text only because their file, or folder name, has no types."""
     plain: dict[str, pa.Array | None] = {}
     """As in `Converted`."""
+    lines: Callable[[], np.ndarray] | None = None
+    """The line of each row, from the start of its file range."""
 
 
 class Readable(Protocol):
@@ -180,8 +183,8 @@ class Part:
         if len(pending):
             account.pending += len(pending)
             account.oldest_pending = min(account.oldest_pending, pc.min(values[TIME].take(pending)).as_py())
+        kept, lines_before = np.ones(len(came), bool), met.lines
         if unfit or empty or len(pending):
-            kept = np.ones(len(came), bool)
             kept[[*unfit, *empty]] = kept[pending] = False
             values, came = values.filter(kept), came.filter(kept)
             plain = {name: numbers and numbers.filter(kept) for name, numbers in plain.items()}
@@ -190,7 +193,12 @@ class Part:
         met.rows += len(came)
         met.skipped += block.skipped + len(empty)
         # In scoring, derived columns are no part of the input.
-        return Batch(values, came.drop_columns([*self.spec.derived.difference(self.spec.names)]), plain=plain)
+        return Batch(
+            values,
+            came.drop_columns([*self.spec.derived.difference(self.spec.names)]),
+            plain=plain,
+            lines=lambda: lines_before + block.lines()[kept],
+        )
 
     def _through_sql(
         self, block: Block, came: pa.RecordBatch, rows: pa.RecordBatch, layout: Layout, account: Account
@@ -279,10 +287,10 @@ def gathered(
     for rows in filter(len, batches):
         held.append(rows)
         if (room := room - size_of(rows)) <= 0:
-            rows, held, room = held[0] if len(held) == 1 else pa.concat_batches(held), [], size
+            rows, held, room = concatenated(held), [], size
             yield rows
     if held:
-        yield pa.concat_batches(held)
+        yield concatenated(held)
 
 
 def _empty_rows(rows: pa.RecordBatch, layout: Layout) -> list[int]:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
+from headframe.core.arrays import concatenated
 from headframe.ingest.convert import convert, new_counts
 from headframe.ingest.files import SourceFile, no_rows
 from headframe.ingest.formats import open_reader
@@ -68,7 +69,7 @@ class Table:
             batches.append(pa.record_batch(texts, names))
             if not (wanted := wanted - len(rows)):
                 break
-        return pa.concat_batches(batches or [pa.record_batch(dict.fromkeys(names, pa.array([], pa.string())))])
+        return concatenated(batches or [pa.record_batch(dict.fromkeys(names, pa.array([], pa.string())))])
 
     def head_account(self) -> Account:
         """Enough for a first guess at the columns."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,9 @@ import pyarrow.compute as pc
 
 from headframe.core.arrays import decoded, text_bytes
 from headframe.core.dataset import SourceType
+
+if TYPE_CHECKING:
+    from headframe.ingest.formats.dialect import Dialect
 
 MISSING = ["", "?", "\\N"]
 """The last is how Hive and MySQL write null."""
@@ -95,6 +99,15 @@ class ValueFormat:
         encoded = texts.dictionary_encode()
         words = without(self.text(encoded.dictionary), MISSING_NUMBERS)
         return recoded(encoded, pc.coalesce(self.plain(words), words))
+
+    def padded(self, values: pa.Array, dialect: "Dialect | None") -> pa.Array:
+        """A dictionary of the texts that have blanks around them, with those blanks. Null for all others."""
+        encoded = as_text(values).dictionary_encode()
+        words = encoded.dictionary
+        if dialect and (dialect.gap or pc.all(pc.starts_with(without(words, [""]), " ")).as_py()):
+            words = pc.utf8_ltrim(words, " ")  # These belong to the separator, as in "a, b, c".
+        is_padded = pc.and_(pc.not_equal(words, pc.utf8_trim(words, _BLANKS)), self.text(words).is_valid())
+        return recoded(encoded, pc.if_else(is_padded, words, None))
 
     def finite(self, numbers: pa.Array) -> pa.Array:
         """With null for the user's missing codes, NaN and infinity."""

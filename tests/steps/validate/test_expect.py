@@ -224,7 +224,7 @@ def test_a_failure_stops_the_run_names_the_rows_and_is_kept(tmp_path):
         train(tmp_path, "chi", tmp_path / "in", source={"target": "y"}, splits=4, expect=SUITE[:1])
     assert (
         "expect_column_values_to_be_between: 'age' (min_value=0, max_value=120): 2 of 238 rows break it (0.84%), "
-        f"such as 140 in row 12 of {tmp_path}/in/a.csv; -3 in row 81 of {tmp_path}/in/b.csv."
+        f"such as 140 in line 13 of {tmp_path}/in/a.csv; -3 in line 82 of {tmp_path}/in/b.csv."
     ) in str(error.value)
     home = tmp_path / "store" / "job"
     [kept] = home.glob("_failed/*/validation")
@@ -233,6 +233,21 @@ def test_a_failure_stops_the_run_names_the_rows_and_is_kept(tmp_path):
     assert (failure["column"], failure["unexpected_count"]) == ("age", 2)
     assert (failure["sample_rows"], failure["sample_values"]) == ([12, 201], ["140", "-3"])
     assert not (home / "versions").exists()
+
+
+def test_an_offenders_line_is_the_editors_whatever_was_skipped_before_it(tmp_path):
+    lines = ["Monthly export", "", "age, note, y"]
+    for n in range(600):
+        lines += [[f"{20 + n % 50}, ok, {n % 2}"], ["", f'30, "two\nlines", {n % 2}'], ["old, ok, 1"]][
+            (n % 97 > 94) + (n % 97 > 95)
+        ]
+    lines[500] = "140, ok, 0"
+    (tmp_path / "data.csv").write_text(text := "\n".join(lines))
+    suite = [SUITE[0], rule("column_values_to_match_regex", "note", regex="^[a-z]")]
+    source = {"max_rejected": 20, "numeric": ["age"], "where": "age <> 25"}
+    aged, noted = findings_of(staged_run(tmp_path, tmp_path / "data.csv", source=source, expect=suite), "expect")
+    assert f"140 in line {text.splitlines().index('140, ok, 0') + 1} of" in aged["message"]
+    assert noted["success"]
 
 
 def test_a_warning_is_noted_and_published(tmp_path):

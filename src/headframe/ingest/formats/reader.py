@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from headframe.ingest.files import SourceFile
 from headframe.ingest.formats.dialect import Dialect
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import HeadframeError, TransientError
 
 Wanted = Mapping[str, bool]
 """The columns to read. True marks one with few values, which may come as a dictionary if that is quicker."""
@@ -105,4 +105,4 @@ class TypedReader(Reader):
 
 def damaged(file: SourceFile, error: Exception) -> HeadframeError:
     cause = str(error) or type(error).__name__
-    return HeadframeError(f"{file.location} is cut short or damaged ({cause}). Have it delivered again.")
+    return TransientError(f"{file.location} is cut short or damaged ({cause}). Have it delivered again.")

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headframe.core.arrays import concatenated
 from headframe.core.dataset import Fit
 from headframe.core.hashing import hash_rows
 from headframe.core.model import Model, Tally, add_tallies
@@ -99,10 +100,10 @@ class Compare(ArrayJob[Contest]):
             yield CHECKSUMS, np.array([some.sum() for some in (hashes, *firsts)])
             waiting.append(batch.filter(self._sampled(batch)))
             if sum(map(len, waiting)) * len(columns) >= BATCH_CELLS:
-                self._tally(pa.concat_batches(waiting), totals)
+                self._tally(concatenated(waiting), totals)
                 waiting = []
         if waiting:
-            self._tally(pa.concat_batches(waiting), totals)
+            self._tally(concatenated(waiting), totals)
         yield from ((tuple(cell), tally) for cell, tally in totals.items())
 
     def reducer(self, key: tuple[int, ...], values: Iterable[Any]) -> Iterator[Pair]:

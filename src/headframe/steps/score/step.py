@@ -14,6 +14,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from headframe.core.arrays import concatenated
 from headframe.core.model import Model
 from headframe.core.splits import FEWEST_BATCH_ROWS
 from headframe.infra import parquet
@@ -82,7 +83,7 @@ class PublishedModel:
             # A table may come in thousands of small chunks, and each call of the model has a cost of its own.
             some = rows.slice(start, size)
             batches = some.to_batches() or [pa.RecordBatch.from_pylist([], rows.schema)]
-            joined = batches[0] if len(batches) == 1 else pa.concat_batches(batches)
+            joined = concatenated(batches)
             return self.scored(conform(joined, self.spec, self.inputs, start), some)
 
         if len(rows) <= size:

@@ -11,7 +11,7 @@ from headframe.infra.codec import pack, unpack
 from headframe.infra.location import Location
 from headframe.ingest.files import fingerprint
 from headframe.schemas.checks import expected_columns
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import TransientError
 from headframe.steps.stage.records import Converted, InputFile
 
 _RECORD = "_record"
@@ -49,7 +49,7 @@ class Cache:
     def claim(self) -> list[Converted] | None:
         """Protect the entry while this run lasts, and return it if it is there and untouched."""
         if self.run.engine.replaying and (self.run.work / _CLAIM).read_bytes() != self.key.encode():
-            raise HeadframeError("The source changed while it was being read, so nothing was staged. Run again.")
+            raise TransientError("The source changed while it was being read, so nothing was staged. Run again.")
         (self.run.work / _CLAIM).write_bytes(self.key.encode())
         try:
             inputs: list[Converted] = unpack((self._entry / _RECORD).read_bytes(), self._entry.connection)

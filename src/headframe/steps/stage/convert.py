@@ -8,6 +8,8 @@ from headframe.core.run import Run
 from headframe.infra.location import Location
 from headframe.ingest.convert import DIGITS
 from headframe.ingest.files import SourceFile, no_rows
+from headframe.ingest.origins import Origins
+from headframe.ingest.parts import Part
 from headframe.ingest.rejections import refuse_past_limit
 from headframe.ingest.scoring import open_like
 from headframe.ingest.spec import ReadSpec
@@ -35,7 +37,7 @@ def convert(
         return scan_parts(run, plan.table.parts(spec, plan.counted(spec)), columns, scratch / "rows")
 
     spec, scan = settle(plan.called_for(plan.table.spec, Scan(plan.table.head_account())), read, plan.called_for)
-    account = scan.account
+    account, read_by = scan.account, spec
     if not (scan.rows or account.rejected or account.pending):
         path = str(run.job.evaluate.test) if source else run.job.source.path
         if account.sql.filtered:
@@ -53,6 +55,8 @@ def convert(
     columns = StagedColumns(plan.outputs(spec))
     chunks, by_fold = write_chunks(run, scan, columns, holdout, folder) if scan.rows else ([], {})
 
+    parts = [part for part in plan.table.parts(read_by, plan.counted(read_by)) if isinstance(part, Part)]
+    origins = Origins.of(parts, account) if columns.target else None
     file_rows = Counter[str]()
     for span in account.ranges if columns.target else ():
         file_rows[span.file] += span.rows
@@ -60,7 +64,7 @@ def convert(
     spec = plan.to_keep(spec, converted.profiles)
     notes = [*notes_on_columns(spec, converted.profiles), *notes_on_holdout(holdout, spec, account.pending)]
     notes = [*plan.table.notes, *notes_on_sql(spec, account.sql), *notes]
-    return replace(converted, spec=spec, notes=notes, labels=plan.labels(account))
+    return replace(converted, spec=spec, notes=notes, origins=origins, labels=plan.labels(account))
 
 
 def _plan(run: Run[Any], files: list[SourceFile], source: ReadSpec | None, scratch: Location) -> Plan:

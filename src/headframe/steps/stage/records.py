@@ -9,6 +9,7 @@ import pyarrow as pa
 from headframe.core.profiles import ByFold, Profiles, merge
 from headframe.core.run import Saved
 from headframe.infra.location import Location
+from headframe.ingest.origins import Origins
 from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.schemas.metrics import Part
 
@@ -53,6 +54,8 @@ class Converted:
     notes: list[str]
     filtered: int = 0
     labels: pa.Table | None = None
+    origins: Origins | None = None
+    """None for baskets, which may span lines and files."""
 
     @cached_property
     def profiles(self) -> Profiles:
@@ -74,7 +77,7 @@ class Staged:
     sample: pa.Table
     """A seeded, uniform sample of a table's rows, in their staged types and with `FOLD` and `DRAW`."""
     digits: dict[str, str] = field(default_factory=dict)
-    """For a numeric column that an expectation names, the staged text column of the digits that float64 loses."""
+    """For a column that an expectation names, the staged column of those of its values that staging rounds or trims."""
     key: str = ""
     """Equal keys mean equal staged rows."""
     reused: bool = False
@@ -108,3 +111,5 @@ class Staged:
 
 
 STAGED = Saved[Staged]("staged")
+ORIGINS = Saved[list[Origins]]("origins")
+"""Of the source's rows, then of the test data's. Empty for baskets."""

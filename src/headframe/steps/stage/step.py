@@ -19,12 +19,12 @@ from headframe.infra.storage import locate
 from headframe.ingest.convert import DIGITS, TIME
 from headframe.ingest.files import SourceFile, find_files, has_changed
 from headframe.mr_tasks import find_algorithm
-from headframe.schemas.errors import HeadframeError
+from headframe.schemas.errors import HeadframeError, TransientError
 from headframe.schemas.metrics import Part
 from headframe.steps.stage.cache import Cache, staging_key
 from headframe.steps.stage.chunks import joined_sample
 from headframe.steps.stage.convert import convert
-from headframe.steps.stage.records import SEGMENT, STAGED, Converted, InputFile, Staged
+from headframe.steps.stage.records import ORIGINS, SEGMENT, STAGED, Converted, InputFile, Staged
 from headframe.steps.stage.rejections import judge_rejected
 from headframe.steps.stage.split_count import default_splits
 
@@ -56,6 +56,7 @@ def stage(run: Run[Any]) -> None:
     file_rows = {path: count for each in inputs for path, count in each.file_rows.items()}
     dataset = _dataset(run, inputs)
     run.save(DATASET, dataset)
+    run.save(ORIGINS, [each.origins for each in inputs if each.origins])
     run.save(SAMPLE, sample := joined_sample(source.chunks))
     run.save(
         STAGED,
@@ -101,7 +102,7 @@ def _convert(run: Run[Any], found: dict[Part, list[SourceFile]], cache: Cache) -
         # A file that changes under its reader looks damaged, and the change is the cause to report.
         for file in (file for files in found.values() for file in files):
             if has_changed(file):
-                raise HeadframeError(
+                raise TransientError(
                     f"{file.location} changed while it was being read, so nothing was staged. Run again when it is "
                     "complete. A delivery is safe if it is written under a name starting with _ and then renamed."
                 )

@@ -45,13 +45,14 @@ class TablePlan(Plan):
         return with_categories(spec, {name: profile.categories for name, profile in profiles.items()})
 
     def _for_expectations(self, spec: ReadSpec) -> dict[str, ColumnSpec]:
-        """They judge ignored columns too, and numbers to their last digit."""
+        """They judge ignored columns too, numbers to their last digit, and text with the spaces around it."""
         extras, expected = {}, expected_columns(self.job.expect)
         for column in (column for column in spec.columns if column.name in expected):
             if column.role == "ignored":
                 holds_numbers = column.source_type in ("integer", "float")
                 extras[column.name] = replace(column, kind="text" if holds_numbers else "categorical")
-            elif column.kind == "numeric":
+            is_text = column.source_type == "text"
+            if (column.role != "ignored" and column.kind == "numeric") or (is_text and column.kind != "date"):
                 extras[DIGITS + column.name] = replace(column, role="ignored", kind="text")
         return extras
 

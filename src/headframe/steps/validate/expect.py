@@ -5,6 +5,7 @@ import math
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial, reduce
@@ -17,7 +18,7 @@ from headframe.ingest.spec import ColumnSpec
 from headframe.schemas.errors import HeadframeError, suggest
 from headframe.schemas.expectations import Expectation
 from headframe.schemas.validation import Finding
-from headframe.steps.stage.records import InputFile, Staged
+from headframe.steps.stage.records import ORIGINS, Staged
 from headframe.steps.validate import gx
 from headframe.steps.validate.boundary_values import prove
 from headframe.steps.validate.jobs import Check, Group, JudgeGroups, JudgeSplits, Plan, refuse_large_group
@@ -48,7 +49,9 @@ def judge_expectations(run: Run[Any], staged: Staged) -> list[Finding]:
     summaries = _summarise(run, checks)
     for check in checks:
         answers[check.position] = _conclude(check, summaries[check.position])
-    return [_finding(run.job.expect[position], answers[position], staged.files) for position in sorted(answers)]
+    offenders = [row for answer in answers.values() if isinstance(answer, Counts) for row, _ in answer.samples]
+    places = _places(run, offenders)
+    return [_finding(run.job.expect[position], answers[position], places) for position in sorted(answers)]
 
 
 def _answer_without_rows(expectation: Expectation, columns: Sequence[ColumnSpec], staged: Staged) -> Observation | None:
@@ -112,7 +115,7 @@ def _conclude(check: Check, summaries: list[Any]) -> Counts | Observation:
     return replace(Observation.of(outcome), words=f"observed {show(value)}")
 
 
-def _finding(expectation: Expectation, answer: Counts | Observation, files: list[InputFile]) -> Finding:
+def _finding(expectation: Expectation, answer: Counts | Observation, places: dict[int, str]) -> Finding:
     finding = partial(
         Finding,
         "expect",
@@ -128,7 +131,7 @@ def _finding(expectation: Expectation, answer: Counts | Observation, files: list
     met = (answer.judged - answer.unexpected) / answer.judged if answer.judged else 1.0
     words = f"{answer.unexpected:,} of {answer.judged:,} rows break it ({percent(1 - met)})"
     if answer.samples:
-        words += f", such as {'; '.join(f'{value} in {_place(row, files)}' for row, value in answer.samples)}"
+        words += f", such as {'; '.join(f'{value} in {places[row]}' for row, value in answer.samples)}"
     return finding(
         met >= float(expectation.kwargs.get("mostly", 1)),
         f"{expectation.subject}: {words}.",
@@ -140,13 +143,12 @@ def _finding(expectation: Expectation, answer: Counts | Observation, files: list
     )
 
 
-def _place(row: int, files: list[InputFile]) -> str:
-    """Where a staged row came from."""
-    within = row
-    for file in files:
-        if len(files) == 1 or file.rows is None:
-            break
-        if within < file.rows:
-            return f"row {within + 1:,} of {file.path}"
-        within -= file.rows
-    return f"row {row + 1:,}"
+def _places(run: Run[Any], rows: list[int]) -> dict[int, str]:
+    """Where these staged rows came from."""
+    places, first = {row: f"{'row' if run.dataset.target else 'basket'} {row + 1:,}" for row in rows}, 0
+    for origins in run.load(ORIGINS) if rows else ():
+        # The source may have gone since it was staged.
+        with suppress(HeadframeError, OSError):
+            places |= {first + row: place for row, place in origins.places([row - first for row in rows]).items()}
+        first += origins.rows
+    return places

@@ -39,7 +39,7 @@ class View:
     """Each column's name and source type; or `date`; or `utc`, a date that keeps its zone."""
     of_baskets: bool = False
     digits: tuple[tuple[str, str], ...] = ()
-    """Each feature that has more digits than its float64, and the staged column that holds them as text."""
+    """Each column of which staging rounds or trims some values, and the staged column that holds those whole."""
 
     @staticmethod
     def of(
