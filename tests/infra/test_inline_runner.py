@@ -4,6 +4,7 @@ import importlib
 import io
 import pkgutil
 from collections import defaultdict
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from mrjob.inline import InlineMRJobRunner
 
 import headframe
 from examples import pumps
+from headframe.compare import compare, sharing
 from headframe.infra.codec import pack
 from headframe.infra.hadoop.probe import Probe
 from headframe.infra.local_engine import LocalEngine
@@ -24,7 +26,7 @@ from tests.support import train
 
 
 def every_job():
-    for package in ("core", "infra", "ingest", "mr_tasks", "steps"):
+    for package in ("compare", "core", "infra", "ingest", "mr_tasks", "steps"):
         root = importlib.import_module(f"headframe.{package}")
         for module in pkgutil.walk_packages(root.__path__, f"{root.__name__}."):
             importlib.import_module(module.name)
@@ -55,8 +57,17 @@ def train_compact_on_more_rows_than_its_sample(folder):
     train(folder, "chi", pa.table({"x": x, "y": x > 2}), source={"target": "y"}, params={"rule_base": "compact"})
 
 
+def compare_curves(folder):
+    job = {"name": "job", "algorithm": "curve", "source": {"target": "kilowatts"}}
+    with pytest.MonkeyPatch.context() as patch:
+        # Tasks report their time, which no two launches would agree on.
+        patch.setattr(sharing, "time", SimpleNamespace(perf_counter=float))
+        compare(job, {"params.intercept": [True, False]}, data=pumps.readings(300), store=folder)
+
+
 RUNS = [
     train_and_score_text,
+    compare_curves,
     lambda folder: train(
         folder, "curve", pumps.readings(300), source={"target": "kilowatts"}, params={"family": "auto"}
     ),
@@ -102,6 +113,8 @@ def launches(tmp_path_factory):
         for path in ours[1]:
             path.unlink()
         found[job].append((ours, outcome(run_inline(job, config, tasks, reducers, scratch))))
+        for member in config if job is sharing.Combined else ():
+            found[pkgutil.resolve_name(member.job)].append(found[job][-1])
         return result
 
     with pytest.MonkeyPatch.context() as patch:

@@ -53,6 +53,8 @@ def read(folder, text=ORDERS, **source):
         ("cost / qty", [1 / 6, None, 0.08]),
         ("coalesce(cost / qty, -1)", [1 / 6, -1, 0.08]),
         ("ln(qty)", [np.log(6), None, np.log(25)]),
+        ("coalesce(sqrt(qty - 9) + log(qty * 4), 0)", [0, 0, 6]),
+        ("zip[:3]::TINYINT", [12, None, 0]),
         ("qty // 10", [0, 0, 2]),
         ("qty || 'x'", ["6x", "0x", "25x"]),
         ("InvoiceNo LIKE '%66'", [False, True, False]),
@@ -202,12 +204,12 @@ def test_late_rows_settle_a_type_and_the_run_date_is_at_hand(tmp_path, store):
 
 
 def test_a_derived_target_and_a_failing_row(tmp_path):
-    derive = {"gain": "profit > 0", "margin": "price - cost", "log": "ln(cost - 6)"}
-    source = {"target": "gain", "derive": derive, "features": ["margin", "log"], "missing": [1]}
+    derive = {"gain": "profit > 0", "margin": "price - cost", "small": "(cost * 3)::TINYINT"}
+    source = {"target": "gain", "derive": derive, "features": ["margin", "small"], "missing": [1]}
     result = train_sales(tmp_path, source)
     assert result.metrics["auc"] > 0.95
     notes = manifest(result)["steps"][0]["notes"]
-    assert any(note.startswith("source.derive.log failed on") and "logarithm" in note for note in notes)
+    assert any(note.startswith("source.derive.small failed on") and "out of range" in note for note in notes)
 
 
 def test_a_champion_is_not_judged_on_a_column_that_has_changed_its_meaning(tmp_path):

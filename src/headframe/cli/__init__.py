@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from headframe.cli import airflow, cluster, init, registry, score, train
+from headframe.cli import airflow, cluster, compare, export, init, registry, score, train
 from headframe.infra.imports import own_process
 from headframe.schemas.errors import HeadframeError
 
@@ -18,7 +18,7 @@ INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="headframe", description="Keeps data-mining models fresh on Hadoop.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (train, score, init, registry, airflow, cluster):
+    for module in (train, compare, score, export, init, registry, airflow, cluster):
         module.add_commands(commands)
     options = parser.parse_args(arguments)
 

@@ -3,9 +3,8 @@
 import argparse
 import dataclasses
 import json
-from datetime import datetime
 
-from headframe.cli.options import Commands, add_command, add_engine, add_json, add_set, add_store
+from headframe.cli.options import Commands, add_command, add_date, add_engine, add_json, add_set, add_store
 from headframe.cli.printing import metric_lines, print_columns
 
 
@@ -15,7 +14,7 @@ def add_commands(commands: Commands) -> None:
     add_store(parser)
     add_engine(parser)
     add_set(parser, "params.labels=5")
-    parser.add_argument("--date", type=_date, help="the date that the data stands for (default: now)")
+    add_date(parser)
     parser.add_argument("--no-promote", action="store_true", help="publish a version, and leave the champion alone")
     add_json(parser)
 
@@ -38,10 +37,3 @@ def run(options: argparse.Namespace) -> None:
     print(f"{result.name} {result.version}: {outcome}. {result.reason}")
     print_columns((f"  {name}", figure) for name, figure in metric_lines(result.metrics))
     print(result.path)
-
-
-def _date(text: str) -> datetime:
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a date such as 2027-01-31") from None

@@ -29,13 +29,17 @@ def steps_of(algorithm: Algorithm) -> list[Step]:
     return [
         Step("stage", "Convert the source into typed splits in the store.", function=_stage),
         Step("validate", "Judge every row with Great Expectations.", function=_validate),
-        *(Step(**vars(phase), function=partial(_phase, algorithm, phase.name)) for phase in algorithm.phases),
+        *phases_of(algorithm),
         Step(measuring, "Apply the model to the staged rows.", function=_measure),
         Step("evaluate", "Turn the counts into metrics.", function=_evaluate),
         Step("gate", "Compare the model with the champion.", function=_gate),
         Step("publish", "Publish model, metrics and report as a version.", function=_publish),
         Step("promote", "Make the version champion if the gate allows.", function=_promote),
     ]
+
+
+def phases_of(algorithm: Algorithm) -> list[Step]:
+    return [Step(**vars(phase), function=partial(_phase, algorithm, phase.name)) for phase in algorithm.phases]
 
 
 def new_version() -> str:

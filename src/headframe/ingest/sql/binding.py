@@ -19,9 +19,8 @@ from headframe.ingest.parts import Account
 from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.ingest.sql.database import InvalidSql, trial
 from headframe.ingest.sql.expression import WHERE, Expression, Operand, SqlType
-from headframe.ingest.sql.operands import ARROW_TYPES
+from headframe.ingest.sql.operands import null_row
 from headframe.ingest.sql.parsing import Parsed, Use, parse
-from headframe.ingest.sql.rows import operand_table
 from headframe.ingest.table import Table, with_columns
 from headframe.ingest.times import date_formats, timestamps
 from headframe.ingest.types import Types
@@ -141,9 +140,8 @@ def _first_that_binds(
     """The operands, and the type of the result. The error raised is that of the likeliest types."""
     errors = []
     for operands in islice(_likeliest_first(choices), MAX_TRIALS):
-        row = {each.name: pa.nulls(1, ARROW_TYPES.get(each.type) or declared[each.column]) for each in operands}
         try:
-            return operands, trial(sql, operand_table(row, 1)).type
+            return operands, trial(sql, null_row(operands, declared)).type
         except InvalidSql as error:
             errors.append(error)
     raise errors[0]

@@ -17,6 +17,15 @@ _CONFIG: dict[str, Any] = {
     "threads": 1,
 }
 
+_NULL_WHERE_UNDEFINED = """
+    CREATE MACRO ln(x) AS system.main.ln(CASE WHEN x > 0 THEN x END);
+    CREATE MACRO log2(x) AS system.main.log2(CASE WHEN x > 0 THEN x END);
+    CREATE MACRO log10(x) AS system.main.log10(CASE WHEN x > 0 THEN x END);
+    CREATE MACRO log(x) AS log10(x), (base, x) AS system.main.log(base, CASE WHEN x > 0 THEN x END);
+    CREATE MACRO sqrt(x) AS system.main.sqrt(CASE WHEN x >= 0 THEN x END);
+"""
+"""As in Hive, so that exported SQL can give the same."""
+
 _per_thread = threading.local()
 
 
@@ -68,6 +77,7 @@ def _connection() -> Any:
         connection.execute("SET TimeZone = 'UTC'; SET ieee_floating_point_ops = false")
         with suppress(duckdb.CatalogException):
             connection.execute("SET error_on_division_by_zero = false")
+        connection.execute(_NULL_WHERE_UNDEFINED)
         connection.execute("SET lock_configuration = true")
         _per_thread.connection = connection
     return _per_thread.connection

@@ -1,5 +1,7 @@
 """A column's values in the type that an expression takes them in. They mean what they would mean in a feature."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -55,6 +57,17 @@ def read_operand(
     else:
         read = form.finite(form.numbers(decoded(values), "boolean"))
     return read.cast(ARROW_TYPES[operand.type], safe=False), strays(values, read, form)
+
+
+def operand_table(operands: dict[str, pa.Array], rows: int) -> pa.Table:
+    """A constant has no operands, but still a value for each row."""
+    return pa.table(operands or {"row": pa.nulls(rows, pa.bool_())})
+
+
+def null_row(operands: Iterable[Operand], types: Mapping[str, pa.DataType]) -> pa.Table:
+    """To try an expression on. `types` holds those of the columns that are taken as they are."""
+    kinds = {each.name: ARROW_TYPES.get(each.type) or types.get(each.column, pa.null()) for each in operands}
+    return operand_table({name: pa.nulls(1, kind) for name, kind in kinds.items()}, 1)
 
 
 def _whole(numbers: pa.Array, values: pa.Array, form: ValueFormat) -> pa.Array:

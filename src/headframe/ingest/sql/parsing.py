@@ -70,8 +70,15 @@ def columns_in(tree: Node) -> list[tuple[str, Node]]:
     ]
 
 
+def name_of(node: Node) -> str:
+    """A function's name in lower case, whether or not sqlglot knows it. Empty for anything else."""
+    return (
+        node.name if isinstance(node, exp.Anonymous) else node.sql_name() if isinstance(node, exp.Func) else ""
+    ).lower()
+
+
 def _is_unsteady(call: exp.Func) -> bool:
-    name = (call.name if isinstance(call, exp.Anonymous) else call.sql_name()).lower()
+    name = name_of(call)
     return bool(_UNSTEADY.fullmatch(name)) or (name == "age" and len(call.expressions) == 1)
 
 

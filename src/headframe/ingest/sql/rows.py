@@ -12,7 +12,7 @@ from headframe.ingest.counts import ValueCounts
 from headframe.ingest.spec import ReadSpec
 from headframe.ingest.sql.database import Computed, InvalidSql, compute
 from headframe.ingest.sql.expression import NUMBERS, Expression, needed_for, sources_of
-from headframe.ingest.sql.operands import IN_WORDS, read_operand
+from headframe.ingest.sql.operands import IN_WORDS, operand_table, read_operand
 from headframe.ingest.values import ValueFormat, positions
 from headframe.schemas.errors import HeadframeError
 
@@ -84,7 +84,7 @@ def evaluate(rows: pa.RecordBatch, spec: ReadSpec, account: SqlAccount) -> Evalu
             counts = uncounted.pop(operand.column, None)
             operands[operand.name], stray = read_operand(rows[operand.column], operand, spec.values, counts)
             if len(stray) and not operand.is_tried:
-                reason = f"is not {IN_WORDS[operand.type]}, which {expression.setting} needs"
+                reason = f"is not {IN_WORDS[operand.type]}, as {expression.setting} requires"
                 found = dict.fromkeys(stray.tolist(), (operand.column, reason)) | found
         results[expression.column], faults[expression.column] = _compute(expression, operands, len(rows)), found
 
@@ -107,11 +107,6 @@ def evaluate(rows: pa.RecordBatch, spec: ReadSpec, account: SqlAccount) -> Evalu
 
 def with_derived(rows: pa.RecordBatch, derived: dict[str, pa.Array]) -> pa.RecordBatch:
     return pa.record_batch([*rows.columns, *derived.values()], [*rows.schema.names, *derived]) if derived else rows
-
-
-def operand_table(operands: dict[str, pa.Array], rows: int) -> pa.Table:
-    """A constant has no operands, but still a value for each row."""
-    return pa.table(operands or {"row": pa.nulls(rows, pa.bool_())})
 
 
 def _compute(expression: Expression, operands: dict[str, pa.Array], rows: int) -> Computed:

@@ -17,7 +17,8 @@ MANY_CATEGORIES = 1_000
 
 
 def notes_on_columns(spec: ReadSpec, profiles: Profiles) -> Iterator[str]:
-    if left_out := [f"{column.name!r} ({column.reason})" for column in spec.columns if column.is_left_out]:
+    unused = [column for column in spec.columns if column.name not in sources_of(spec.expressions)]
+    if left_out := [f"{column.name!r} ({column.reason})" for column in unused if column.is_left_out]:
         yield f"Left out {', '.join(left_out)}. To use one, list it under source.categorical or source.numeric."
     for name, profile in profiles.items():
         if len(profile.categories) > MANY_CATEGORIES and not profile.lengths:
