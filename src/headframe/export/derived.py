@@ -36,8 +36,8 @@ _DATE_PARTS = ("YEAR", "QUARTER", "MONTH", "DAY", "HOUR", "MINUTE")
 def translated(expression: Expression, values: Mapping[str, Node], row: pa.Table, dialect: Dialect) -> Node:
     """`values` holds what stands for each operand, by its name in lower case. `row` has their types."""
     tree: Node = exp.paren(parse(expression.setting, expression.sql).tree)
-    for node in tree.find_all(exp.Cast, exp.Sub):
-        node.meta[_TYPES] = [type_of(each.sql("duckdb"), row) for each in (node.this, node.expression) if each]
+    for typed in tree.find_all(exp.Cast, exp.Sub):
+        typed.meta[_TYPES] = [type_of(each.sql("duckdb"), row) for each in (typed.this, typed.expression) if each]
     for name, node in columns_in(tree):
         if name.lower() in values:
             value, fields = values[name.lower()].copy(), node.parts[1:] if isinstance(node, exp.Column) else []
