@@ -14,6 +14,7 @@ from typing import Any
 
 import yaml
 from airflow.sdk import Param
+from pydantic.json_schema import GenerateJsonSchema
 
 from headframe.schemas.errors import HeadframeError, suggest
 from headframe.schemas.job import Job
@@ -80,9 +81,16 @@ def _fields(job: Job[Any]) -> Iterator[tuple[str, str | None, Any, dict[str, Any
             yield prefix + name, heading, value, _schemas(type(settings))[name]
 
 
+class _WithoutDefaults(GenerateJsonSchema):
+    """pydantic 2.11 fails on a default that is a section which it has not built yet."""
+
+    def encode_default(self, dft: Any) -> None:
+        return None
+
+
 @cache
 def _schemas(section: type[Section]) -> dict[str, dict[str, Any]]:
-    return section.model_json_schema()["properties"]
+    return section.model_json_schema(schema_generator=_WithoutDefaults)["properties"]
 
 
 def _choices(schema: dict[str, Any]) -> list[dict[str, Any]]:
