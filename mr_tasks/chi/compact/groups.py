@@ -47,7 +47,7 @@ class Groups:
             values = rows.column(column.name)
             codes = values.indices.fill_null(-1).to_numpy()
             counts = np.bincount(codes[codes >= 0], minlength=len(values.dictionary))
-            common = np.argsort(-counts, stable=True)[: min(np.count_nonzero(counts), MAX_CATEGORIES)]
+            common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_CATEGORIES)]
             bin_of = np.append(np.ones(len(counts), np.uint8), 0)
             bin_of[common] = 2 + np.arange(len(common))
             bins[:, index] = bin_of[codes]

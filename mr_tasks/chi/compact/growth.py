@@ -131,7 +131,7 @@ class Growth:
         gradient, curvature = self.regression.gradient, self.regression.curvature
         if len(gradient) > SEARCHED_OUTPUTS:
             self._waiting += curvature.sum(axis=1)
-            chosen = np.argsort(-self._waiting, stable=True)[:SEARCHED_OUTPUTS]
+            chosen = np.argsort(-self._waiting, kind="stable")[:SEARCHED_OUTPUTS]
             self._waiting[chosen], gradient, curvature = 0, gradient[chosen], curvature[chosen]
         totals = curvature.sum(axis=1)
         # The fit is not exact, and the gains assume that the bias is.

@@ -97,4 +97,6 @@ def gains(sums: np.ndarray, memberships: np.ndarray, totals: np.ndarray, ridge: 
 def tops(found: np.ndarray, count: int) -> Iterator[tuple[int, int]]:
     """Of the gains (columns, labels), the best label of each of the best columns."""
     labels, most = found.argmax(axis=1), found.max(axis=1)
-    return ((int(column), int(labels[column])) for column in np.argsort(-most, stable=True)[:count] if most[column] > 0)
+    return (
+        (int(column), int(labels[column])) for column in np.argsort(-most, kind="stable")[:count] if most[column] > 0
+    )

@@ -50,7 +50,7 @@ class CompactModel(ChiModel):
         bias, weights, share = weights[:, 0], weights[:, 1:], support[1:] / support[0]
         if len(self.classes) == 2:
             weights = weights - weights.min(axis=0)
-        order = np.argsort(-np.ptp(weights, axis=0) * np.sqrt(share * (1 - share).clip(min=0)), stable=True)
+        order = np.argsort(-np.ptp(weights, axis=0) * np.sqrt(share * (1 - share).clip(min=0)), kind="stable")
         columns = {label.column.name for antecedent in antecedents for label in antecedent}
         return replace(
             self,

@@ -88,7 +88,7 @@ def _groupings(column: Column, profile: Profile, values: pa.Array, classes: np.n
         shares = (histogram + 2 * overall) / (rows + 2) - overall
         direction = np.linalg.svd(shares * np.sqrt(rows), full_matrices=False)[2][0]
         order = np.argsort(
-            np.round(shares @ direction * np.sign(direction[np.abs(direction) > 1e-6][0]), 9), stable=True
+            np.round(shares @ direction * np.sign(direction[np.abs(direction) > 1e-6][0]), 9), kind="stable"
         )
         cuts = best_cuts(histogram[order], max(LABEL_COUNTS) - 1)
         for count in LABEL_COUNTS:

@@ -47,7 +47,7 @@ def test_reasons_are_the_largest_integrated_gradients(tmp_path, algorithm, param
         label = oracle.classes["class"].tolist().index(scored["prediction"])
         probabilities = np.array([value for _, value in scored["probabilities"]])
         rival = next(
-            c for c in np.argsort(-probabilities * oracle.classes.weight.to_numpy(), stable=True) if c != label
+            c for c in np.argsort(-probabilities * oracle.classes.weight.to_numpy(), kind="stable") if c != label
         )
         wanted = integrated_gradients(oracle, row, label, rival)
         effects = [reason["effect"] for reason in scored["reasons"]]
@@ -68,7 +68,7 @@ def test_the_effects_add_up_to_the_log_odds_beyond_the_average_rows(tmp_path, pa
     logs = oracle.classes.scale[0] * (oracle.shares[:, :, None] * logs).sum(axis=0)
     for row, wanted in zip(scored, logs, strict=True):
         label = oracle.classes["class"].tolist().index(row["prediction"])
-        rival = next(c for c in np.argsort([-value for _, value in row["probabilities"]], stable=True) if c != label)
+        rival = next(c for c in np.argsort([-value for _, value in row["probabilities"]], kind="stable") if c != label)
         assert sum(each["effect"] for each in row["reasons"]) == pytest.approx(wanted[label] - wanted[rival], abs=1e-3)
 
 
