@@ -20,6 +20,7 @@ from tests.support import ROOT, require
 
 PAGE = (ROOT / "docs" / "outputs.md").read_text()
 CHAMPION_SQL, HISTORY_SQL = re.findall(r"```sql\n(.*?)```", PAGE, re.S)
+LABELS = PAGE.partition("### Item labels")[2].partition("\n## ")[0]
 PANDAS, SPARK = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 
 
@@ -67,6 +68,9 @@ def test_every_table_has_the_documented_columns(small_store):
         for name, path in tables.items():
             found = {field.name: in_words(field.type) for field in pq.read_table(path).schema}
             described = {"version": "string"} | documented(name.removeprefix("tested_"), algorithm)
+            if home.name == "labelled":
+                row = re.search(rf"^\| `{name.removeprefix('model/')}` (.*)", LABELS, re.M)
+                described |= {column: found[column] for column in re.findall(r"`(\w+)`", row[1] if row else "")}
             # Some columns are of one kind of classifier alone.
             is_partial = "model/classes" in name or home.name == "wear"
             assert found.items() <= described.items() if is_partial else found == described, name

@@ -1,11 +1,11 @@
 """A store with a small job of each algorithm, from generated data.
 
-`python -m tests.registry.small_store` zips one into stores/, named after this release. Later releases must open it.
+`python -m tests.registry.small_store RELEASE` zips one into stores/, under that name. Later releases must open it.
 """
 
 import shutil
+import sys
 import tempfile
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ import headframe
 from examples import pumps
 
 KEPT = Path(__file__).with_name("stores")
+SQL = {"where": "rpm > 800", "derive": {"load": "density * rpm ^ 3", "initial": "left(make, 1)"}, "ignore": "make"}
 
 
 def jobs(folder):
@@ -26,9 +27,11 @@ def jobs(folder):
     pq.write_table(readings.select(["rpm", "density"]).append_column("wear", _wear(readings)), folder / "wear.parquet")
     baskets = ["tea,milk", "tea,milk,jam", "bread,jam", "bread,jam,tea", "milk"] * 20
     (folder / "baskets.csv").write_text("\n".join(baskets))
+    lines = [f"{number},{item},{item.title()}" for number, basket in enumerate(baskets) for item in basket.split(",")]
+    (folder / "lines.csv").write_text("\n".join(["order,item,name", *lines]))
 
-    def job(name, algorithm, file, target=None, **params):
-        source = {"path": str(folder / file), "target": target}
+    def job(name, algorithm, file, target=None, source=None, **params):
+        source = {"path": str(folder / file), "target": target, **(source or {})}
         return {"name": name, "algorithm": algorithm, "source": source, "params": params}
 
     return [
@@ -40,6 +43,8 @@ def jobs(folder):
         | {"evaluate": {"refit": True, "segments": ["make"]}},
         job("weighted", "ebat", "loads.parquet", "load", class_weight={"light": 500}),
         job("apriori", "apriori", "baskets.csv", min_support=0.2),
+        job("labelled", "apriori", "lines.csv", None, {"basket": 0, "item": 1, "item_label": 2}, min_support=0.2),
+        job("derived", "curve", "pumps.parquet", "kilowatts", SQL),
         # A former champion, the champion, and a refused version.
         *(
             job("pumps", "curve", "pumps.parquet", "kilowatts", family=name)
@@ -61,12 +66,12 @@ def write_store(folder):
 
 
 def rows_to_score(name):
-    if name == "apriori":
+    if name in ("apriori", "labelled"):
         return pa.table({"items": [["tea"], ["bread"], ["salt"]]})
     return pa.table({"rpm": [700.0, 1900.0, 2900.0], "density": [0.9, None, 1.2], "make": ["arden", "brook", "new"]})
 
 
-def keep_store(folder):
+def keep_store(folder, release):
     """With the champions' predictions beside it, and the temporary folder's name written out of it."""
     kept = Path(folder, "kept")
     shutil.copytree(write_store(Path(folder)), kept / "store", ignore=shutil.ignore_patterns("_*"))
@@ -78,9 +83,9 @@ def keep_store(folder):
         pq.write_table(pa.Table.from_pylist([pointer]), home / "champion.parquet")
         scores = headframe.load(home.name, store=home.parent).predict(rows_to_score(home.name))
         pq.write_table(scores, kept / f"{home.name}-scores.parquet")
-    shutil.make_archive(KEPT / version("headframe"), "zip", kept)
+    shutil.make_archive(KEPT / release, "zip", kept)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        keep_store(scratch)
+        keep_store(scratch, sys.argv[1])
