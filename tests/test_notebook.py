@@ -23,7 +23,8 @@ def homes(rows=300):
 def test_a_frame_gives_the_model_that_its_file_gives(tmp_path, store):
     table = pa.Table.from_pandas(frame := homes())
     expected = train(tmp_path / "file", "curve", table, source=JOB["source"]).metrics
-    for data in (table, frame.astype({"town": "category"}), frame.set_index("town")):
+    views = table.set_column(1, "town", table["town"].cast(pa.string_view()))
+    for data in (table, views, frame.astype({"town": "category"}), frame.set_index("town")):
         assert headframe.run(JOB, data=data, store=store).metrics == pytest.approx(expected)
 
 

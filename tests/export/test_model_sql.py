@@ -14,9 +14,11 @@ from headframe import HeadframeError
 from headframe.cli import main
 from headframe.export import model_sql, query
 from headframe.export.inputs import Inputs
+from headframe.infra.storage import locate
 from headframe.ingest.files import find_files
 from headframe.ingest.parts import Account
 from headframe.ingest.table import open_with_sql
+from headframe.registry import Registry
 from headframe.schemas.source import Source
 from tests.support import public, train
 
@@ -70,7 +72,7 @@ PUBLIC = {
         {
             "target": "Income",
             "categorical": ["Education"],
-            "derive": {"each": "CCAvg / Family", "zip": "zip_code || ''"},
+            "derive": {"each": "CCAvg / Family", "zip": "left(zip_code, 2)"},
         },
         {"family": "polynomial"},
     ),
@@ -85,7 +87,7 @@ def on_public_table(request, tmp_path_factory):
     # Scoring writes the file's own columns out, in the types that a warehouse would give them.
     scored = pq.read_table(headframe.score("job", path, folder / "scores", store=folder / "store").path)
     rows = scored.select(range(scored.column_names.index("prediction")))
-    return folder, spoilt(rows, headframe.load("job", store=folder / "store").spec.find([source["target"]])[0])
+    return folder, spoilt(rows, Registry(locate(folder / "store/job")).champion().target.name)
 
 
 @pytest.mark.long
@@ -165,7 +167,7 @@ EXPRESSIONS = [
         "starts_with(s, 'A')",
     ),
     *("ends_with(s, 'c')", "regexp_matches(s, '\\d+')", "split_part(s, '_', 2)", "regexp_extract(s, '\\d+')"),
-    *("regexp_replace(s, '^[a-z]', '')", "regexp_replace(s, '[a-z]', '', 'g')"),
+    *("regexp_replace(s, '^[a-z]', '')", "regexp_replace(s, '([a-z])', '$\\1', 'g')"),
     *("year(d) + quarter(d) + month(d) + day(d)", "dayofyear(d) + dayofmonth(d)", "dayofweek(d)", "isodow(d)"),
     *("extract(dow FROM d)", "extract(month FROM t)", "date_part('year', d)", "hour(t) + minute(t)", "t::DATE - d"),
     *("date_diff('day', d, t)", "date_diff('month', d, t)", "date_diff('year', d, t)", "d + 30 > DATE '2026-12-31'"),

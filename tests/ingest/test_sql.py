@@ -84,6 +84,7 @@ def test_long_ids_keep_every_digit(tmp_path):
     [
         ("cots * 2", r"names 'cots'.*Did you mean 'cost'"),
         ('note = "gifts"', "Text goes in single quotes"),
+        ("made + 1", "need themselves"),
         ("cost +", "not one SQL expression"),
         ("cost) FROM x --", "not one SQL expression"),
         ("1; SELECT 2", "SQL expression|cannot compute"),
@@ -125,7 +126,7 @@ def sales(rows=3000):
 SALES = {
     "target": "profit",
     "where": "invoice NOT LIKE 'C%'",
-    "derive": {"margin": "price - cost", "treble": "3 * margin", "chain": "upper(left(shop, 1))"},
+    "derive": {"treble": "3 * margin", "margin": "price - cost", "chain": "upper(left(shop, 1))"},
     "features": ["treble", "chain"],
 }
 

@@ -118,10 +118,14 @@ def _as_in_duckdb(node: Node, expression: Expression, dialect: Dialect) -> Node:
         node.set("expression", exp.Literal.string(node.expression.name.replace("\\", "\\\\")))
     if layout := _NAMES_IN_FULL.get(name_of(node)):
         return call("DATE_FORMAT", *node.expressions or [node.this], exp.Literal.string(layout))
-    if isinstance(node, exp.RegexpReplace) and node.text("modifiers") != "g" and node.text("expression")[:1] != "^":
+    if isinstance(node, exp.RegexpReplace):
+        if node.text("modifiers") == "g" or (not node.text("modifiers") and node.text("expression").startswith("^")):
+            groups = re.sub(r"\\(\d)", r"$\1", node.text("replacement").replace("$", r"\$"))
+            replacement = exp.Literal.string(groups) if node.args["replacement"].is_string else node.args["replacement"]
+            return call("REGEXP_REPLACE", node.this, node.expression, replacement)
         raise HeadframeError(
-            f"{expression.setting} replaces a pattern's first match alone, which {dialect.title()} cannot do. "
-            "Add the option 'g' and train again, or export for duckdb."
+            f"{expression.setting} uses regexp_replace in a way that {dialect.title()} cannot. "
+            "Give it the option 'g' alone and train again, or export for duckdb."
         )
     if isinstance(node, exp.Anonymous):
         raise HeadframeError(

@@ -102,7 +102,10 @@ def as_table(data: Any) -> pa.Table:
         if isinstance(data, Mapping) or hasattr(data, "iloc"):
             columns = list(data.items())
             return pa.table([_as_array(values) for _, values in columns], [str(name) for name, _ in columns])
-        return data if isinstance(data, pa.Table) else pa.table(data)
+        # Few of Arrow's functions take string views. Polars holds its text so, and converts it in `to_arrow`.
+        table = data if isinstance(data, pa.Table) else pa.table(data.to_arrow() if hasattr(data, "to_arrow") else data)
+        columns = [each.cast(pa.string()) if each.type == pa.string_view() else each for each in table.columns]
+        return pa.table(columns, table.column_names) if pa.string_view() in table.schema.types else table
     except (pa.ArrowException, AttributeError, TypeError, ValueError) as error:
         raise HeadframeError(
             f"This {type(data).__name__} is not a table ({error}). Give a DataFrame, an Arrow table, "

@@ -67,7 +67,18 @@ def check_sql(spec: ReadSpec, account: Account) -> None:
 
 def _settings(spec: ReadSpec) -> Iterator[tuple[str, str | None, str]]:
     """Each one's key, the column that it makes, and its SQL. `where` comes last, so that it can use the others."""
-    yield from ((f"source.derive.{name}", name, sql) for name, sql in spec.source.derive.items())
+    derive = spec.source.derive
+    uses = {name: parse(f"source.derive.{name}", sql).uses for name, sql in derive.items()}
+    needs = {name: {find_name(used, list(derive)) for used in names} for name, names in uses.items()}
+    waiting = list(derive)
+    while waiting:
+        # The written order, but each after those that it uses: a tool that writes YAML may have sorted the keys.
+        if not (name := next((name for name in waiting if needs[name].isdisjoint(waiting)), None)):
+            raise HeadframeError(
+                f"source.derive.{waiting[0]}: these need themselves or each other: {', '.join(waiting)}."
+            )
+        waiting.remove(name)
+        yield f"source.derive.{name}", name, derive[name]
     if spec.source.where is not None:
         yield WHERE, None, spec.source.where
 
@@ -163,7 +174,7 @@ def _explain(
 ) -> str:
     if name := next((name for name in unknown if name in str(error)), None):
         quotes = " Text goes in single quotes." * (f'"{name}"' in sql)
-        return f"{sql!r} names {name!r}, which is not in the source or derived above. {suggest(name, names)}{quotes}"
+        return f"{sql!r} names {name!r}, which is not in the source, nor derived. {suggest(name, names)}{quotes}"
     types = ", ".join(f"{first.column} is {first.type}" for first, *_ in choices.values() if first.type != "ANY")
     return f"cannot compute {sql!r}. {error}." + f" Here {types}." * bool(types)
 
