@@ -110,15 +110,11 @@ class StreamingRunner(HadoopJobRunner):
                 self._client.wait()
 
     def _client_environment(self, scratch: str) -> dict[str, str]:
-        given = {
-            "HADOOP_CONF_DIR": self._settings.site_folder,
-            "HADOOP_USER_NAME": self._settings.user,
-            "HADOOP_PROXY_USER": self._settings.proxy_user,
-        }
+        given = self._settings.client_variables
         own_options = os.environ.get("HADOOP_CLIENT_OPTS", "")
         return {
             **{name: value for name, value in os.environ.items() if name not in given},
-            **{name: str(value) for name, value in given.items() if value},
+            **{name: value for name, value in given.items() if value},
             # Java decodes its arguments by the locale.
             "LC_ALL": "C.UTF-8",
             "HADOOP_CLIENT_OPTS": f"-XX:TieredStopAtLevel=1 -Djava.io.tmpdir={scratch} {own_options}",

@@ -54,6 +54,8 @@ class Endpoint(NamedTuple):
     umask: int = 0o022
     unconfirmed: str | None = None
     """A URI's authority, if `urls` are only thought to be its NameNode's. The server is asked before it is used."""
+    launcher: tuple[str, ...] = ()
+    """The command that runs Hadoop's own client, for what the service refuses to do."""
 
 
 class ClusterSettings(Section):
@@ -114,6 +116,16 @@ class ClusterSettings(Section):
         launcher = self.hadoop_bin or shutil.which("hadoop")
         return Path(launcher).resolve().parents[1] if launcher else Path("/opt/hadoop")
 
+    @property
+    def client_variables(self) -> dict[str, str]:
+        """Those that give Hadoop's own client these settings. An empty one is to be unset."""
+        given = {"CONF_DIR": self.site_folder, "USER_NAME": self.user, "PROXY_USER": self.proxy_user}
+        return {f"HADOOP_{name}": str(value or "") for name, value in given.items()}
+
+    @property
+    def _launcher(self) -> Path:
+        return self.hadoop_bin or self.home / "bin" / "hadoop"
+
     def namenodes(self, root: str) -> Endpoint:
         """For a URI's scheme and authority."""
         scheme, _, authority = root.partition("://")
@@ -139,7 +151,8 @@ class ClusterSettings(Section):
 
     def resource_managers(self) -> Endpoint:
         if urls := self.yarn.split(";") if self.yarn else addresses.resource_manager_urls(self.site):
-            return self._endpoint(urls)
+            variables = [f"{name}={value}" for name, value in self.client_variables.items() if value]
+            return self._endpoint(urls)._replace(launcher=("env", *variables, str(self._launcher)))
         raise HeadframeError(
             "No ResourceManager is configured. Point HADOOP_CONF_DIR at the cluster's *-site.xml files, "
             "or use the store that `headframe cluster start` prints."
@@ -147,7 +160,7 @@ class ClusterSettings(Section):
 
     def streaming_command(self) -> tuple[Path, Path]:
         """The `hadoop` launcher and the Streaming jar."""
-        launcher = self.hadoop_bin or self.home / "bin" / "hadoop"
+        launcher = self._launcher
         if not os.access(launcher, os.X_OK):
             raise HeadframeError(f"There is no Hadoop client at {launcher}. Set HADOOP_HOME or HEADFRAME_HADOOP_BIN.")
         # Where Apache's release keeps it, and where vendors' packages do.

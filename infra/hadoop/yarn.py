@@ -1,5 +1,6 @@
 """The ResourceManager, through its REST API."""
 
+import subprocess
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from headframe.infra.processes import attempts
 from headframe.schemas.errors import HeadframeError, TransientError
 
 _UNFINISHED = "NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING"
+_APPLICATION_COMMAND = "org.apache.hadoop.yarn.client.cli.ApplicationCLI"
 _API = "/ws/v1/cluster/"
 
 
@@ -23,6 +25,10 @@ class Capacity(NamedTuple):
 
 class UnknownApplication(TransientError):
     """YARN keeps only so many that have ended, and none over a restart unless it is set to recover."""
+
+
+class _Forbidden(HeadframeError):
+    pass
 
 
 class Yarn:
@@ -60,7 +66,7 @@ class Yarn:
                 return
             for name in names:
                 with suppress(UnknownApplication):
-                    self._call("PUT", f"apps/{name}/state", "state", json={"state": "KILLED"})
+                    self._kill(name)
         raise ClusterError(f"{names[0]} would not stop. Stop it with `yarn application -kill`, and run again.")
 
     def master_logs(self, name: str) -> str:
@@ -72,6 +78,17 @@ class Yarn:
                 url = f"{node}/ws/v1/node/containers/{rest.partition('/')[0]}/logs/{file}"
                 text += session.get(url, params=params, timeout=self.endpoint.timeout).text
         return text
+
+    def _kill(self, name: str) -> None:
+        try:
+            self._call("PUT", f"apps/{name}/state", "state", json={"state": "KILLED"})
+        except _Forbidden:
+            # A site may leave its web pages open to all, and then allows no change through them.
+            command = [*self.endpoint.launcher, _APPLICATION_COMMAND, "application", "-kill", name]
+            with suppress(OSError, subprocess.SubprocessError):
+                subprocess.run(command, capture_output=True, check=True, timeout=self.endpoint.timeout)
+                return
+            raise
 
     def _call(self, method: str, path: str, field: str, params: dict[str, str] | None = None, **options: Any) -> Any:
         """A field of the reply. A failover or restart is waited for, unless no address has ever answered."""
@@ -108,7 +125,7 @@ def _raise_if_refused(response: requests.Response, url: str, path: str) -> None:
     if status == HTTPStatus.UNAUTHORIZED:
         raise refused_login(f"YARN at {url}")
     if status == HTTPStatus.FORBIDDEN:
-        raise HeadframeError(
+        raise _Forbidden(
             f"YARN at {url} refused {response.request.method} {path}. Set HADOOP_USER_NAME to a user who may do that, "
             "and check that any HADOOP_PROXY_USER is allowed."
         )

@@ -27,9 +27,10 @@ ALGORITHMS = {
     "chi": {"source": {"target": "side"}, "params": {"select": False, "labels": 3, "rule_base": "grid"}},
     "apriori": {"params": {"min_support": 0.2, "min_confidence": 0.3}},
     "curve": {"source": {"target": "kilowatts"}, "params": {"family": "linear"}},
-    "cpbpnn": {"source": {"target": "side"}},
+    "cpbpnn": {"source": {"target": "side"}, "params": {"voters": 2}},
     "ebat": {"source": {"target": "side"}},
 }
+STAGED_ON_YARN = ("curve", "apriori")
 
 
 def data_for(algorithm):
@@ -62,11 +63,13 @@ def check_life_cycle(folder, tmp_path, algorithm, name, **settings):
     """Train on YARN and then locally, roll back to the first, and score with it on both engines."""
     source, output, store = folder / name / "rows.parquet", folder / name / "scores", folder / "store"
     parquet.write_file(source, data_for(algorithm))
-    job = {"name": name, "splits": 2, "promote": {"mode": "always"}, **ALGORITHMS[algorithm], **settings}
-    on_yarn = train(tmp_path, algorithm, source.uri, store=store, engine="hadoop", **job)
+    job = {"name": name, "splits": 1, "promote": {"mode": "always"}, **ALGORITHMS[algorithm], **settings}
+    # A table of this machine is staged with no job.
+    data = source.uri if algorithm in STAGED_ON_YARN else data_for(algorithm)
+    on_yarn = train(tmp_path, algorithm, data, store=store, engine="hadoop", **job)
     assert pointer_of(store, name) == on_yarn.version
     (store / name / "_staged").delete()
-    local = train(tmp_path, algorithm, source.uri, store=store, **job)
+    local = train(tmp_path, algorithm, data, store=store, **job)
     assert pointer_of(store, name) == local.version
 
     # As text, in which one NaN equals another.
@@ -84,9 +87,15 @@ def check_life_cycle(folder, tmp_path, algorithm, name, **settings):
 
 
 def check_life_cycles(folder, tmp_path):
-    """Of all five. Two run at once, since on stock settings much of a job is waiting for heartbeats."""
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda name: check_life_cycle(folder, tmp_path / name, name, name), ALGORITHMS))
+    """Of all five. Several run at once, since on stock settings much of a job is waiting for heartbeats."""
+
+    def check(name):
+        # One shuffles between containers. The others save time by running within their masters.
+        settings = {"splits": 2, "hadoop": {"uber": False}} if name == "curve" else {}
+        check_life_cycle(folder, tmp_path / name, name, name, **settings)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(check, ALGORITHMS))
 
 
 def check_every_partition_is_read(folder, tmp_path):

@@ -37,6 +37,7 @@ case $1 in
   resourcemanager) main=yarn.server.resourcemanager.ResourceManager ;;
   nodemanager) main=yarn.server.nodemanager.NodeManager ;;
   rmadmin) main=yarn.client.cli.RMAdminCLI ;;
+  *) main=${{1#org.apache.hadoop.}} ;;
 esac
 shift
 export JAVA_HOME={java_home} HADOOP_HOME={home} HADOOP_CONF_DIR=${{HADOOP_CONF_DIR:-{home}/etc/hadoop}}
@@ -46,6 +47,12 @@ exec "$JAVA_HOME/bin/java" -cp "$HADOOP_CONF_DIR:{home}/share/hadoop/common/lib/
   -Djava.net.preferIPv4Stack=true -Djava.library.path={home}/lib/native {options} $HADOOP_OPTS $HADOOP_CLIENT_OPTS \\
   "org.apache.hadoop.$main" "$@"
 """
+UNVERIFIED = "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+ADMIN_OPTIONS = (
+    "yarn.app.mapreduce.am.admin-command-opts",
+    "mapreduce.admin.map.child.java.opts",
+    "mapreduce.admin.reduce.child.java.opts",
+)
 RESOURCE_MANAGER_PORTS = ("", "scheduler.", "resource-tracker.", "admin.", "webapp.", "webapp.https.")
 ANY_PORT = (
     *(f"dfs.datanode.{kind}address" for kind in ("", "http.", "https.", "ipc.")),
@@ -66,7 +73,9 @@ def install(home, release, as_folder=None):
         (home / folder).mkdir(parents=True)
     if release.native_library:
         (home / "lib/native/libhadoop.so").symlink_to(release.native_library)
-    script = LAUNCHER.format(java_home=release.java_home, home=as_folder or home, options=release.java_options)
+    script = LAUNCHER.format(
+        java_home=release.java_home, home=as_folder or home, options=f"{UNVERIFIED} {release.java_options}"
+    )
     for name in ("hadoop", "hdfs", "yarn"):
         file = home / "bin" / name
         file.write_text(script)
@@ -106,7 +115,9 @@ class Site:
             "yarn.scheduler.capacity.root.queues": "default",
             "yarn.scheduler.capacity.root.default.capacity": 100,
             **{f"hadoop.proxyuser.{getpass.getuser()}.{what}": "*" for what in ("hosts", "users")},
-            # These two save waiting: for the last job's master to exit, and for a disk that is 90% full.
+            # These save waiting: for Java to verify classes, for other jobs, and for a disk that is 90% full.
+            **dict.fromkeys(ADMIN_OPTIONS, UNVERIFIED),
+            "yarn.nodemanager.resource.memory-mb": 16384,
             "yarn.scheduler.capacity.maximum-am-resource-percent": 0.7,
             "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 99.9,
         }

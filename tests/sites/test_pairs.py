@@ -16,18 +16,13 @@ from headframe.schemas.resources import Resources
 from tests.hadoop_fixtures import run_job, wait_for, yarn_of
 from tests.infra.sample_jobs import Echo, Held
 from tests.sites import checks
-from tests.sites.site import Site, free_address, resource_manager
+from tests.sites.site import ADMIN_OPTIONS, UNVERIFIED, Site, free_address, resource_manager
 from tests.sites.tools import newest_release
 
 pytestmark = [pytest.mark.hadoop, pytest.mark.long]
 
 MEMBERS = ("one", "two")
 POLICY = "XOR-2-1-1024k"
-COLLECTORS = (
-    "yarn.app.mapreduce.am.admin-command-opts",
-    "mapreduce.admin.map.child.java.opts",
-    "mapreduce.admin.reduce.child.java.opts",
-)
 INCLUDE = '<xi:include xmlns:xi="http://www.w3.org/2001/XInclude" href="mounts.xml"/></configuration>'
 
 
@@ -77,15 +72,18 @@ def site(tmp_path_factory):
         "dfs.client.failover.proxy.provider.pair": (
             "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider"
         ),
+        # The policy needs all three DataNodes, however busy one is.
+        "dfs.namenode.redundancy.considerLoad": False,
         "yarn.resourcemanager.ha.enabled": True,
         "yarn.resourcemanager.ha.rm-ids": ",".join(MEMBERS),
         "yarn.resourcemanager.ha.automatic-failover.enabled": False,
         "yarn.resourcemanager.recovery.enabled": True,
+        "yarn.resourcemanager.connect.retry-interval.ms": 2000,
         "yarn.resourcemanager.fs.state-store.uri": (site.home / "data/applications").as_uri(),
         **{f"yarn.resourcemanager.hostname.{each}": "localhost" for each in MEMBERS},
         **resource_manager(".one"),
         **resource_manager(".two"),
-        **dict.fromkeys(COLLECTORS, "-XX:+UseG1GC"),
+        **dict.fromkeys(ADMIN_OPTIONS, f"-XX:+UseG1GC {UNVERIFIED}"),
         "mapreduce.fileoutputcommitter.marksuccessfuljobs": False,
     }
     with site.running():
@@ -113,11 +111,6 @@ def test_doctor_passes(site):
     assert code == 0 and "erasure-coded" in printed, printed
 
 
-@pytest.mark.timeout(2400)
-def test_life_cycles(site, tmp_path):
-    checks.check_life_cycles(mounted_folder(), tmp_path)
-
-
 def test_both_fail_over_while_a_job_runs(site):
     folder = mounted_folder()
     with ThreadPoolExecutor() as pool:
@@ -141,3 +134,8 @@ def test_a_job_that_begins_while_no_resourcemanager_is_active(site):
         assert open_engine("hadoop", folder, Resources()).run(Echo, "key", [1], folder / "job", 0).pairs == [("key", 1)]
     finally:
         late.join()
+
+
+@pytest.mark.timeout(2400)
+def test_life_cycles(site, tmp_path):
+    checks.check_life_cycles(mounted_folder(), tmp_path)

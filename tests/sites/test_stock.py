@@ -59,7 +59,7 @@ def shared(site):
 def test_a_run_and_its_scores(shared, tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as closed:
         monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{closed.getsockname()[1]}")
-    checks.check_life_cycle(shared, tmp_path, "curve", "first", splits=1)
+    checks.check_life_cycle(shared, tmp_path, "curve", "first")
 
 
 @pytest.mark.long
