@@ -25,6 +25,7 @@ from headframe.schemas.resources import Resources
 
 log = logging.getLogger(__name__)
 
+_CONTAINERS = ("yarn.app.mapreduce.am", "mapreduce.map", "mapreduce.reduce")
 # One thread a task, as on the local engine: more would change the order of sums.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # YARN's default check counts address space, which Arrow's allocator would reserve a gigabyte at a time.
@@ -81,7 +82,7 @@ class HadoopEngine:
         can_place = near_data and capacity.nodes > 1 and not folder.is_erasure_coded
         input_format = folder.write_input(task_lines, self._groups(tasks, plan) if can_place else [])
         endpoints, files = folder.share_access()
-        properties = self._properties(job, plan, tags, files, self._archives(job, folder))
+        properties = self._properties(job, plan, tags, files, folder.work_status["owner"])
         credentials = job_credentials(folder.clients, folder.buckets, self._settings)
         name = f"{job.__module__}:{job.__name__}"
         spec = task.TaskSpec(name, folder.location.uri, config_bytes, plan.threads, endpoints, bool(credentials))
@@ -165,11 +166,11 @@ class HadoopEngine:
         if self._cancelled:
             raise HeadframeError("The run was cancelled.")
 
-    def _properties(
-        self, job: type, plan: Plan, tags: list[str], files: list[str], archives: list[str]
-    ) -> dict[str, str]:
+    def _properties(self, job: type, plan: Plan, tags: list[str], files: list[str], user: str) -> dict[str, str]:
         properties = {
             "mapreduce.job.name": f"headframe {job.__name__}",
+            # On Java 25, some of a container's threads lose the job's user, and would act as the NodeManager's.
+            **{f"{container}.env.HADOOP_USER_NAME": user for container in _CONTAINERS},
             **default_properties(plan, self._resources, self._settings.timeout, self._settings.site),
             **self._settings.properties,
             **self._resources.properties,
@@ -177,7 +178,7 @@ class HadoopEngine:
         }
         lists = {
             "mapreduce.job.tags": tags,
-            "mapreduce.job.cache.archives": archives,
+            "mapreduce.job.cache.archives": self._archives(job, user),
             "mapreduce.job.cache.files": files,
         }
         for name, ours in lists.items():
@@ -185,8 +186,8 @@ class HadoopEngine:
                 properties[name] = ",".join(map(str, items))
         return {name: as_text(value) for name, value in properties.items()}
 
-    def _archives(self, job: type, folder: JobFolder) -> list[str]:
-        shipped = environment.ship(self._store, folder.work_status["owner"], job.__module__, self._settings)
+    def _archives(self, job: type, user: str) -> list[str]:
+        shipped = environment.ship(self._store, user, job.__module__, self._settings)
         return [cache_entry(file, name) for name, file in shipped.items()]
 
 

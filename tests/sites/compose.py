@@ -44,6 +44,7 @@ def prepare(folder, services):
     driver = fetched(f"psycopg-{sys.implementation.cache_tag}", lambda to: run(*uv, "--target", to, "psycopg[binary]"))
     run(sys.executable, "-m", "venv", "--without-pip", folder / "bare")
     (folder / "hosts").write_text("".join(f"127.0.0.1 {name}\n" for name in ["localhost", *services]))
+    (folder / "passwd").write_text("hadoop:x:1000:0::/data:/bin/sh\n")
     paths = {"tools": conda(*TOOLS), "java": release.java_home, "driver": driver}
     (folder / "plan.json").write_text(json.dumps({"services": services, **paths}, default=str))
 
@@ -80,7 +81,8 @@ class Service:
             self.variables |= {"AIRFLOW_HOME": "/opt/airflow", "PYTHONPATH": plan["driver"]}
             mounts |= {"/opt/airflow": folder / name, "/opt/airflow/dags/jobs.py": ROOT / "dags/headframe_jobs.py"}
         elif target == "hadoop":
-            mounts["/data"] = folder / name
+            mounts |= {"/data": folder / name, "/etc/passwd": folder / "passwd"}
+            options += ["--unshare-user", "--uid", "1000"]
         else:
             self.entrypoint, self.variables = ["sh", "-c", POSTGRES], {"PATH": f"{plan['tools']}/bin:{os.defpath}"}
             options += ["--unshare-user", "--uid", "65534"]  # PostgreSQL will not run as root.
