@@ -5,12 +5,14 @@ import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import requests
 
 import headframe
 from headframe.infra import parquet
+from headframe.infra.hadoop import webhdfs
 from headframe.infra.storage import locate
 from headframe.ingest import files
 from headframe.registry import Registry
@@ -25,7 +27,7 @@ JOB = {"promote": {"mode": "always"}, "splits": 1, "keep": 1, **checks.ALGORITHM
 
 
 class Failing(requests.adapters.HTTPAdapter):
-    """Answers 503 to the calls that `fails` picks by number. Reads change nothing, so only writes fail afterwards."""
+    """Answers 503 to the calls that `fails` picks. Reads change nothing, so only writes fail afterwards."""
 
     def __init__(self, fails, after):
         super().__init__()
@@ -35,7 +37,7 @@ class Failing(requests.adapters.HTTPAdapter):
     def send(self, request, **options):
         with self._lock:
             is_counted = not self.after or request.method != "GET"
-            fails = is_counted and self.fails(next(self._numbers))
+            fails = is_counted and self.fails(next(self._numbers), request)
             self.failed += fails
         if not fails:
             return super().send(request, **options)
@@ -75,7 +77,7 @@ def test_a_run_finishes_whichever_call_fails(hadoop_store, tmp_path, after, stri
     def check(number):
         # Each thread keeps its store, so that most runs meet a champion and a version to remove.
         store = stores.__dict__.setdefault("store", locate(hadoop_store) / str(number))
-        registry, adapter = Registry(store / "job"), Failing(lambda each: each == number, after)
+        registry, adapter = Registry(store / "job"), Failing(lambda each, _: each == number, after)
         before = sum(event.action == "promoted" for event in registry.history.newest_first())
         result = train(tmp_path, "curve", source.uri, store=through(adapter, store), **JOB)
         assert result.promoted and checks.pointer_of(store) == result.version
@@ -88,6 +90,39 @@ def test_a_run_finishes_whichever_call_fails(hadoop_store, tmp_path, after, stri
         return adapter.failed
 
     assert for_each_call(check, stride) * stride > 100
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
+def test_a_run_finishes_though_every_call_fails_once(hadoop_store, tmp_path, after, monkeypatch):
+    monkeypatch.setattr(webhdfs, "attempts", lambda seconds: range(9))
+    thread, call = threading.local(), webhdfs.WebHdfs.call
+
+    def is_first_try(_, request):
+        """Within one operation, which is repeated from its start. A draft has a new name each time."""
+        url, failed = urlsplit(request.url), thread.__dict__.setdefault("failed", set())
+        key = (url.port, *parse_qs(url.query)["op"])
+        is_new = key not in failed
+        failed.add(key)
+        return is_new
+
+    def new_operation(client, uri, action):
+        outer, thread.failed = getattr(thread, "failed", set()), set()
+        try:
+            return call(client, uri, action)
+        finally:
+            thread.failed = outer
+
+    monkeypatch.setattr(webhdfs.WebHdfs, "call", new_operation)
+    store, data, adapter = locate(hadoop_store), checks.data_for("curve"), Failing(is_first_try, after)
+    results = [train(tmp_path, "curve", data, store=through(adapter, store), **JOB) for _ in range(3)]
+
+    events = list(Registry(store / "job").history.newest_first())[::-1]
+    expected = [*(("promoted", result.version) for result in results), ("expired", results[0].version)]
+    assert [(event.action, event.version) for event in events] == expected
+    assert checks.pointer_of(store) == results[-1].version
+    assert checks.model_tables(results[-1]) == checks.model_tables(train(tmp_path, "curve", data, **JOB))
+    assert adapter.failed > 300 and (store / "job/_work").children() == []
 
 
 @pytest.fixture
@@ -112,7 +147,7 @@ def test_overwritten_scores_are_never_lost_or_mixed(hadoop_store, scoring, lasti
     def check(number):
         output = locate(hadoop_store) / str(number) / "scores"
         scoring(3, output)
-        adapter = Failing(lambda each: each >= number if lasting else each == number, after)
+        adapter = Failing(lambda each, _: each >= number if lasting else each == number, after)
         faulty = through(adapter, output)
         if not lasting:
             scoring(2, faulty)

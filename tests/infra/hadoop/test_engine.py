@@ -165,6 +165,7 @@ def foreign_store(folder, hadoop_cluster, monkeypatch, tmp_path):
     return locate(f"hdfs://{folder.path}") / "a b"
 
 
+@pytest.mark.long
 def test_the_environment_is_shipped_once_and_a_warm_task_compiles_nothing(foreign_store, monkeypatch):
     # Without Hadoop's native library YARN runs chmod once for each file, so leave out what this job does not import.
     monkeypatch.setattr(environment, "DRIVER_ONLY", {*environment.DRIVER_ONLY, "great-expectations", "scipy"})

@@ -83,6 +83,7 @@ def test_safe_mode(cluster, folder):
         hadoop(cluster, "dfsadmin", "-safemode", "leave")
 
 
+@pytest.mark.long
 def test_a_datanode_dies(cluster, folder):
     with mid_job(folder):
         crash(cluster, "datanode-1")
