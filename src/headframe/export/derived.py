@@ -104,6 +104,10 @@ def _as_in_duckdb(node: Node, expression: Expression, dialect: Dialect) -> Node:
         return call(node.name.upper(), node.expression)
     if isinstance(node, exp.DayOfWeek) or (isinstance(node, exp.Extract) and node.name.upper() in ("DOW", "DAYOFWEEK")):
         return exp.paren(call("DAYOFWEEK", node.expression or node.this) - 1)
+    if isinstance(node, exp.DayOfYear):
+        return exp.paren(call("DATEDIFF", node.this, call("TRUNC", node.this, exp.Literal.string("YEAR"))) + 1)
+    if isinstance(node, exp.DayOfMonth):
+        return call("DAY", node.this)
     if isinstance(node, exp.DayOfWeekIso):
         return exp.paren((call("DAYOFWEEK", node.this) + 5) % 7 + 1)
     if isinstance(node, exp.Greatest | exp.Least):
