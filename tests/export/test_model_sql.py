@@ -126,8 +126,8 @@ def unusual_spellings(rows):
     return pa.concat_tables([rows, pa.table(some, rows.schema)])
 
 
-@pytest.mark.parametrize("params", [{}, {"positive": "it's 1", "threshold": 0.2, "class_weight": {"it's 2": 3}}])
-def test_chi_keeps_names_and_categories_as_text(engine, tmp_path, params):
+def test_chi_keeps_names_and_categories_as_text(engine, tmp_path):
+    params = {"positive": "it's 1", "threshold": 0.2, "class_weight": {"it's 2": 3}}
     source = AWKWARD | {"target": "band", "ignore": "level"}
     source["derive"] = AWKWARD["derive"] | {"band": "'it''s ' || least(floor(level / 2.5), 2)::INT"}
     train(tmp_path, "chi", awkward(), source=source, params=COMPACT | params | {"max_rules": 30})

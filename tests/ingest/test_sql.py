@@ -245,6 +245,7 @@ loaded()
     assert subprocess.check_output([sys.executable, "-c", program, store], text=True) == "[]\n['duckdb']\n"
 
 
+@pytest.mark.long
 @pytest.mark.hadoop
 def test_tasks_on_the_cluster_evaluate_it(tmp_path, hadoop_store):
     local = train_sales(tmp_path)

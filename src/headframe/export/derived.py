@@ -104,6 +104,13 @@ def _as_in_duckdb(node: Node, expression: Expression, dialect: Dialect) -> Node:
         return call(node.name.upper(), node.expression)
     if isinstance(node, exp.DayOfWeek) or (isinstance(node, exp.Extract) and node.name.upper() in ("DOW", "DAYOFWEEK")):
         return exp.paren(call("DAYOFWEEK", node.expression or node.this) - 1)
+    # Hive has none of the next five.
+    if isinstance(node, exp.Contains):
+        return exp.paren(call("INSTR", node.this, node.expression) > 0)
+    if isinstance(node, exp.StartsWith):
+        return exp.paren(call("INSTR", node.this, node.expression).eq(1))
+    if isinstance(node, exp.EndsWith):
+        return exp.paren(call("INSTR", call("REVERSE", node.this), call("REVERSE", node.expression)).eq(1))
     if isinstance(node, exp.DayOfYear):
         return exp.paren(call("DATEDIFF", node.this, call("TRUNC", node.this, exp.Literal.string("YEAR"))) + 1)
     if isinstance(node, exp.DayOfMonth):
