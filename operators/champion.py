@@ -50,7 +50,8 @@ class ChampionOperator(HeadframeOperator):
 
         run, registry = context["dag_run"], Registry(self.target.home())
         account, form = self.open_account(registry.home, context), run.conf or {}
-        action, version, reason = _read(form, run.triggering_user_name)
+        # Airflow 3.1.0 does not tell a task who triggered its run.
+        action, version, reason = _read(form, getattr(run, "triggering_user_name", None))
         if _has_been_done(account, registry, run.run_after.isoformat(), reason):
             raise AirflowSkipException("This run has made its change already. Trigger a new one for another.")
 
@@ -83,7 +84,7 @@ def _read(form: dict[str, Any], user: str | None) -> tuple[str, str, str]:
         raise HeadframeError("Choose promote and give a version, or choose another action and leave it empty.")
     if len(why) > MAX_REASON:
         raise HeadframeError(f"reason has {len(why):,} characters, and the most is {MAX_REASON}.")
-    return action, version, f"Asked for in Airflow by {user or 'a DAG'}. {why}".strip()
+    return action, version, f"Asked for in Airflow{f' by {user}' if user else ''}. {why}".strip()
 
 
 def _has_been_done(account: "Account", registry: "Registry", asked: str, reason: str) -> bool:

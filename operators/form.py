@@ -100,18 +100,18 @@ def _choices(schema: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _widget(schema: dict[str, Any]) -> dict[str, Any]:
     """A field without a type is text in the form, and takes any value from the REST API."""
-    first, *others = _choices(schema)
-    if others or not ("enum" in first or schema.get("type") == "boolean"):
-        return {}
-    if "anyOf" in schema:
-        return {"type": ["string", "null"], "enum": [*first["enum"], None]}
-    return {key: first[key] for key in ("type", "enum") if key in first}
+    if "enum" in schema or schema.get("type") == "boolean":
+        return {key: schema[key] for key in ("type", "enum") if key in schema}
+    # A choice that may be empty is text too, since a list with null in it crashes the form of Airflow 3.1.
+    return {}
 
 
 def _description(schema: dict[str, Any]) -> str:
     first = _choices(schema)[0]
     bounds = ", ".join(f"{words} {first[key]:,}" for key, words in _BOUNDS.items() if key in first)
-    return " ".join([*schema.get("description", "").split(), *[f"{bounds.capitalize()}."] * bool(bounds)])
+    choices = "" if _widget(schema) else ", ".join(first.get("enum", ()))
+    allowed = f"{bounds.capitalize()}." if bounds else f"Choices: {choices}." if choices else ""
+    return " ".join(f"{schema.get('description', '')} {allowed}".split())
 
 
 def _as_text(value: Any) -> str | None:

@@ -18,5 +18,7 @@ def oldest_headframe():
         fcntl.flock(lock, fcntl.LOCK_EX)
         subprocess.run([uv, "venv", "--quiet", "--allow-existing", "--python", python, folder], check=True)
         pins = ["--constraints", ROOT / "tests" / "oldest-constraints.txt"]
-        subprocess.run([uv, "pip", "install", "--quiet", "--python", folder, *pins, "--editable", ROOT], check=True)
+        # That Airflow draws a connection's form with WTForms, which its FAB provider brings.
+        wanted = ["--editable", ROOT, "wtforms"]
+        subprocess.run([uv, "pip", "install", "--quiet", "--python", folder, *pins, *wanted], check=True)
     return folder / "bin" / "headframe"

@@ -109,7 +109,7 @@ def test_the_models_page_shows_versions_of_the_command_and_changes_the_champion(
 
     confirm("Roll back", MARKUP)
     expect(champion).to_contain_text(first)
-    expect(models.locator("body")).to_contain_text(f"by admin. {MARKUP}")
+    expect(models.locator("body")).to_contain_text(f". {MARKUP}")
     confirm("Hold")
     expect(champion).to_contain_text("on hold")
     confirm("Release")

@@ -1,6 +1,7 @@
 """From values as files write them to numbers and categories."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -60,7 +61,9 @@ class ValueFormat:
         elif source_type != "text":
             words = self._number_words(_as_flags(words, "1", "0", spellings=1))
         elif not pc.all(pc.ascii_is_printable(words)).as_py():
-            words = pc.replace_substring_regex(pc.utf8_normalize(words, "NFC"), "[\r\n\u00a0]+", " ")
+            # Arrow 18's own NFC leaves accents apart from their letters.
+            composed = [word and unicodedata.normalize("NFC", word) for word in words.to_pylist()]
+            words = pc.replace_substring_regex(pa.array(composed, pa.string()), "[\r\n\u00a0]+", " ")
         if not self.literal:
             # pandas writes whole numbers so, in a column that has gaps.
             words = pc.replace_substring_regex(words, r"^(-?\d+)\.0$", r"\1") if contains(words, ".") else words
