@@ -18,9 +18,9 @@ def submit_form(page, airflow, dag_id, typed):
     """Gives the address of the new run's page."""
     page.goto(f"{airflow.url}/dags/{dag_id}")
     page.get_by_role("button", name=re.compile("^Trigger")).first.click()
+    page.locator("input[name^=element_]").first.wait_for(state="attached")
     for key, text in typed.items():
         field = page.locator(f"input[name='element_{key}']")
-        field.wait_for(state="attached")
         if not field.is_visible() and (section := SECTIONS.get(key.partition(".")[0])):
             page.get_by_role("button", name=section).click()
         field.clear()
