@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 CLEARLY = 2
 """Standard errors by which a trial must trail the best to count as worse."""
+SMALLER = 0.75
+"""The share of the best model's size below which another is worth a mention."""
 _SECOND_METRICS = ("accuracy", "mae", "coverage")
 _PARTS = ("rules", "terms", "networks")
 
@@ -116,7 +118,7 @@ def _advice(found: "Comparison", file: str) -> Iterator[str]:
     yield from (f"{_title(trial)}: {note}" for trial in found.trials for note in trial.notes)
     close = [each for each in others if abs(each.difference or 0) < CLEARLY * (each.difference_error or 0)]
     smallest = min([best, *close], key=lambda trial: trial.model_bytes or 0)
-    if smallest is not best:
+    if (smallest.model_bytes or 0) < SMALLER * (best.model_bytes or 0):
         yield f"{_title(smallest)} is smaller than the best, and not clearly worse."
     if best.sections:
         yield f"\nFor the best, put these in {file}:\n"

@@ -152,7 +152,7 @@ def _as_in_duckdb(node: Node, expression: Expression, dialect: Dialect) -> Node:
     return node
 
 
-def _boundaries(node: exp.DateDiff) -> "Node | None":
+def _boundaries(node: exp.DateDiff) -> Node | None:
     """DuckDB counts the midnights, or the first days of a month or year, between two times. Spark counts whole ones."""
     end, start = node.this, node.expression
     years = call("YEAR", end) - call("YEAR", start)

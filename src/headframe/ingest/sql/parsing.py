@@ -2,15 +2,18 @@
 
 import re
 from collections import defaultdict
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import sqlglot
 from sqlglot import exp
 
 from headframe.schemas.errors import HeadframeError
 
-Node: TypeAlias = "exp.Expr"
-"""In quotes, since sqlglot has that name only from version 30."""
+# sqlglot's own annotations use a base class that it has only from version 30.
+if TYPE_CHECKING:
+    Node: TypeAlias = exp.Expr
+else:
+    Node = exp.Expression
 
 _OTHER_ROWS = (exp.Query, exp.Table, exp.Window, exp.Columns, exp.PositionalColumn, exp.Placeholder)
 _UNSTEADY = re.compile(r"now|today|ago|rand|uuid|localtime(stamp)?|transaction_timestamp|(get_)?current_\w+")
@@ -82,10 +85,10 @@ def _is_unsteady(call: exp.Func) -> bool:
     return bool(_UNSTEADY.fullmatch(name)) or (name == "age" and len(call.expressions) == 1)
 
 
-def _above(node: Node) -> "Node | None":
+def _above(node: Node) -> Node | None:
     return _above(node.parent) if isinstance(node.parent, exp.Paren) else node.parent
 
 
-def _makes_text(node: "Node | None") -> bool:
+def _makes_text(node: Node | None) -> bool:
     is_cast = isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.TEXT_TYPES)
     return is_cast or isinstance(node, exp.DPipe | exp.Concat)
