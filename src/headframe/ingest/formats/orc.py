@@ -49,7 +49,7 @@ class OrcReader(TypedReader):
             for stripe, position in enumerate(self._positions):
                 if start <= position and (stop is None or position < stop):
                     times, done = self._timestamps(orc, stripe, timed) if timed else {}, 0
-                    for rows in orc.iter_batches(min(BATCH_ROWS, BATCH_CELLS // len(wanted)), [stripe], others):
+                    for rows in _batches(orc, stripe, others, min(BATCH_ROWS, BATCH_CELLS // len(wanted))):
                         found = dict(zip(rows.schema.names, rows.columns, strict=True))
                         found |= {name: as_text(found[name]) for name in found if self.declared[name] == pa.string()}
                         found |= {name: values.slice(done, len(rows)) for name, values in times.items()}
@@ -100,6 +100,14 @@ def _as_meant(field: pa.Field) -> pa.Field:
     if (field.metadata or {}).get(b"spark.sql.catalyst.type") == b"timestamp_ntz":
         return field.with_type(pa.timestamp("us"))
     return field.with_type(pa.timestamp("us", field.type.tz)) if pa.types.is_timestamp(field.type) else field
+
+
+def _batches(orc: pyarrow.orc.ORCFile, stripe: int, columns: list[int], size: int) -> Iterator[pa.RecordBatch]:
+    if hasattr(orc, "iter_batches"):
+        return orc.iter_batches(size, [stripe], columns)
+    # Older releases of Arrow hold the whole stripe.
+    rows = orc.read_stripe(stripe, columns)
+    return (rows.slice(start, size) for start in range(0, len(rows), size))
 
 
 def _holds(test: Callable[[pa.DataType], bool], field: pa.Field) -> bool:

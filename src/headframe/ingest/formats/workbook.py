@@ -22,7 +22,7 @@ def read_sheet(file: SourceFile, name: str | None, decimal: str | None) -> TextR
         if name is not None and name not in workbook.sheet_names:
             raise HeadframeError(f"{file.location} has no sheet {name!r}. {suggest(name, workbook.sheet_names)}")
         names = [name] if name else workbook.sheet_names
-        sheets = [workbook.get_sheet_by_name(each, load_merged_cells=False) for each in names]
+        sheets = list(map(workbook.get_sheet_by_name, names))
     except CalamineError as error:
         raise HeadframeError(
             f"{file.location} is not a readable workbook ({error}). If it is a zip archive, unpack it; "
