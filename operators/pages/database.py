@@ -42,8 +42,11 @@ def find_target(dag_id: str, task_id: str | None = None) -> tuple[str, Target]:
 def find_run(dag_id: str, run_id: str | None = None) -> RunState | None:
     """By default, the newest."""
     query = select(DagRun).where(DagRun.dag_id == dag_id).order_by(DagRun.id.desc()).limit(1)
+    if run_id:
+        # Airflow 3.1 puts the id in the tab's address as it is, where + means a space.
+        query = query.where(DagRun.run_id.in_([run_id, run_id.replace(" ", "+")]))
     with create_session() as session:
-        if not (run := session.scalar(query.where(DagRun.run_id == run_id) if run_id else query)):
+        if not (run := session.scalar(query)):
             return None
         tasks = {task.task_id: task.state for task in run.get_task_instances(session=session)}
         return RunState(run.run_id, run.state, tasks, run.end_date)
