@@ -16,7 +16,7 @@ import headframe
 from examples import pumps
 from headframe.compare import compare, sharing
 from headframe.infra.codec import pack
-from headframe.infra.hadoop.probe import Probe
+from headframe.infra.hadoop.probe import Probe, Trial
 from headframe.infra.local_engine import LocalEngine
 from headframe.infra.mapreduce import ArrayJob, PackedProtocol
 from headframe.infra.storage import locate
@@ -78,7 +78,7 @@ RUNS = [
     lambda folder: baskets(folder, "one_phase"),
     lambda folder: baskets(folder, "oaa"),
     lambda folder: baskets(folder, "k_phase"),
-    lambda folder: LocalEngine().run(Probe, None, [None], locate(folder), 0),
+    lambda folder: LocalEngine().run(Probe, Trial(locate(folder), None), [1], locate(folder), 0),
 ]
 """Between them, these must launch every job."""
 
