@@ -52,6 +52,7 @@ def _is_locked(user: pwd.struct_passwd) -> bool:
     """Known to have no password and no SSH key, which as a rule only root can tell."""
     with suppress(OSError, subprocess.SubprocessError, IndexError):
         if sys.platform == "linux" and not (Path(user.pw_dir) / ".ssh").exists():
-            status = subprocess.run(["passwd", "-S", user.pw_name], capture_output=True, text=True, timeout=10)
+            command = ["/usr/bin/passwd", "--status", user.pw_name]
+            status = subprocess.run(command, capture_output=True, text=True, timeout=10)
             return status.stdout.split()[1] in ("L", "LK")
     return False

@@ -29,7 +29,7 @@ TOOLS = ("bubblewrap", "postgresql=17", "docker-compose")
 # What the entry point of PostgreSQL's image does with its variables.
 POSTGRES = """
 export PGDATA=/var/lib/postgresql/data
-initdb --username "$POSTGRES_USER" --pwfile "$POSTGRES_PASSWORD_FILE" --auth-host scram-sha-256 &&
+initdb --username "$POSTGRES_USER" --pwfile "$POSTGRES_PASSWORD_FILE" --auth-host scram-sha-256 --encoding UTF8 &&
 echo "CREATE DATABASE $POSTGRES_USER" | postgres --single postgres &&
 exec postgres -k ''
 """

@@ -74,7 +74,7 @@ def test_why_a_cluster_cannot_start(tmp_path, monkeypatch, folder, nodes, variab
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(HeadframeError, match=message):
-        Cluster(folder).start(nodes)
+        Cluster(folder).start(nodes, trust_other_users=True)
 
 
 @pytest.mark.hadoop

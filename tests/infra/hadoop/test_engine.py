@@ -63,7 +63,7 @@ def test_no_tasks_need_no_job(folder):
 
 def test_map_output_keeps_task_order_under_an_odd_path(folder):
     tasks = [*range(20), "tab\tand\nnewline", bytes(3 << 20)]
-    result = run_job(folder / "a b,'{c}' é%+#$(d)", Echo, "key", tasks)
+    result = run_job(folder / "a b,'{c}' é%+#@$(d)", Echo, "key", tasks)
 
     assert result.pairs == [("key", task) for task in tasks]
     assert result.url.endswith(result.job_id)
@@ -203,7 +203,7 @@ def test_a_python_that_cannot_run_tasks(foreign_store, python):
 def test_a_task_out_of_memory(folder, uber):
     properties = {"mapreduce.map.maxattempts": 1, "mapreduce.am.max-attempts": 1}
     with pytest.raises(HeadframeError, match=r"ran out of memory\. Raise `hadoop: \{memory_mb"):
-        run_job(folder, Hoard, None, [1600], memory_mb=512, uber=uber, properties=properties)
+        run_job(folder, Hoard, None, [2200], memory_mb=512, uber=uber, properties=properties)
 
 
 @pytest.mark.long
