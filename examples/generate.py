@@ -6,10 +6,11 @@ from pathlib import Path
 
 from pyarrow.csv import write_csv
 
-from examples import poker, pumps
+from examples import churn, poker, pumps
 from examples.quest import write_quest
 
 FILES: dict[str, Callable[[Path], object]] = {
+    "churn.csv": lambda path: write_csv(churn.customers(30_000), path),
     "poker.csv": lambda path: write_csv(poker.deal(200_000, best=poker.PAIR), path),
     "hands.csv": lambda path: write_csv(poker.deal(200_000), path),
     "baskets.dat": lambda path: write_quest(path, 50_000),
