@@ -1,11 +1,11 @@
-"""Curve regression against scikit-learn and Spark: an ordinary linear fit of ten columns."""
+"""Curve regression against NumPy and scikit-learn: an ordinary linear fit of ten columns."""
 
 import math
 import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import Bench, Result, finished, spark_session
+from benchmarks.harness import Bench, Result, finished
 from benchmarks.inputs import repeated
 
 FEATURES = [f"x{index}" for index in range(10)]
@@ -20,12 +20,9 @@ def train(bench: Bench) -> None:
     bench.headframe("warm-up", _job(_data(bench, 10_000)))
     ours = bench.headframe("Headframe", _job(path))
     ours.answer["coefficients"] = _published_coefficients(ours)
-    peers = [
-        bench.call(name, fit, path, limit=bench.patience(ours))
-        for name, fit in (("scikit-learn, read and fit", sklearn_fit), ("Spark LinearRegression", spark_fit))
-    ]
-    _agree("coefficients", ours, *peers)
-    bench.compare(f"curve: linear fit of {rows:,} rows by 10 columns", ours, *peers)
+    peer = bench.call("Streaming normal equations", streaming_fit, path)
+    _agree("coefficients", ours, peer)
+    bench.compare(f"curve: linear fit of {rows:,} rows by 10 columns", ours, peer)
 
 
 def kernel(bench: Bench) -> None:
@@ -55,9 +52,15 @@ def score(bench: Bench) -> None:
 CASES = [train, kernel, score]
 
 
-def sklearn_fit(path: str) -> dict[str, Any]:
-    model = _sklearn_model(path)
-    return {"coefficients": [model.intercept_, *model.coef_]}
+def streaming_fit(path: str) -> dict[str, Any]:
+    import numpy as np
+    import pyarrow.dataset as ds
+
+    products = np.zeros((len(FEATURES) + 2,) * 2)
+    for batch in ds.dataset(path).to_batches([*FEATURES, "y"], batch_size=1 << 16):
+        columns = np.array([np.ones(len(batch)), *(column.to_numpy() for column in batch.columns)])
+        products += columns @ columns.T
+    return {"coefficients": np.linalg.solve(products[:-1, :-1], products[:-1, -1]).tolist()}
 
 
 def sklearn_score(training: str, path: str, output: str) -> dict[str, Any]:
@@ -67,16 +70,6 @@ def sklearn_score(training: str, path: str, output: str) -> dict[str, Any]:
     frame["prediction"] = _sklearn_model(training).predict(frame[FEATURES])
     frame.to_parquet(output)
     return {}
-
-
-def spark_fit(path: str) -> dict[str, Any]:
-    from pyspark.ml.feature import VectorAssembler
-    from pyspark.ml.regression import LinearRegression
-
-    table = spark_session().read.parquet(path)
-    rows = VectorAssembler(inputCols=FEATURES, outputCol="features").transform(table)
-    model = LinearRegression(labelCol="y", solver="normal").fit(rows)
-    return {"coefficients": [model.intercept, *model.coefficients.tolist()]}
 
 
 def fit_in_memory(name: str, rows: int) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def overview(registry: Registry, compared: tuple[str | None, str | None], every_
     versions = [
         row | {"metrics": headline_of(manifests[row["version"]])} if "metrics" in row else row for row in versions
     ]
-    runs = list(map(vars, islice(registry.runs.newest_first(), None if every_decision else SHOWN_RUNS)))
+    runs = list(map(vars, islice(registry.runs.every_run(), None if every_decision else SHOWN_RUNS)))
     champion, latest = next((row for row in versions if row["champion"]), None), registry.history.latest()
     whole = [row["version"] for row in sorted(versions, key=lambda row: not row["champion"]) if "metrics" in row]
     pair = [name if name and name in whole else default for name, default in zip(compared, whole, strict=False)]

@@ -1,6 +1,6 @@
 """A store with a small job of each algorithm, from generated data.
 
-`python -m tests.registry.small_store RELEASE` zips one into stores/, under that name. Later releases must open it.
+`python -m tests.registry.small_store format-N` zips one into stores/, under that name. Later releases must open it.
 """
 
 import shutil

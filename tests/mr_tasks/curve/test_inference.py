@@ -99,7 +99,7 @@ def test_a_row_is_out_of_range_if_any_number_is_beyond_the_training_rows(tmp_pat
     assert None not in scored["prediction"]
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("release", ["format-1", "format-2"])
 def test_a_version_that_stored_no_range_gives_null(store, release):
     shutil.unpack_archive(KEPT / f"{release}.zip", store.parent)
     scored = headframe.load("pumps", store=store).predict(rows_to_score("pumps"))

@@ -90,7 +90,7 @@ def test_a_rows_reasons_do_not_depend_on_the_rows_with_it(tmp_path):
     assert np.mean([reasons[0]["reason"] in ("x", "y") for reasons in together]) > 0.95
 
 
-@pytest.mark.parametrize("release", ["0.1.0.zip", "0.2.0.zip"])
+@pytest.mark.parametrize("release", ["format-1.zip", "format-2.zip"])
 @pytest.mark.parametrize("name", ["cpbpnn", "ebat"])
 def test_stored_versions_give_reasons_that_move_with_their_probabilities(tmp_path, release, name):
     shutil.unpack_archive(KEPT / release, tmp_path)
