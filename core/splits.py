@@ -71,7 +71,7 @@ class Piece(NamedTuple):
             return rows
         if columns is None:
             return rows.remove_column(place)
-        return rows.set_column(place, ROW, pa.array(rows[ROW].to_numpy() + np.int64(self.first_row)))
+        return rows.set_column(place, ROW, pa.array(rows[ROW].to_numpy().astype(np.int64) + self.first_row))
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,34 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from airflow.sdk import Asset
+
+from headframe.schemas.schedule import Schedule
+
 SEARCHED_RUNS = 200
 
 
-def data_time_in(context: Any) -> datetime:
+def data_time_in(context: Any, schedule: Schedule | None) -> datetime:
     """The logical date. Without one, the date of the newest event that started the run, or else its start."""
     run = context["dag_run"]
     events = [event for each in context["triggering_asset_events"].values() for event in each]
+    if run.run_type == "asset_triggered" and schedule and not events:
+        events = [event for asset in schedule.assets for event in _events_of(asset) if event.timestamp <= run.run_after]
     return run.logical_date or (_date_of(max(events, key=lambda event: event.timestamp)) if events else run.run_after)
+
+
+def _events_of(asset: str) -> list[Any]:
+    """Airflow 3.1 does not give a run the events of an asset that its schedule only refers to."""
+    from airflow.sdk.execution_time import comms, task_runner
+
+    name, uri = (None, Asset(asset).uri) if "://" in asset else (asset, None)
+    answer: Any = task_runner.SUPERVISOR_COMMS.send(comms.GetAssetEventByAsset(name=name, uri=uri))
+    return answer.asset_events
 
 
 def _date_of(event: Any) -> datetime:
     """A producer that ends after midnight, or that is backfilled, delivers another day's data than today's."""
-    for stated in (event.extra.get("data_time"), getattr(event, "partition_key", None)):
+    for stated in ((event.extra or {}).get("data_time"), getattr(event, "partition_key", None)):
         with suppress(ValueError):
             return datetime.fromisoformat(str(stated))
     return (event.source_run_id and _logical_date_of_producer(event)) or event.timestamp

@@ -114,8 +114,9 @@ def _description(schema: dict[str, Any]) -> str:
     return " ".join(f"{schema.get('description', '')} {allowed}".split())
 
 
-def _as_text(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value)
+def _as_text(value: Any) -> str:
+    """Never null, for which Airflow 3.1 would show a JSON editor."""
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
 def _read(key: str, value: Any, schema: dict[str, Any]) -> Any:

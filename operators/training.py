@@ -111,7 +111,7 @@ class StartOperator(HeadframeOperator):
                 job = load_job(job, changes)
             except HeadframeError as error:
                 raise HeadframeError(f"The form: {str(error).removeprefix('The job: ')}") from None
-        data_time = data_time_of(job, data_time_in(context))
+        data_time = data_time_of(job, data_time_in(context, job.schedule))
         job = fill_dates(job, data_time)
 
         claim(home, self.target.prefix)

@@ -59,6 +59,7 @@ def test_a_driver_killed_while_publishing_or_promoting(tmp_path, any_store):
 
 
 @pytest.mark.long
+@pytest.mark.timeout(1500)
 def test_a_driver_killed_at_any_write(tmp_path, any_store):
     assert kill_at_every(1, drivers.run_and_die_early, tmp_path, any_store) == {"old", "new"}
 

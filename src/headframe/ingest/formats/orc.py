@@ -1,7 +1,7 @@
 """ORC files."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from headframe.ingest.formats.reader import Block, TypedReader, Wanted, damaged
 from headframe.ingest.snapshots.fields import children, map_fields
 from headframe.ingest.values import as_text
 
+_IS_RECENT_ARROW = hasattr(pyarrow.orc.ORCFile, "iter_batches")
 _ACID_COLUMNS = ["operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"]
 
 
@@ -59,9 +60,12 @@ class OrcReader(TypedReader):
     def _timestamps(self, orc: pyarrow.orc.ORCFile, stripe: int, columns: list[int]) -> dict[str, pa.Array]:
         """Arrow reads only the years 1678 to 2261. A stripe with others is left to pyorc, which is slower."""
         fields = [self.schema[index] for index in columns]
-        try:
-            arrays = orc.read_stripe(stripe, columns).cast(pa.schema(fields), safe=False).columns
-        except pa.ArrowInvalid:
+        arrays = None
+        with suppress(pa.ArrowInvalid):
+            # Older releases give a wrong year in place of this error.
+            if _IS_RECENT_ARROW:
+                arrays = orc.read_stripe(stripe, columns).cast(pa.schema(fields), safe=False).columns
+        if arrays is None:
             with self._open_by_row(columns) as slow:
                 rows = slow.read_stripe(stripe)
                 pieces = [pa.array(each, pa.struct(fields)) for each in iter(lambda: rows.read(BATCH_ROWS), [])]
@@ -103,7 +107,7 @@ def _as_meant(field: pa.Field) -> pa.Field:
 
 
 def _batches(orc: pyarrow.orc.ORCFile, stripe: int, columns: list[int], size: int) -> Iterator[pa.RecordBatch]:
-    if hasattr(orc, "iter_batches"):
+    if _IS_RECENT_ARROW:
         return orc.iter_batches(size, [stripe], columns)
     # Older releases of Arrow hold the whole stripe.
     rows = orc.read_stripe(stripe, columns)
