@@ -56,7 +56,7 @@ class ScoreOperator(HeadframeOperator):
         job = load_job(self.job_file)
         if self.has_form:
             refuse_near_misses(conf, [ACCEPT])
-        data_time = data_time_of(job, data_time_in(context, job.score and job.score.schedule), scoring=True)
+        data_time = data_time_of(job, data_time_in(context, job.score.schedule if job.score else None), scoring=True)
         job = fill_dates(job, data_time)
         if context["dag_run"].run_type == "scheduled" and self.has_form and not Registry(home).champion():
             raise AirflowSkipException(f"{job.name} has no champion yet.")
