@@ -53,6 +53,8 @@ class ParquetReader(TypedReader):
             try:
                 # Buffered, so that memory does not follow the size of a row group. On HDFS each refill is a request.
                 size = 1 << 16 if isinstance(self.file.location, LocalLocation) else 1 << 20
+                # Before release 21, Arrow's buffer can fail on a sound file.
+                size *= pa.cpp_version_info.major >= 21
                 # Nanoseconds, Arrow's default for Hive's timestamps, end in 2262 and then wrap round.
                 options |= {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
                 yield pq.ParquetFile(source, buffer_size=size, pre_buffer=False, **options)
