@@ -7,20 +7,34 @@ with the job file, it runs those first.
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from headframe.core.run import STEPS, Run
 from headframe.infra.mapreduce import Engine
 from headframe.ingest.files import find_files
+from headframe.ingest.table import open_table
 from headframe.mr_tasks import find_algorithm
 from headframe.operators.account import Account
 from headframe.operators.base import Progress
 from headframe.pipeline import run_step
 from headframe.registry import Registry
+from headframe.schemas.errors import HeadframeError
 from headframe.steps import Step, steps_of
 from headframe.steps.stage.records import STAGED
 
 log = logging.getLogger(__name__)
+
+
+def column_names(run: Run[Any]) -> list[str]:
+    """The source's, which a log may show. None are known if it cannot be read, or if its lines are baskets."""
+    source = run.job.source
+    if run.has(STAGED):
+        return run.load(STAGED).spec.names
+    with suppress(HeadframeError, OSError):
+        if source.target is not None or source.item is not None:
+            return open_table(find_files(source.path, run.home.connection), source).spec.names
+    return []
 
 
 def rewind(run: Run[Any], account: Account, name: str) -> None:

@@ -143,8 +143,8 @@ class RunOperator(HeadframeOperator):
     def open_run(self, ticket: Ticket, context: Any) -> "Run[Any]":
         """The run as its last task left it. A step gives it the engine that it needs."""
         from headframe.operators.hook import reach
+        from headframe.operators.stepping import column_names
         from headframe.pipeline import open_run
-        from headframe.steps.stage.records import STAGED
         from headframe.store import job_home
 
         home = job_home(ticket["name"], reach(ticket["store"], self.target.conn_id))
@@ -158,7 +158,7 @@ class RunOperator(HeadframeOperator):
             ) from None
         data_time = datetime.fromisoformat(ticket["data_time"])
         run = open_run(load_job(settings), ticket["version"], home.parent, "local", data_time)
-        self.privacy.hide_all_but([settings, run.load(STAGED).spec.names if run.has(STAGED) else []])
+        self.privacy.hide_all_but([settings, column_names(run)])
         return run
 
 

@@ -78,7 +78,7 @@ def test_a_failed_run_shows_file_line_and_value_only_in_its_report_and_succeeds_
     expect(report).to_contain_text("Stopped by validation")
     expect(report).to_contain_text(f"'jo@example.com' in line 12 of {data}")
     page.goto("about:blank")
-    assert f"in line 12 of {data}" in run.log() and "'email'" in run.log()
+    assert f"in line 12 of {data}" in run.log() and "Left out 'email'" in run.log()
     assert "jo@example" not in run.log() + str(run.get()["note"])
     assert run.tasks("try_number")["validate"] == 1
 

@@ -1,6 +1,9 @@
 """Under the real scheduler, on the local engine."""
 
 import json
+import os
+import subprocess
+import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -81,6 +84,26 @@ def test_pages_need_a_login_and_show_markup_as_text(airflow, nightly):
     missing = airflow.web.get(f"{airflow.url}/headframe/nightly/report", params={"version": f"../{MARKUP}"})
     assert missing.status_code == 404
     assert "There is no report of ../&lt;img" in missing.text
+
+
+VIEWERS_TOKEN = """
+from airflow.api_fastapi.app import create_auth_manager
+from airflow.api_fastapi.auth.managers.simple.user import SimpleAuthManagerUser
+
+print(create_auth_manager().generate_jwt(SimpleAuthManagerUser(username="guest", role="viewer")))
+"""
+
+
+def test_a_viewer_sees_the_models_but_cannot_change_them(airflow, nightly):
+    home = os.environ | {"AIRFLOW_HOME": str(airflow.home)}
+    token = subprocess.check_output([sys.executable, "-c", VIEWERS_TOKEN], env=home, text=True).split()[-1]
+    pages, viewer = f"{airflow.url}/headframe", {"Authorization": f"Bearer {token}"}
+    assert "/confirm?" in airflow.page("nightly/models").text
+    seen = airflow.web.get(f"{pages}/nightly/models", headers=viewer)
+    assert seen.ok and nightly[0] in seen.text and "/confirm?" not in seen.text
+    assert airflow.web.get(f"{pages}/nightly.champion/confirm?action=hold", headers=viewer).status_code == 403
+    refused = airflow.web.post(f"{pages}/nightly.champion/change", headers=viewer)
+    assert refused.status_code == 403 and "own page" not in refused.text
 
 
 def test_a_form_cannot_reach_outside_the_store(airflow, nightly):

@@ -116,7 +116,7 @@ SUITE = [
 
 def assert_as_on_the_whole_table(findings, table, suite):
     frame = table.to_pandas()
-    frame = frame.astype(dict.fromkeys(frame.select_dtypes("str"), object))
+    frame = frame.astype(dict.fromkeys([each.name for each in table.schema if each.type == pa.string()], object))
     outcomes = gx.judge(frame, [Expectation.model_validate(entry) for entry in suite])
     for entry, finding, (success, result) in zip(suite, findings, outcomes, strict=True):
         assert finding["success"] == success, entry
