@@ -142,6 +142,7 @@ class Airflow:
         return self.web.get(f"{self.url}/headframe/{path}", params=query)
 
     def nth_run(self, dag_id, number):
+        wait_for(f"{dag_id} to load", lambda: self.request("GET", f"dags/{dag_id}").ok)
         later = wait_for(f"run {number} of {dag_id}", lambda: self.runs(dag_id)[number - 1 :])
         return DagRun(self, dag_id, later[0]["dag_run_id"])
 

@@ -6,6 +6,7 @@ import pytest
 import headframe
 from headframe.infra import parquet
 from headframe.infra.storage import locate
+from headframe.operators.account import announce
 from tests.operators.session import MARKUP, THREE_LINES, write_chi_job, write_points
 
 pytestmark = [pytest.mark.airflow, pytest.mark.hadoop]
@@ -15,7 +16,8 @@ def test_an_empty_feature_fails_the_task_until_the_form_accepts_it(airflow, clus
     home, new = locate(hadoop_store) / "guarded", locate(hadoop_store) / "new.parquet"
     parquet.write_file(new, pa.table({MARKUP: [0.2, 0.7] * 50, "y": pa.nulls(100, pa.float64())}))
     write_points(tmp_path / "points.csv")
-    headframe.run(write_chi_job(tmp_path / "guarded.yaml", "points.csv", score={"path": new.uri}), store=hadoop_store)
+    job = write_chi_job(tmp_path / "guarded.yaml", "points.csv", score={"path": new.uri})
+    announce(home, headframe.run(job, store=hadoop_store).version)  # Or the watcher would start a run of its own.
     airflow.add_dag_file("guarded", THREE_LINES.format(folder=tmp_path, conn_id=cluster_connection))
 
     stopped = airflow.trigger("guarded.score").ends_in("failed")
