@@ -22,6 +22,7 @@ def jobs(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.long
 def test_every_job_runs_past_its_skipped_phases_and_leaves_no_work(jobs, store, capfd, monkeypatch):
     monkeypatch.setenv("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", f"sqlite:///{jobs}/theirs.db")
     assert main(["up", "--once", str(jobs), "--store", str(store)]) == 0

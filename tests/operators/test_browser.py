@@ -19,6 +19,7 @@ def rules_in(folder):
 
 
 @pytest.mark.hadoop
+@pytest.mark.long
 def test_a_run_from_the_form_succeeds_on_hadoop_with_the_local_model_and_its_report_opens(
     page, airflow, cluster_connection, hadoop_cluster, tmp_path
 ):

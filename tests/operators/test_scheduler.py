@@ -218,6 +218,7 @@ def test_a_bad_connection_is_explained_without_its_secrets(airflow, tmp_path):
     assert "tr0ub4dor" not in log
 
 
+@pytest.mark.long
 def test_a_broken_file_shows_until_it_is_mended(airflow):
     def broken():
         return [dag["dag_display_name"] for dag in airflow.call("GET", "dags?tags=broken")["dags"]]

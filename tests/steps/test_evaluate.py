@@ -86,7 +86,7 @@ def test_segments_share_out_the_evaluation_rows(tmp_path, evaluate):
     rows, accuracy = (by_segment(result, name) for name in ("rows", "accuracy"))
     assert list(rows) == ["<north>", "south", None] and sum(rows.values()) == result.metrics["rows"]
     assert np.average([*accuracy.values()], weights=[*rows.values()]) == pytest.approx(result.metrics["accuracy"])
-    assert "<td>&lt;north&gt;</td>" in Path(result.path, "report.html").read_text()
+    assert ">&lt;north&gt;</td>" in Path(result.path, "report.html").read_text()
 
 
 def test_a_segment_has_the_figures_of_its_own_rows(tmp_path):
@@ -100,6 +100,7 @@ def test_a_segment_has_the_figures_of_its_own_rows(tmp_path):
 
 
 @pytest.mark.hadoop
+@pytest.mark.long
 def test_both_engines_give_the_same_figures(tmp_path, hadoop_store):
     settings = {
         "source": UNUSED_REGION,

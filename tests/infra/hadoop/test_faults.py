@@ -68,6 +68,7 @@ def mid_job(folder, **properties):
         assert running.result().pairs == [("sum", sum(TASKS))]
 
 
+@pytest.mark.long
 def test_a_killed_task_is_retried_and_counted_once(folder):
     with mid_job(folder) as task:
         task.kill()

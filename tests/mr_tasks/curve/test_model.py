@@ -62,6 +62,7 @@ def test_reducers_of_their_own_give_the_local_model(tmp_path, hadoop_store, monk
 
 
 @pytest.mark.hadoop
+@pytest.mark.long
 def test_hadoop_gives_the_local_model(tmp_path, hadoop_store):
     settings = {"source": {"target": "kilowatts"}, "params": {"family": "auto", "max_iterations": 2}, "splits": 2}
     local = train(tmp_path, "curve", PUMPS, **settings)
