@@ -1,6 +1,7 @@
 """In an Airflow that defers by default, keeps XComs in files, and reports lineage."""
 
 import json
+import secrets
 
 import pytest
 
@@ -12,6 +13,10 @@ from tests.operators.session import THREE_LINES, running_airflow, write_curve_jo
 pytestmark = [pytest.mark.airflow, pytest.mark.hadoop, pytest.mark.long]
 
 SETTINGS = """
+[api]
+secret_key = {secret}
+[api_auth]
+jwt_secret = {secret}
 [core]
 xcom_backend = airflow.providers.common.io.xcom.backend.XComObjectStorageBackend
 [common.io]
@@ -27,7 +32,9 @@ transport = {{"type": "file", "log_file_path": "{folder}/lineage.jsonl", "append
 @pytest.fixture
 def airflow(tmp_path):
     (tmp_path / ".headframe/airflow").mkdir(parents=True)
-    (tmp_path / ".headframe/airflow/airflow.cfg").write_text(SETTINGS.format(folder=tmp_path))
+    (tmp_path / ".headframe/airflow/airflow.cfg").write_text(
+        SETTINGS.format(folder=tmp_path, secret=secrets.token_hex(32))
+    )
     with running_airflow(tmp_path) as airflow:
         yield airflow
 

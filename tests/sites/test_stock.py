@@ -77,7 +77,7 @@ def test_doctor_passes(site, shared, monkeypatch):
 
 @pytest.mark.long
 def test_doctor_finds_a_master_that_is_too_small_for_yarns_check(shared, tmp_path):
-    small = {"yarn.app.mapreduce.am.resource.mb": 1024, "yarn.app.mapreduce.am.command-opts": "-Xmx768m"}
+    small = {"yarn.app.mapreduce.am.resource.mb": 1024, "yarn.app.mapreduce.am.command-opts": "-Xmx3g"}
     parquet.write_file(shared / "rows.parquet", checks.data_for("chi"))
     job = {"name": "job", "algorithm": "chi", "source": {"path": f"{shared}/rows.parquet", "target": "side"}}
     job["hadoop"] = {"properties": small | {"mapreduce.am.max-attempts": 1}}
