@@ -2,7 +2,6 @@
 
 import errno
 import os
-import posixpath
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
@@ -16,7 +15,7 @@ import pyarrow as pa
 from headframe.infra.hadoop.settings import settings_for
 from headframe.infra.hadoop.web import ClusterError
 from headframe.infra.hadoop.webhdfs import Result, Status, WebHdfs
-from headframe.infra.location import Connection, Entry, Location
+from headframe.infra.location import Connection, Entry, Location, RemoteLocation
 from headframe.infra.processes import attempts
 from headframe.infra.remote_file import open_remote
 from headframe.schemas.errors import HeadframeError
@@ -26,28 +25,15 @@ FOLDER_MODE, FILE_MODE = 0o777, 0o666
 PRIVATE_FOLDER_MODE, PRIVATE_FILE_MODE = 0o700, 0o600
 
 
-class HdfsLocation(Location):
+class HdfsLocation(RemoteLocation):
     _listed = False
     """Whether it came from its folder's listing."""
 
     def __init__(self, root: str, path: str, connection: Connection) -> None:
-        """`root` is the scheme and authority. `path` is plain text, not percent-encoded."""
-        self.root, self.connection = root, connection
-        self.path = posixpath.normpath("/" + path.lstrip("/"))
+        super().__init__(root, path, connection)
         if root not in connection.clients:
             connection.clients[root] = WebHdfs(settings_for(root, connection.settings).namenodes(root))
         self.client = connection.clients[root]
-
-    @property
-    def uri(self) -> str:
-        return self.root + self.path
-
-    def __truediv__(self, relative: str) -> Self:
-        return type(self)(self.root, f"{self.path}/{relative}", self.connection)
-
-    @property
-    def parent(self) -> Self:
-        return self / ".."
 
     def status(self) -> Status:
         return self._call(lambda: self.client.file_status(self.path))

@@ -1,5 +1,6 @@
 """A file or folder, on this machine, on HDFS or in an object store."""
 
+import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -119,3 +120,23 @@ class Location(ABC):
 
     def __hash__(self) -> int:
         return hash(self.uri)
+
+
+class RemoteLocation(Location):
+    """A path on the file system that a URI's root names."""
+
+    def __init__(self, root: str, path: str, connection: Connection) -> None:
+        """`root` is the scheme and authority. `path` is plain text, not percent-encoded."""
+        self.root, self.connection = root, connection
+        self.path = posixpath.normpath("/" + path.lstrip("/"))
+
+    @property
+    def uri(self) -> str:
+        return self.root + self.path
+
+    def __truediv__(self, relative: str) -> Self:
+        return type(self)(self.root, f"{self.path}/{relative}", self.connection)
+
+    @property
+    def parent(self) -> Self:
+        return self / ".."

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import posixpath
 import re
 import shutil
 import tempfile
@@ -17,7 +16,7 @@ from pyarrow import fs
 from headframe.infra.hadoop.settings import settings_for
 from headframe.infra.hadoop.site import Properties
 from headframe.infra.hadoop.web import ClusterError
-from headframe.infra.location import Connection, Entry, Location
+from headframe.infra.location import Connection, Entry, RemoteLocation
 from headframe.infra.remote_file import open_remote
 from headframe.schemas.errors import HeadframeError
 
@@ -60,27 +59,15 @@ class Bucket:
         return fs.S3FileSystem(**self.options | {"region": fs.resolve_s3_region(self.name)})
 
 
-class ObjectLocation(Location):
+class ObjectLocation(RemoteLocation):
     renames_atomically = False
 
     def __init__(self, root: str, path: str, connection: Connection) -> None:
-        self.root, self.connection = root, connection
-        self.path = posixpath.normpath("/" + path.lstrip("/"))
+        super().__init__(root, path, connection)
         if root not in connection.buckets:
             connection.buckets[root] = Bucket.at(root, settings_for("", connection.settings).site)
         self.bucket = connection.buckets[root]
         self._key = f"{self.bucket.name}{self.path}".rstrip("/")
-
-    @property
-    def uri(self) -> str:
-        return self.root + self.path
-
-    def __truediv__(self, relative: str) -> Self:
-        return type(self)(self.root, f"{self.path}/{relative}", self.connection)
-
-    @property
-    def parent(self) -> Self:
-        return self / ".."
 
     def stat(self) -> Entry | None:
         with self._reaching() as files:
