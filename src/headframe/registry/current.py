@@ -30,11 +30,13 @@ def copy_to_current(home: Location, champion: Version) -> None:
 
 
 def _copy(source: Location, target: Location) -> None:
+    data = b""
     with suppress(FileNotFoundError):
-        if target.read_bytes() == source.read_bytes():
+        data = source.read_bytes()
+        if target.read_bytes() == data:
             return
-    if parquet.read_if_whole(source) is None:
+    if parquet.parse_if_whole(data) is None:
         log.warning("%s is missing or damaged, so %s is left as it is.", source, target.parent)
         return
-    target.write_bytes(source.read_bytes())
+    target.write_bytes(data)
     target.sync()
