@@ -6,6 +6,7 @@ from typing import Self
 
 from headframe.ingest.parts import Account, FileRange, Part
 from headframe.ingest.spec import ReadSpec
+from headframe.ingest.table import Table
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,11 @@ class Origins:
     """Each with the rows that it gave, and the lines that it spans."""
 
     @classmethod
-    def of(cls, parts: list[Part], account: Account) -> Self:
-        spans = chain.from_iterable(part.ranges for part in parts)
+    def of(cls, table: Table, spec: ReadSpec, counted: list[str], account: Account) -> Self:
+        spans = chain.from_iterable(table.ranges)
         read = sorted(account.ranges, key=lambda each: each.part)
         ranges = [(span, met.rows, met.lines) for span, met in zip(spans, read, strict=True)]
-        return cls(parts[0].spec, parts[0].counted, ranges)
+        return cls(spec, counted, ranges)
 
     @property
     def rows(self) -> int:

@@ -47,7 +47,7 @@ class Table:
         return [f"Skipped {titles} title row(s) above the table in {self.files[0].location.name}."] if titles else []
 
     def parts(self, spec: ReadSpec, counted: Sequence[str] = (), carried: Sequence[str] = ()) -> Sequence[Readable]:
-        return [Part(index, each, spec, list(counted), list(carried)) for index, each in enumerate(self._ranges)]
+        return [Part(index, each, spec, list(counted), list(carried)) for index, each in enumerate(self.ranges)]
 
     def start(self, spec: ReadSpec) -> Part:
         """All the rows and columns as one part, to read the first few."""
@@ -83,7 +83,7 @@ class Table:
         return Account(counts=counts, declared=self.declared)
 
     @cached_property
-    def _ranges(self) -> list[list[FileRange]]:
+    def ranges(self) -> list[list[FileRange]]:
         spec = self.spec
         return cut_into_parts(self.files, lambda file, at: open_reader(file, spec.source, spec.layout).starts(at))
 

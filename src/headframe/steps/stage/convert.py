@@ -9,7 +9,6 @@ from headframe.infra.location import Location
 from headframe.ingest.convert import DIGITS
 from headframe.ingest.files import SourceFile, no_rows
 from headframe.ingest.origins import Origins
-from headframe.ingest.parts import Part
 from headframe.ingest.rejections import refuse_past_limit
 from headframe.ingest.scoring import open_like
 from headframe.ingest.spec import ReadSpec
@@ -55,8 +54,7 @@ def convert(
     columns = StagedColumns(plan.outputs(spec))
     chunks, by_fold = write_chunks(run, scan, columns, holdout, folder) if scan.rows else ([], {})
 
-    parts = [part for part in plan.table.parts(read_by, plan.counted(read_by)) if isinstance(part, Part)]
-    origins = Origins.of(parts, account) if columns.target else None
+    origins = Origins.of(plan.table, read_by, plan.counted(read_by), account) if columns.target else None
     file_rows = Counter[str]()
     for span in account.ranges if columns.target else ():
         file_rows[span.file] += span.rows
