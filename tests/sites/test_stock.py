@@ -31,6 +31,8 @@ def site(tmp_path_factory):
     run(sys.executable, "-m", "venv", "--without-pip", site.home / "python")
     site.variables["HEADFRAME_TASK_PYTHON"] = site.home / "python/bin/python"
     site.properties["dfs.ls.limit"] = 5
+    # Left true, YARN trusts cgroups, which are not set up, and kills no container whatever its checks find.
+    site.properties["yarn.nodemanager.resource.memory.enforced"] = False
     with site.running():
         site.format()
         for name in ("namenode", "datanode", "httpfs", "resourcemanager", "nodemanager"):
