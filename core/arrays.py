@@ -32,15 +32,21 @@ def numbers(values: pa.Array) -> np.ndarray:
     return values.to_numpy(zero_copy_only=False)
 
 
+def filled(values: pa.Array, fill: int) -> np.ndarray:
+    """Integers, with `fill` where null. `fill_null` is slow to start even where there is nothing to fill."""
+    return (values.fill_null(pa.scalar(fill, values.type)) if values.null_count else values).to_numpy()
+
+
 def codes(values: pa.DictionaryArray, categories: pa.Array) -> np.ndarray:
     """Each row's position in `categories` as int32, or `MISSING`, or `UNSEEN`."""
-    positions = pc.index_in(values.dictionary, categories).fill_null(UNSEEN).to_numpy()
-    return np.append(positions, np.int32(MISSING))[values.indices.fill_null(-1).to_numpy()]
+    positions = filled(pc.index_in(values.dictionary, categories), UNSEEN)
+    return np.concatenate([positions, [MISSING]], dtype=np.int32).take(filled(values.indices, -1))
 
 
 def unseen(rows: pa.RecordBatch, known: Mapping[str, pa.Array]) -> np.ndarray:
     """Whether each row holds a category that is not among those `known` for its column."""
     found = np.zeros(len(rows), bool)
     for name, categories in known.items():
-        found |= codes(rows.column(name), categories) == UNSEEN
+        if pc.index_in(rows.column(name).dictionary, categories).null_count:
+            found |= codes(rows.column(name), categories) == UNSEEN
     return found

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.core.profiles import ByFold, Profiles, merge
-from headframe.core.splits import FOLD, WITHHELD, Piece, Split, Splits
+from headframe.core.splits import CELL_BYTES, FOLD, WITHHELD, Piece, Split, Splits
 from headframe.infra.mapreduce import reducers_for
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Evaluation
@@ -88,6 +88,13 @@ class Dataset:
     @property
     def rows(self) -> int:
         return sum(file.rows for files in self.inputs for file in files)
+
+    @property
+    def size(self) -> int:
+        """About how many bytes the features and the target take."""
+        if self.target:
+            return self.rows * (len(self.features) + 1) * CELL_BYTES
+        return sum(sum(profile.categories.values()) for profile in self.by_fold[ITEMS].values()) * CELL_BYTES
 
     @property
     def reducers(self) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from headframe.core.arrays import text_bytes
+from headframe.core.arrays import filled, text_bytes
 from headframe.core.lists import offsets_of
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -41,10 +41,10 @@ def _keys(values: pa.Array) -> np.ndarray:
         sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(_keys(values.flatten()))])
         return np.diff(sums[offsets_of(values)])
     if pa.types.is_dictionary(values.type):
-        return np.append(_keys(values.dictionary), np.uint64(0))[values.indices.fill_null(-1).to_numpy()]
+        return np.append(_keys(values.dictionary), np.uint64(0)).take(filled(values.indices, -1))
     if pa.types.is_string(values.type):
-        return _text_keys(values.fill_null(""))
-    bits = (values.fill_null(-1) if pa.types.is_integer(values.type) else values).to_numpy(False).view(np.uint64)
+        return _text_keys(values.fill_null("") if values.null_count else values)
+    bits = (filled(values, -1) if pa.types.is_integer(values.type) else values.to_numpy(False)).view(np.uint64)
     # Round numbers differ in their high bits only, which a multiplication would push out.
     keys = bits >> np.uint64(32)
     keys ^= bits

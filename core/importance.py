@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +14,7 @@ from headframe.core.dataset import Fit
 from headframe.core.hashing import hash_rows
 from headframe.core.model import Model
 from headframe.core.run import Run
-from headframe.core.splits import ROW, Split
-from headframe.infra.local_engine import LocalEngine
+from headframe.core.splits import CELL_BYTES, ROW, Split
 from headframe.infra.mapreduce import ArrayJob, Pair
 from headframe.schemas.metrics import Metric, Part
 
@@ -30,8 +28,6 @@ REPEATED_ROWS = 1_000
 """Fewer rows than this are repeated, each time with other values, so that one shuffle's luck counts for less."""
 CALL_CELLS = 1 << 22
 """Rows x (columns + classes) that a model is given at once."""
-DRIVER_CELLS = 16 << 20
-"""The driver reads this many values in less time than a cluster job takes to start."""
 
 
 class Plan(NamedTuple):
@@ -58,8 +54,8 @@ def importance(run: Run[Any], models: Sequence[Model]) -> list[Metric]:
     splits = dataset.enough_splits(max(shares.values()))
     shares = {name: min(share * dataset.split_count / len(splits), 1.0) for name, share in shares.items()}
     plan = Plan(tested or classifiers[-1:], "test" if tested else "train", columns, shares, run.job.seed)
-    is_small = sum(split.rows for split in splits) * len(columns) <= DRIVER_CELLS
-    pairs = (replace(run, engine=LocalEngine()) if is_small else run).map_reduce(Importance, plan, splits)
+    size = sum(split.rows for split in splits) * len(columns) * CELL_BYTES
+    pairs = run.for_reading(size).map_reduce(Importance, plan, splits)
     return [Metric("importance", rise, name) for name, rise in sorted(pairs, key=lambda pair: (-pair[1], pair[0]))]
 
 

@@ -40,7 +40,7 @@ class Plan(NamedTuple):
 
 
 class Measure(ArrayJob[Plan]):
-    """The Chi paper's classification job, with a reducer to add up the counts. A key is a position in `subsets`."""
+    """The Chi paper's classification job. Reducers, if any, add up the counts. A key is a position in `subsets`."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
         models, fits, subsets, columns = self.config

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Generic, Self, TypeVar
@@ -13,6 +13,7 @@ from headframe.core.dataset import Dataset, Fit, fits_for
 from headframe.core.model import Model
 from headframe.infra import parquet
 from headframe.infra.codec import pack, unpack
+from headframe.infra.local_engine import LocalEngine
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Config, Engine, Pair
 from headframe.schemas.errors import HeadframeError
@@ -103,6 +104,11 @@ class Run(Generic[Params]):
         moved = {"shuffle_bytes": result.shuffle_bytes, "result_bytes": result.result_bytes}
         self.step.jobs.append({"name": job.__name__, "id": result.job_id, "url": result.url, **moved})
         return result.pairs
+
+    def for_reading(self, size: int) -> Self:
+        """The run, but with the local engine if reading so many bytes here is quicker than starting a cluster job."""
+        is_small = self.engine.name != "local" and size <= self.job.hadoop.driver_mb << 20
+        return replace(self, engine=LocalEngine()) if is_small else self
 
     def save(self, key: Saved[Value], value: Value) -> None:
         """Keep a value for later phases."""

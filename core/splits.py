@@ -24,6 +24,8 @@ ROW = "__row__"
 DRAW = "__draw__"
 """An int64 hash that copies of a row, and the rows of one group, share. Request it for `validation_draws`."""
 
+CELL_BYTES = 8
+"""Of a staged value, at most."""
 BATCH_ROWS = 65_536
 BATCH_CELLS = 1 << 20
 FEWEST_BATCH_ROWS = 4_096

@@ -36,3 +36,11 @@ def lean_imports(absent: Iterable[str], deferred: Iterable[str] = ()) -> Iterato
         for name, module in placeholders.items():
             if sys.modules.get(name, ...) is module:
                 del sys.modules[name]
+
+
+def spare_pandas() -> None:
+    """Arrow imports pandas when it first makes an array, unless it has looked before. `to_pandas` looks again."""
+    import pyarrow as pa
+
+    with lean_imports(["pandas"]):
+        pa.array([0])

@@ -28,6 +28,11 @@ def reducers_for(tasks: int) -> int:
     return min(math.ceil(tasks / TASKS_PER_REDUCER), MAX_REDUCERS)
 
 
+def reducers_if_many(tasks: int) -> int:
+    """The driver can merge the results of a few tasks, and that saves starting a reducer."""
+    return reducers_for(tasks) if tasks > MAX_REDUCERS else 0
+
+
 class Place(NamedTuple):
     """A byte of a file."""
 

@@ -35,5 +35,7 @@ class Resources(Section):
     """The memory of a task's container, which Python shares with a small JVM."""
     uber: bool = True
     """Let a job that gains nothing from more containers run inside its application master."""
+    driver_mb: int = Field(256, ge=0)
+    """The driver stages and checks up to this much data itself, which is quicker than starting a job."""
     properties: HadoopProperties = {}
     """Hadoop properties for every job of the run."""

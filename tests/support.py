@@ -12,6 +12,8 @@ from headframe.infra.storage import locate
 
 ROOT = Path(__file__).resolve().parents[1]
 PUBLIC_DATA = ROOT.parent / "shared" / "data"
+ALL_ON_CLUSTER = {"driver_mb": 0}
+"""For `hadoop`, so that even a little data is staged and checked by cluster jobs."""
 
 
 def require(condition, reason):

@@ -24,7 +24,7 @@ from headframe.infra.hadoop.credentials import Secrets, task_secrets
 from headframe.infra.hadoop.settings import Endpoint
 from headframe.infra.hadoop.web import ClusterError
 from headframe.infra.hadoop.webhdfs import WebHdfs
-from headframe.infra.imports import own_process
+from headframe.infra.imports import own_process, spare_pandas
 from headframe.infra.location import Connection, Location
 from headframe.infra.mapreduce import ArrayJob
 from headframe.infra.storage import locate
@@ -62,6 +62,7 @@ class Fault(NamedTuple):
 def main() -> int:
     own_process.set()
     gc.set_threshold(200_000, 20, 100)  # Imports make many lasting objects, which each collection would walk.
+    spare_pandas()
     spec = TaskSpec(*json.loads(urlsafe_b64decode(os.environ[SPEC_VARIABLE])))
     # Whatever a library prints must not be taken for a result.
     output = os.fdopen(os.dup(1), "wb")

@@ -11,6 +11,7 @@ MARGIN = 0.02
 """By which the grid must be ahead, since its rules are many and long."""
 STANDARD_ERRORS = 2
 """The same, so that on a small table luck does not decide."""
+MANY_ROWS = 10_000
 
 
 class Figures(NamedTuple):
@@ -58,6 +59,18 @@ def grid_wins(grid: Figures, compact: Figures) -> bool:
 
 def is_unbeatable(compact: Figures) -> bool:
     return next(iter(compact.values.values())) + MARGIN > 1
+
+
+def is_sated(rules: int, most: int, rows: int) -> bool:
+    """Whether the compact base had many rows and yet needed few of its rules. Grids win where it runs out of them."""
+    return rows > MANY_ROWS and 2 * rules <= most
+
+
+def is_promising(trial: Figures, compact: Figures) -> bool:
+    """Whether a grid of a few rows is ahead already, as where columns matter only together."""
+    return not is_unbeatable(compact) and any(
+        trial.values[name] - value >= MARGIN / 2 for name, value in compact.values.items()
+    )
 
 
 def sentence(grid: Figures, compact: Figures | None) -> str:

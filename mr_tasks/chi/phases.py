@@ -3,16 +3,19 @@
 Each fit of a run chooses its rule base on its own training rows, so results are kept under the fits' indices.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from headframe.core.calibration import Calibration
 from headframe.core.dataset import Fit
 from headframe.core.decision import DecisionRule, check_classes
 from headframe.core.run import SAMPLE, Run, Saved, by_key
-from headframe.core.splits import Split, validation_draws
+from headframe.core.splits import ROW_GROUPS, Split, Splits, validation_draws
 from headframe.infra.mapreduce import ArrayJob
 from headframe.mr_tasks.chi import FIT_PASSES, choice, sample
 from headframe.mr_tasks.chi.compact import jobs as compact
@@ -28,8 +31,8 @@ from headframe.schemas.errors import HeadframeError
 
 MAX_COLUMNS = 1_000
 """A row matches its own rule by at least 0.5 in each column, and 0.5 ** 1000 is near the smallest float."""
-SAMPLED_ROWS = 100_000_000
-"""The most that a job reads for its sample. Every task sends its reducer some, so there must not be thousands."""
+FEWEST_READ, MOST_READ = 250_000, 50_000_000
+"""Rows that a job reads for its sample. Every task sends its reducer some, so there must not be thousands."""
 
 EVEN = Saved[dict[int, grid.Training]]("even")
 SEARCHED = Saved[list[compact.Searched]]("searched")
@@ -69,44 +72,74 @@ def domains(run: Run[ChiParams]) -> None:
 
 def _calibrated(run: Run[ChiParams], fit: Fit, model: GridModel) -> GridModel:
     """On staging's sample, since without `select` no job draws one."""
-    rows = fit.rows(run.load(SAMPLE).to_batches()[0])
-    rows = rows.take(np.random.default_rng(run.job.seed).permutation(len(rows)))
+    rows = _staged_sample(run, fit)
     return CrossValidation(rows, validation_draws(rows), model, run.params).calibrated(model)[0]
 
 
+def _staged_sample(run: Run[ChiParams], fit: Fit) -> pa.RecordBatch:
+    rows = fit.rows(run.load(SAMPLE).to_batches()[0])
+    return rows.take(np.random.default_rng(run.job.seed).permutation(len(rows)))
+
+
 def search(run: Run[ChiParams]) -> None:
-    trainings = run.load(EVEN).values()
-    samplings = [_sampling(run, each, compact.quotas(each.model.class_rows, len(each.columns))) for each in trainings]
+    trainings = [*run.load(EVEN).values()]
+    splits, samplings = _samplings(run, trainings, compact.quotas)
     config = compact.Searching([CompactModel.without_rules(each.model) for each in trainings], samplings, run.params)
-    run.save(SEARCHED, by_key(run.map_reduce(compact.Search, config, _sampled_splits(run), len(trainings))))
+    run.save(SEARCHED, by_key(run.map_reduce(compact.Search, config, splits, len(trainings))))
 
 
 def select(run: Run[ChiParams]) -> None:
     trainings = [*run.load(EVEN).values()]
-    rivals: list[choice.Figures | None] = [None] * len(trainings)
-    if run.params.tries_compact:
-        rivals = [each.figures for each in run.load(SEARCHED)]
-    samplings = [_sampling(run, each, grid.quotas(each.model.class_rows, len(each.columns))) for each in trainings]
-    config = grid.Selection(trainings, samplings, [*map(run.dataset.profiles, run.fits)], run.params, rivals)
-    found: list[grid.Selected] = by_key(run.map_reduce(grid.Select, config, _sampled_splits(run), len(trainings)))
-    if run.params.tries_compact:
-        run.note(choice.sentence(found[-1].figures, rivals[-1]))
-    if (published := found[-1].training) and published.proposing < 1:
-        rows = published.proposing * sum(published.model.class_rows)
+    searched = run.load(SEARCHED) if run.params.tries_compact else []
+    splits, samplings = _samplings(run, trainings, grid.quotas)
+    found, selections = dict[int, grid.Selected](), dict[int, grid.Selection]()
+    for index, (training, sampling) in enumerate(zip(trainings, samplings, strict=True)):
+        rival = searched[index].figures if searched else None
+        selection = grid.Selection(training, sampling, run.dataset.profiles(training.fit), run.params, rival)
+        if rival and (figures := _lost_trial(run, selection, rival, len(searched[index].fitting.trial.antecedents))):
+            found[index] = grid.Selected(None, figures)
+        else:
+            selections[index] = selection
+    found |= run.map_reduce(grid.Select, selections, splits, len(selections)) if selections else {}
+    last = found[len(trainings) - 1]
+    if searched:
+        run.note(choice.sentence(last.figures, searched[-1].figures))
+    if last.training and last.training.proposing < 1:
+        rows = last.training.proposing * sum(last.training.model.class_rows)
         run.note(f"Rules from every row would be too many, so about {rows:,.0f} rows propose them. All weigh them.")
-    run.save(SELECTED, {index: each.training for index, each in enumerate(found) if each.training})
+    run.save(SELECTED, {index: each.training for index, each in sorted(found.items()) if each.training})
 
 
-def _sampled_splits(run: Run[ChiParams]) -> list[Split]:
-    dataset = run.dataset
-    return dataset.enough_splits(SAMPLED_ROWS / dataset.rows) if dataset.rows > SAMPLED_ROWS else [*dataset.file_ranges]
+def _lost_trial(
+    run: Run[ChiParams], selection: grid.Selection, rival: choice.Figures, rules: int
+) -> choice.Figures | None:
+    """The grid's figures, if a short trial is enough to decide against it."""
+    is_sated = choice.is_sated(rules, run.params.compact_rules, sum(selection.training.model.class_rows))
+    if not (is_sated or choice.is_unbeatable(rival)):
+        return None
+    figures = selection.trial(_staged_sample(run, selection.training.fit))
+    return None if choice.is_promising(figures, rival) else figures
 
 
-def _sampling(run: Run[ChiParams], training: grid.Training, quotas: np.ndarray) -> sample.Sampling:
-    """`quotas` are the rows wanted of each class."""
-    read = np.multiply(training.model.class_rows, len(_sampled_splits(run)) / run.dataset.split_count)
-    profiles, size = run.dataset.profiles(training.fit), round(quotas.sum())
-    return sample.Sampling.of(training.fit, training.columns, profiles, quotas / read, size, run.job.seed)
+def _samplings(
+    run: Run[ChiParams], trainings: list[grid.Training], quotas_of: Callable[[list[int], int], np.ndarray]
+) -> tuple[list[Split], list[sample.Sampling]]:
+    """The splits to read, and how to draw each training's quotas of the classes from them."""
+    dataset, quotas = run.dataset, [quotas_of(each.model.class_rows, len(each.columns)) for each in trainings]
+    shares = [wanted / each.model.class_rows for wanted, each in zip(quotas, trainings, strict=True)]
+    needed = min(max(FEWEST_READ / dataset.rows, *(each.max() for each in shares)), MOST_READ / dataset.rows)
+    splits = [*dataset.file_ranges]
+    if dataset.shuffled and needed < 0.5:
+        # Not the job's own splits, so that their number changes no model.
+        count = max(ROW_GROUPS, dataset.rows // FEWEST_READ)
+        splits = Splits(dataset.inputs, count, alike=True)[: math.ceil(needed * count)]
+    read = sum(split.rows for split in splits) / dataset.rows
+    return splits, [
+        sample.Sampling.of(
+            each.fit, each.columns, dataset.profiles(each.fit), share / read, round(wanted.sum()), run.job.seed
+        )
+        for each, share, wanted in zip(trainings, shares, quotas, strict=True)
+    ]
 
 
 def build(run: Run[ChiParams]) -> None:
@@ -154,7 +187,8 @@ def fit(run: Run[ChiParams], iteration: int) -> bool:
     first = {index: each.fitting for index, each in enumerate(searched) if index not in grids}
     fittings = run.load(DESCENTS.at(iteration - 1)) if iteration > 1 else first
     if unsettled := {index: each.trial for index, each in fittings.items() if not each.is_settled}:
-        for index, sums in run.map_reduce(compact.Gradient, unsettled, run.dataset.file_ranges, len(unsettled)):
+        runner = run.for_reading(run.dataset.size)
+        for index, sums in runner.map_reduce(compact.Gradient, unsettled, run.dataset.file_ranges, len(unsettled)):
             fittings[index] = fittings[index].after(sums, searched[index].inverses)
     if iteration < FIT_PASSES and not all(each.is_settled for each in fittings.values()):
         run.save(DESCENTS.at(iteration), fittings)

@@ -58,15 +58,16 @@ class Cascade(NeuralClassifier):
 
     def _votes(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Scores (voters, classes, rows), and the rows that exit early. For those, all voters repeat the first."""
-        first, weights = self.networks[0], np.stack([network.weights for network in self.networks])
+        first, *others = self.networks
         if self.exit_score is None:
-            votes = first.swarm_scores(weights, x)
+            votes = np.stack([network.scores(x) for network in self.networks])
             shape = self.voters, len(self.classes), len(x)
             return votes if self.share_hidden else votes[:, 1].reshape(shape), np.zeros(len(x), bool)
         votes = np.repeat(first.scores(x)[None], self.voters, axis=0)
         exited = votes[0].max(axis=0) >= np.float64(self.exit_score)
-        hard = np.flatnonzero(~exited)
-        votes[1:, :, hard] = first.swarm_scores(weights[1:], x.take(hard, axis=0))
+        hard = np.flatnonzero(~exited) if exited.any() else slice(None)
+        rest = x[hard]
+        votes[1:, :, hard] = [network.scores(rest) for network in others]
         return votes, exited
 
     def overrule(self, decisions: Decisions, classes: np.ndarray) -> Decisions:

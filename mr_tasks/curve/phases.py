@@ -99,7 +99,8 @@ def choose(run: Run[CurveParams]) -> None:
         for index, search in searches.items()
         if search.sums and candidates[index].validation is not None
     }
-    validated = dict(run.map_reduce(Validate, inner, run.dataset.file_ranges)) if inner else {}
+    runner = run.for_reading(run.dataset.size)
+    validated = dict(runner.map_reduce(Validate, inner, run.dataset.file_ranges)) if inner else {}
     by_fit = [choosing.family_fits(fit, candidates, fitted, searches, validated) for fit in run.fits]
     winners = list(map(choosing.winner, by_fit))
     models = [

@@ -24,14 +24,15 @@ from headframe.mr_tasks.ebat.swarm import SearchResult
 from headframe.mr_tasks.ebat.weights import search_weights
 from headframe.mr_tasks.network.classifier import learning_curve_table
 from headframe.mr_tasks.network.encoding import Encoding
+from headframe.mr_tasks.network.learner import VALIDATION_ROWS, Learner, grows
 from headframe.mr_tasks.network.network import Network
-from headframe.mr_tasks.network.phases import Plan, TrainingSet
-from headframe.mr_tasks.network.sample import Rows, Sample, collect, join
+from headframe.mr_tasks.network.phases import Plan, TrainingSet, with_draws
+from headframe.mr_tasks.network.sample import Rows, Sample
 from headframe.mr_tasks.network.training import Settings, Trained, train
 
 SELECTION_ROWS = 50_000
 SWARM_ROWS = 512
-VALIDATION_ROWS = 12_000
+GROWING_HELD_BACK = 0.05
 SAMPLE_CELLS = 1 << 24
 FEW_ROWS, FEW_ROWS_FOLDS = 2000, 4
 """A smaller table can spare no rows, so each fold stops and calibrates a network of the others, and they are joined."""
@@ -63,7 +64,7 @@ def choose(plan: Plan[EbatParams], training_set: TrainingSet, split: Split) -> C
     blocks = [(Rows(surrogate_inputs(encoding, rows.x), rows.y), draws) for rows, draws in sampled]
     if not blocks:
         return None
-    rows, draws = _joined(blocks)
+    rows, draws = with_draws(blocks)
     if len(draws) < SURROGATE_FOLDS or np.ptp(rows.y) == 0 or np.ptp(draws) == 0:
         return None
     surrogates = best_surrogates(rows, draws, len(training_set.classes), len(encoding.features), rng)
@@ -94,45 +95,48 @@ def fuse_and_train(plan: Plan[EbatParams], training_set: TrainingSet, choices: l
 def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Trained, SearchResult, Calibration]:
     params, width, rng = plan.params, training_set.encoding.width, np.random.default_rng([plan.seed, 2])
     rows = min(training_set.rows, params.max_rows)
-    settings = Settings.of(params, rows, len(training_set.classes))
-    validation_share = min(rows // 10, VALIDATION_ROWS, SAMPLE_CELLS // (width + 1)) / rows
-    share = rows / (training_set.rows * plan.share)
-    held_back = []
+    if _is_small(training_set, plan.splits, rows):
+        return _train_on_folds(plan, training_set, *plan.sample(training_set, rows, rng), rng)
+    spared = min(rows // 10, VALIDATION_ROWS, SAMPLE_CELLS // (width + 1))
+    # A growing network reads only some of the rows, and must find its validation rows among those.
+    held_back = max(spared / rows, GROWING_HELD_BACK * grows(params, rows))
+    learner = Learner(plan, training_set, lambda draws: (draws >= held_back).astype(int), rng)
+    some, draws = plan.sample(training_set, 2 * SWARM_ROWS, rng)
+    network, result = _search(learner.start(), some.where(draws >= held_back), params, rng)
+    trained = learner.train(network) if params.backpropagation else Trained(network, np.empty((0, 2)))
+    validation, _ = plan.sample(training_set, spared, rng, below=held_back)
+    return trained, result, training_set.calibrate(trained.network.scores(validation.x), validation.y)
 
-    def not_held_back() -> Iterator[Rows]:
-        for block, draws in training_set.sampled(plan.splits, share, rng):
-            held_back.append(block.where(draws < validation_share))
-            yield block.where(draws >= validation_share)
 
-    def learn(sample: Sample, validation: Rows | None, params: EbatParams) -> tuple[Trained, SearchResult]:
-        some = next(sample.stream(rng))
-        searched = some.take(rng.permutation(len(some.y))[:SWARM_ROWS])
+def _search(start: Network, rows: Rows, params: EbatParams, rng: np.random.Generator) -> tuple[Network, SearchResult]:
+    return search_weights(start, rows.take(rng.permutation(len(rows.y))[:SWARM_ROWS]), params, rng)
+
+
+def _train_on_folds(
+    plan: Plan[EbatParams], training_set: TrainingSet, table: Rows, draws: np.ndarray, rng: np.random.Generator
+) -> tuple[Trained, SearchResult, Calibration]:
+    params = plan.params
+    settings = Settings.of(params, min(training_set.rows, params.max_rows), len(training_set.classes))
+
+    def learn(rows: Rows, validation: Rows, params: EbatParams) -> tuple[Trained, SearchResult]:
         start = settings.start(training_set.encoding.layout, len(training_set.classes), rng)
-        network, result = search_weights(start, searched, params, rng)
+        network, result = _search(start, rows, params, rng)
         if not params.backpropagation:
             return Trained(network, np.empty((0, 2))), result
-        return train(network, sample, validation if validation and len(validation.y) else some, settings, rng), result
+        return train(network, Sample.of(rows), validation, settings, rng), result
 
-    if not _is_small(training_set, plan.splits, rows):
-        with collect(not_held_back(), rows, width, rng) as sample:
-            validation = join(held_back)
-            trained, result = learn(sample if sample.rows else Sample.of(validation), validation, params)
-        return trained, result, training_set.calibrate(trained.network.scores(validation.x), validation.y)
-
-    table, draws = _joined(training_set.sampled(plan.splits, share, rng))
     folds = folds_of(draws, FEW_ROWS_FOLDS)
     if params.backpropagation and params.network == "modern" and folds:
         # The swarm's search is half the work, and back-propagation reaches like scores without it.
         quick = params.model_copy(update={"iterations": 1})
         members = [
-            learn(Sample.of(table.where(~fold)), table.where(fold), quick if index else params)
-            for index, fold in enumerate(folds)
+            learn(table.where(~fold), table.where(fold), quick if index else params) for index, fold in enumerate(folds)
         ]
         networks, (trained, result) = [each.network for each, _ in members], members[0]
         trained = trained._replace(network=Network.mean_of(networks))
     else:
-        trained, result = learn(Sample.of(table), None, params)
-        networks = [learn(Sample.of(table.where(~fold)), None, params)[0].network for fold in folds]
+        trained, result = learn(table, table, params)
+        networks = [learn(rest, rest, params)[0].network for rest in (table.where(~fold) for fold in folds)]
     scores = trained.network.scores(table.x)
     for fold, network in zip(folds, networks, strict=True):
         scores[:, fold] = network.scores(table.x[fold])
@@ -146,13 +150,8 @@ def _is_small(training_set: TrainingSet, splits: list[Split], rows: int) -> bool
         return True
     # Copies of a row, and the rows of a group, are held back together, so they count as one.
     draws: set[float] = set()
-    for block in training_set.blocks(splits):
-        draws.update(validation_draws(block)[: 4 * FEW_ROWS].tolist())
+    for block, trained in training_set.blocks(splits):
+        draws.update(validation_draws(block)[trained[: 4 * FEW_ROWS]].tolist())
         if len(draws) >= FEW_ROWS:
             return False
     return True
-
-
-def _joined(sampled: Iterable[tuple[Rows, np.ndarray]]) -> tuple[Rows, np.ndarray]:
-    blocks, draws = zip(*sampled, strict=True)
-    return join(blocks), np.concatenate(draws)

@@ -20,12 +20,12 @@ from headframe.mr_tasks.network.kernels import Layout
 from headframe.mr_tasks.network.network import Network, cross_entropy
 from headframe.mr_tasks.network.params import NetworkParams
 from headframe.mr_tasks.network.sample import Rows, Sample
-from headframe.mr_tasks.network.training import Settings, train
+from headframe.mr_tasks.network.training import LEAST_PATIENCE, TOLERANCE, Settings, train
 
 SURROGATE_FOLDS = 5
 SURROGATE_HIDDEN = 32
 SURROGATE_SPARSITY = 0.3
-MANY_FEATURES = 100
+MANY_FEATURES, MANY_ROWS = 100, 30_000
 VALIDATION_ROWS = 4000
 CHI = 0.995
 """The decay of loudness. It is slow, since only a long step takes a coordinate past 0.5 and so changes the subset."""
@@ -82,6 +82,11 @@ def train_surrogates(
     # As with the lasso, the penalty follows the strongest signal that so many inputs show by chance.
     sparsity = penalty * math.sqrt(math.log(rows.x.shape[1] + 1) / count)
     settings = replace(Settings.of(NetworkParams(hidden=SURROGATE_HIDDEN), count, classes), sparsity=sparsity)
+    settings = (
+        replace(settings, patience=LEAST_PATIENCE, slowdowns=1, tolerance=3 * TOLERANCE)
+        if count >= MANY_ROWS
+        else settings
+    )
     surrogates = []
     for fold in folds[: math.ceil(VALIDATION_ROWS * len(folds) / count)]:
         sample, validation = Sample.of(rows.where(~fold)), rows.where(fold)

@@ -17,6 +17,7 @@ import numpy as np
 from headframe.infra.kernel import kernel
 from headframe.mr_tasks.network.lookups import add_looked_up, add_to_table
 from headframe.mr_tasks.network.matmul import matmul
+from headframe.mr_tasks.network.vectors import WIDTH, load, multiply_add, store
 
 ZERO, ONE = np.float32(0), np.float32(1)
 BETA_1, BETA_2, EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
@@ -133,6 +134,14 @@ def _transposed(matrix: np.ndarray) -> np.ndarray:
 
 
 @kernel()
+def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    """Starting on a cache line, since a vector that straddles two takes twice as long to read."""
+    room = np.zeros(rows * columns + 16, np.float32)
+    start = (16 - np.int64(room.ctypes.data) // 4 % 16) % 16
+    return room[start : start + rows * columns].reshape(rows, columns)
+
+
+@kernel()
 def gather(x: np.ndarray, rows: np.ndarray, layout: Layout) -> Batch:
     inputs, groups = len(layout.plain), len(layout.starts)
     plain, positions = np.empty((len(rows), inputs + 1), np.float32), np.empty((len(rows), groups), np.float32)
@@ -149,45 +158,50 @@ def gather(x: np.ndarray, rows: np.ndarray, layout: Layout) -> Batch:
 @kernel()
 def first_layer(weights: np.ndarray, hidden: int, layout: Layout) -> FirstLayer:
     into = layers(weights, len(layout.means), hidden)[0]
-    table = np.zeros((layout.table_rows[-1], hidden), np.float32)
+    table = _aligned_zeros(layout.table_rows[-1], hidden)
     if not len(table):
         return FirstLayer(into, table)
     plain = np.zeros((len(layout.plain) + 1, hidden), np.float32)
     for j in range(len(plain)):
-        _add(plain[j], ONE, into[layout.plain[j] if j < len(layout.plain) else len(into) - 1])
+        _add(plain, j, ONE, into, layout.plain[j] if j < len(layout.plain) else len(into) - 1)
     for group, start in enumerate(layout.starts):
-        rows = table[layout.table_rows[group] : layout.table_rows[group + 1]]
+        top, size = layout.table_rows[group], layout.table_rows[group + 1] - layout.table_rows[group] - 1
         if layout.are_ramps[group]:
-            for k in range(len(rows) - 1):
-                _add(rows[0], -layout.means[start + k], into[start + k])
-        for k in range(len(rows) - 1):
-            _add(rows[k + 1], ONE, into[start + k])
+            for k in range(size):
+                _add(table, top, -layout.means[start + k], into, start + k)
+        for k in range(size):
+            _add(table, top + k + 1, ONE, into, start + k)
             if layout.are_ramps[group]:
-                _add(rows[k + 1], ONE, rows[k])
+                _add(table, top + k + 1, ONE, table, top + k)
     return FirstLayer(plain, table)
 
 
 @kernel()
 def _first_layer_gradient(gradient: FirstLayer, layout: Layout, d_into: np.ndarray) -> None:
     """The chain rule through `first_layer`. It overwrites the table."""
+    plain, table = gradient
     d_into[:] = ZERO
-    for j in range(len(gradient.plain)):
-        _add(d_into[layout.plain[j] if j < len(layout.plain) else len(d_into) - 1], ONE, gradient.plain[j])
+    for j in range(len(plain)):
+        _add(d_into, layout.plain[j] if j < len(layout.plain) else len(d_into) - 1, ONE, plain, j)
     for group, start in enumerate(layout.starts):
-        rows = gradient.table[layout.table_rows[group] : layout.table_rows[group + 1]]
-        for k in range(len(rows) - 2, -1, -1):
-            _add(d_into[start + k], ONE, rows[k + 1])
+        top, size = layout.table_rows[group], layout.table_rows[group + 1] - layout.table_rows[group] - 1
+        for k in range(size - 1, -1, -1):
+            _add(d_into, start + k, ONE, table, top + k + 1)
             if layout.are_ramps[group]:
-                _add(rows[k], ONE, rows[k + 1])
+                _add(table, top + k, ONE, table, top + k + 1)
         if layout.are_ramps[group]:
-            for k in range(len(rows) - 1):
-                _add(d_into[start + k], -layout.means[start + k], rows[0])
+            for k in range(size):
+                _add(d_into, start + k, -layout.means[start + k], table, top)
 
 
 @kernel()
-def _add(target: np.ndarray, factor: np.float32, source: np.ndarray) -> None:
-    for h in range(len(target)):
-        target[h] += factor * source[h]
+def _add(target: np.ndarray, i: int, factor: np.float32, source: np.ndarray, j: int) -> None:
+    """target[i] += factor * source[j]"""
+    edge = target.shape[1] - target.shape[1] % WIDTH
+    for left in range(0, edge, WIDTH):
+        store(target, i, left, multiply_add(factor, load(source, j, left), load(target, i, left)))
+    for h in range(edge, target.shape[1]):
+        target[i, h] += factor * source[j, h]
 
 
 @kernel()
@@ -278,7 +292,7 @@ def back_propagate(
     if not len(first.table):
         matmul(batch.plain.T, hidden_error, d_into)
         return
-    d_first = FirstLayer(np.empty_like(first.plain), np.zeros_like(first.table))
+    d_first = FirstLayer(np.empty_like(first.plain), _aligned_zeros(len(first.table), hidden))
     matmul(batch.plain.T, hidden_error, d_first.plain)
     add_to_table(d_first.table, layout.table_rows, batch.positions, hidden_error)
     _first_layer_gradient(d_first, layout, d_into)
@@ -294,16 +308,16 @@ def add_penalty(
     """
     into, out_of, _ = layers(weights, inputs, hidden)
     d_into, d_out_of, _ = layers(gradient, inputs, hidden)
+    # Across the inputs, so that no addition waits for the one before it.
+    squares = np.full(inputs, EPSILON)
+    for top in range(0, inputs, 8):
+        for h in range(hidden):
+            for j in range(np.uint64(top), np.uint64(min(top + 8, inputs))):
+                squares[j] += into[j, h] * into[j, h]
     for j in range(inputs):
-        squares = EPSILON
-        for h in range(hidden):
-            squares += into[j, h] * into[j, h]
-        pull = decay + sparsity / np.sqrt(squares)
-        for h in range(hidden):
-            d_into[j, h] += pull * into[j, h]
+        _add(d_into, j, decay + sparsity / np.sqrt(squares[j]), into, j)
     for k in range(len(out_of)):
-        for h in range(hidden):
-            d_out_of[k, h] += decay * out_of[k, h]
+        _add(d_out_of, k, decay, out_of, k)
 
 
 @kernel()

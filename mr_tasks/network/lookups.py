@@ -6,6 +6,7 @@
 import numpy as np
 
 from headframe.infra.kernel import kernel
+from headframe.mr_tasks.network.vectors import WIDTH, load, multiply_add, store
 
 FAST = {"reassoc", "contract", "nsz", "arcp"}
 ONE = np.float32(1)
@@ -21,31 +22,41 @@ def _between(position: np.float32, first: int) -> tuple[np.uint64, np.uint64, np
 
 @kernel(fastmath=False)
 def add_looked_up(table: np.ndarray, table_rows: np.ndarray, positions: np.ndarray, sums: np.ndarray) -> None:
-    """Add to each row of `sums` the table's values at all its positions: two a pass, to halve the stores."""
-    groups = positions.shape[1]
-    for i in range(len(sums)):
-        for group in range(0, groups - 1, 2):
+    """Add to each row of `sums` the table's values at all its positions: a strip at a time, which stays in cache."""
+    hidden = sums.shape[1]
+    edge = hidden - hidden % WIDTH
+    for left in range(0, edge, WIDTH):
+        for i in range(len(sums)):
+            total = load(sums, i, left)
+            for group in range(positions.shape[1]):
+                a, b, s = _between(positions[i, group], table_rows[np.uint64(group)])
+                total = multiply_add(s, load(table, b, left), multiply_add(ONE - s, load(table, a, left), total))
+            store(sums, i, left, total)
+    for i in range(len(sums) if edge < hidden else 0):
+        for group in range(positions.shape[1]):
             a, b, s = _between(positions[i, group], table_rows[group])
-            c, d, t = _between(positions[i, group + 1], table_rows[group + 1])
-            for h in range(sums.shape[1]):
-                sums[i, h] += (ONE - s) * table[a, h] + s * table[b, h] + (ONE - t) * table[c, h] + t * table[d, h]
-        if groups % 2:
-            a, b, s = _between(positions[i, groups - 1], table_rows[groups - 1])
-            for h in range(sums.shape[1]):
+            for h in range(np.uint64(edge), np.uint64(hidden)):
                 sums[i, h] += (ONE - s) * table[a, h] + s * table[b, h]
 
 
 @kernel(fastmath=False)
 def add_to_table(table: np.ndarray, table_rows: np.ndarray, positions: np.ndarray, errors: np.ndarray) -> None:
     """The transpose of `add_looked_up`: add each row of `errors` to the table at all its positions."""
-    for i in range(len(errors)):
+    hidden = errors.shape[1]
+    edge = hidden - hidden % WIDTH
+    for left in range(0, edge, WIDTH):
+        for i in range(len(errors)):
+            error = load(errors, i, left)
+            for group in range(positions.shape[1]):
+                a, b, s = _between(positions[i, group], table_rows[np.uint64(group)])
+                store(table, a, left, multiply_add(ONE - s, error, load(table, a, left)))
+                store(table, b, left, multiply_add(s, error, load(table, b, left)))
+    for i in range(len(errors) if edge < hidden else 0):
         for group in range(positions.shape[1]):
             a, b, s = _between(positions[i, group], table_rows[group])
-            for h in range(errors.shape[1]):
+            for h in range(np.uint64(edge), np.uint64(hidden)):
                 table[a, h] += (ONE - s) * errors[i, h]
-            if s > 0:
-                for h in range(errors.shape[1]):
-                    table[b, h] += s * errors[i, h]
+                table[b, h] += s * errors[i, h]
 
 
 @kernel(fastmath=FAST)

@@ -40,6 +40,21 @@ class Network:
         hidden = sum(network.hidden for network in networks)
         return replace(networks[0], hidden=hidden, weights=np.concatenate([part.ravel() for part in parts]))
 
+    def widened(self, hidden: int, rng: np.random.Generator) -> Self:
+        """With the same scores, and new units that as yet have no say in them."""
+        if hidden <= self.hidden:
+            return self
+        into, out_of, biases = self.layers
+        added = self.random(self.layout, hidden - self.hidden, len(biases), self.sigmoid, rng).layers
+        parts = np.hstack([into, added[0]]), np.hstack([out_of, 0 * added[1]]), biases
+        return replace(self, hidden=hidden, weights=np.concatenate([part.ravel() for part in parts]))
+
+    def shifted(self, amounts: np.ndarray) -> Self:
+        """With these added to the output biases."""
+        network = replace(self, weights=self.weights.copy())
+        network.layers[2][:] += amounts
+        return network
+
     @property
     def inputs(self) -> int:
         return len(self.layout.means)

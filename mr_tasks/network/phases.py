@@ -1,5 +1,6 @@
 """The phase that both neural algorithms begin with."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, Self
@@ -15,7 +16,7 @@ from headframe.core.run import SAMPLE, Run, Saved
 from headframe.core.splits import DRAW, Split, validation_draws
 from headframe.mr_tasks.network.encoding import Encoding, Feature
 from headframe.mr_tasks.network.params import MAX_CLASSES, EncodingName
-from headframe.mr_tasks.network.sample import Rows
+from headframe.mr_tasks.network.sample import Rows, join
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Params
 
@@ -40,22 +41,29 @@ class TrainingSet:
     def rows(self) -> int:
         return sum(self.class_rows)
 
-    def blocks(self, splits: Iterable[Split]) -> Iterator[pa.RecordBatch]:
+    def blocks(self, splits: Iterable[Split]) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+        """With the positions of their training rows."""
         for split in splits:
             for batch in split.batches([*(column.name for column in self.encoding.columns), self.target.name, DRAW]):
-                yield from filter(len, map(self.fit.rows, self.encoding.blocks(batch)))
+                for block in self.encoding.blocks(batch):
+                    if len(trained := np.flatnonzero(self.fit.mask(block))):
+                        yield block, trained
+
+    def truth(self, block: pa.RecordBatch) -> np.ndarray:
+        return codes(block.column(self.target.name), pa.array(self.classes))
 
     def encode(self, block: pa.RecordBatch, positions: np.ndarray) -> Rows:
         block = block.take(positions)
-        return Rows(self.encoding.encode(block), codes(block.column(self.target.name), pa.array(self.classes)))
+        return Rows(self.encoding.encode(block), self.truth(block))
 
     def sampled(
-        self, splits: Iterable[Split], share: float, rng: np.random.Generator
+        self, splits: Iterable[Split], share: float, rng: np.random.Generator, below: float = 1.0
     ) -> Iterator[tuple[Rows, np.ndarray]]:
-        """Blocks of a random share of the rows, with their validation draws."""
-        for block in self.blocks(splits):
-            taken = np.flatnonzero(rng.random(len(block)) < share)
-            yield self.encode(block, taken), validation_draws(block)[taken]
+        """Blocks of a random share of the rows whose validation draws are `below` that, with those draws."""
+        for block, trained in self.blocks(splits):
+            draws = validation_draws(block)
+            taken = trained[(rng.random(len(trained)) < share) & (draws[trained] < below)]
+            yield self.encode(block, taken), draws[taken]
 
     def calibrate(self, scores: np.ndarray, truth: np.ndarray) -> Calibration:
         return Calibration.fit(scores, truth, np.array(self.class_rows), np.ones(len(self.classes)), CALIBRATION_SPREAD)
@@ -73,6 +81,7 @@ class Plan(Generic[Params]):
     """Those that a network learns from. Shuffled splits are alike, so of a huge table it reads only the first."""
     share: float
     """Their share of all splits."""
+    are_alike: bool
     params: Params
     seed: int
 
@@ -81,7 +90,25 @@ class Plan(Generic[Params]):
         training_sets = run.load(TRAINING_SETS)
         needed = OVERSAMPLING * run.params.max_rows / min(training_set.rows for training_set in training_sets)
         read = run.dataset.enough_splits(needed)
-        return cls(training_sets, read, len(read) / run.dataset.split_count, run.params, run.job.seed)
+        share = len(read) / run.dataset.split_count
+        return cls(training_sets, read, share, run.dataset.shuffled, run.params, run.job.seed)
+
+    def part(self, share: float) -> tuple[list[Split], float]:
+        """Enough splits for a fair sample of this share of the table, if there are, and the share that they hold."""
+        splits = self.splits[: math.ceil(share / self.share * len(self.splits)) if self.are_alike else None]
+        return splits, self.share * len(splits) / len(self.splits)
+
+    def sample(
+        self, data: TrainingSet, rows: int, rng: np.random.Generator, below: float = 1.0
+    ) -> tuple[Rows, np.ndarray]:
+        """About so many of the training rows whose validation draws are `below` that, and those draws."""
+        splits, read = self.part(share := rows / below / data.rows)
+        return with_draws(data.sampled(splits, share / read, rng, below))
+
+
+def with_draws(sampled: Iterable[tuple[Rows, np.ndarray]]) -> tuple[Rows, np.ndarray]:
+    blocks, draws = zip(*sampled, strict=True)
+    return join(blocks), np.concatenate(draws)
 
 
 def encode(run: Run[Any]) -> None:

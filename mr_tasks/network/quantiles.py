@@ -54,7 +54,7 @@ def _positions(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """Adding up every ramp vectorises, and so takes a fraction of the time of a search for the one that is rising."""
     found = np.zeros(len(values), np.float32)
     for ramp in range(len(knots) - 1):
-        low, width = knots[ramp], knots[ramp + 1] - knots[ramp]
+        low, slope = knots[ramp], min(1 / (knots[ramp + 1] - knots[ramp]), 1e308)
         for row in range(len(values)):
-            found[row] += np.float32(min(max((values[row] - low) / width, 0.0), 1.0))
+            found[row] += np.float32(min(max((values[row] - low) * slope, 0.0), 1.0))
     return found

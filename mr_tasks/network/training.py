@@ -16,8 +16,8 @@ from headframe.mr_tasks.network.sample import Rows, Sample
 
 ROWS_BETWEEN_CHECKS = 1 << 17
 """The most rows between two checks of the validation loss."""
-PATIENCE = 8
-"""Checks in a row without progress that count as a stall."""
+PATIENCE, LEAST_PATIENCE = 8, 2
+"""Checks in a row without progress that count as a stall. On many rows a few are enough, unless progress was long."""
 TOLERANCE = 0.001
 SLOWDOWN, SLOWDOWNS = 0.3, 2
 SPARSITY = 0.15
@@ -35,6 +35,9 @@ class Settings:
     batch_size: int
     decay: float = 0.0
     sparsity: float = 0.0
+    patience: int = PATIENCE
+    slowdowns: int = SLOWDOWNS
+    tolerance: float = TOLERANCE
 
     @classmethod
     def of(cls, params: NetworkParams, rows: int, classes: int) -> Self:
@@ -61,19 +64,26 @@ class Trained(NamedTuple):
     """A row for each check of the validation loss: epochs so far, loss."""
 
 
-def train(start: Network, sample: Sample, validation: Rows, settings: Settings, rng: np.random.Generator) -> Trained:
+def train(
+    start: Network,
+    sample: Sample,
+    validation: Rows,
+    settings: Settings,
+    rng: np.random.Generator,
+    to_beat: float = math.inf,
+) -> Trained:
     """Back-propagate from `start`. The paper's network runs all its epochs and keeps its last weights.
 
     The modern one is judged by a running average of its weights, which smooths away the jitter of single steps.
     When the validation loss stalls the steps shrink, and when that no longer helps, the best average is kept.
+    Only a loss under `to_beat` is progress.
     """
     weights, moments = start.weights.copy(), np.zeros((2, len(start.weights)), np.float32)
     rate, decay, sparsity = map(np.float32, (settings.rate, settings.decay, settings.sparsity))
     best = average = start
     # Where one class has nearly all the rows, every loss is small, and so is real progress.
-    tolerance = TOLERANCE * min(entropy(np.bincount(validation.y)), 1)
-    lowest = to_beat = math.inf
-    steps = seen = stalled = slowdowns = 0
+    tolerance = settings.tolerance * min(entropy(np.bincount(validation.y)), 1)
+    lowest, steps, seen, advances, stalled, slowdowns = math.inf, 0, 0, 0, 0, 0
     curve: list[tuple[float, float]] = []
     for rows, order in _orders(sample, settings.epochs, rng):
         steps = kernels.descend(
@@ -99,9 +109,9 @@ def train(start: Network, sample: Sample, validation: Rows, settings: Settings, 
             best, lowest = average, loss
         stalled += 1
         if loss < to_beat or start.sigmoid:
-            to_beat, stalled = loss - tolerance, 0
-        if stalled == PATIENCE:
-            if slowdowns == SLOWDOWNS:
+            to_beat, advances, stalled = loss - tolerance, advances + 1, 0
+        if stalled >= max(settings.patience, min(advances // 2, PATIENCE)):
+            if slowdowns == settings.slowdowns:
                 break
             rate, stalled, slowdowns = np.float32(rate * SLOWDOWN), 0, slowdowns + 1
     return Trained(best, np.array(curve))

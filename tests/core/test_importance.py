@@ -12,7 +12,7 @@ import headframe
 from headframe.core import importance
 from headframe.core.importance import KEPT_GROUPS, MAX_COLUMNS, sampling_shares, strongest
 from headframe.infra import local_engine
-from tests.support import published, train
+from tests.support import ALL_ON_CLUSTER, published, train
 
 QUICK = {"voters": 2, "hidden": 8}
 
@@ -79,9 +79,8 @@ def test_files_and_cores_change_nothing(tmp_path, monkeypatch):
 
 @pytest.mark.hadoop
 @pytest.mark.long
-def test_a_cluster_job_gives_the_local_figures(tmp_path, hadoop_store, monkeypatch):
-    monkeypatch.setattr(importance, "DRIVER_CELLS", 0)
-    table, settings = customers(1000), {"params": QUICK, "splits": 2}
+def test_a_cluster_job_gives_the_local_figures(tmp_path, hadoop_store):
+    table, settings = customers(1000), {"params": QUICK, "splits": 2, "hadoop": ALL_ON_CLUSTER}
     local = ranked(tmp_path, "cpbpnn", table, **settings)
     assert ranked(tmp_path, "cpbpnn", table, engine="hadoop", store=hadoop_store, **settings) == local
 

@@ -21,7 +21,7 @@ from headframe.schemas.errors import HeadframeError
 from tests.hadoop_fixtures import wait_for
 from tests.sites import checks
 from tests.sites.tools import conda
-from tests.support import train
+from tests.support import ALL_ON_CLUSTER, train
 
 KEY = secrets.token_hex(12)
 CURVE = checks.ALGORITHMS["curve"]
@@ -130,7 +130,7 @@ def test_a_key_in_a_uri_is_refused_and_not_repeated(uri):
 def test_tasks_get_the_drivers_keys(folder, hadoop_store, tmp_path):
     parquet.write_file(folder / "rows.parquet", pumps.readings(300))
     store = locate(hadoop_store)
-    train(tmp_path, "curve", f"{folder}/rows.parquet", store=store, engine="hadoop", **CURVE)
+    train(tmp_path, "curve", f"{folder}/rows.parquet", store=store, engine="hadoop", hadoop=ALL_ON_CLUSTER, **CURVE)
     headframe.score("job", f"{folder}/rows.parquet", f"{folder}/scores", store=store, engine="hadoop")
     assert parquet.read_table(folder / "scores") == headframe.load("job", store=store).predict(pumps.readings(300))
     assert not any(KEY.encode() in entry.location.read_bytes() for entry in store.files())

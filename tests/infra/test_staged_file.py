@@ -22,10 +22,11 @@ ROWS = pa.record_batch(
     ends=st.sets(st.integers(0, 100), min_size=2, max_size=2),
     columns=st.sampled_from([None, ["items", "x"], ["word"]]),
     mapped=st.booleans(),
+    wide=st.sampled_from([3, 4]),
 )
-def test_any_run_of_rows_comes_back(tmp_path_factory, cuts, ends, columns, mapped):
+def test_any_run_of_rows_comes_back(tmp_path_factory, cuts, ends, columns, mapped, wide):
     file, (start, stop) = locate(tmp_path_factory.mktemp("staged")) / "rows", sorted(ends)
-    with patch.object(staged_file, "LocalLocation", type(file) if mapped else type(None)):
+    with patch.multiple(staged_file, LocalLocation=type(file) if mapped else type(None), WIDE=wide):
         assert staged_file.write(file, ROWS, [0, *sorted(cuts), 100]) == file.stat().size
     found = staged_file.read(file, start, stop - start, columns)
     assert found.to_pylist() == ROWS[start:stop].select(columns or ROWS.schema.names).to_pylist()

@@ -27,7 +27,7 @@ from headframe.pipeline import open_run
 from headframe.schemas.source import Source
 from headframe.steps.stage import stage
 from headframe.steps.stage.records import STAGED
-from tests.support import published, train
+from tests.support import ALL_ON_CLUSTER, published, train
 
 ORDERS = """\
 InvoiceNo,Unit Price,cost,qty,zip,day,at,paid,note
@@ -252,7 +252,13 @@ def test_tasks_on_the_cluster_evaluate_it(tmp_path, hadoop_store):
     (data := locate(hadoop_store) / "sales.csv").write_bytes(Path(tmp_path, "sales.csv").read_bytes())
     job = {"name": "job", "algorithm": "curve", "source": SALES | {"path": data.uri}, "promote": {"mode": "always"}}
     # Only staging runs SQL, so the rest of the run is left to this machine.
-    run = open_run(checked := load_job(job), "v", locate(hadoop_store), "hadoop", data_time_of(checked))
+    run = open_run(
+        checked := load_job(job | {"hadoop": ALL_ON_CLUSTER}),
+        "v",
+        locate(hadoop_store),
+        "hadoop",
+        data_time_of(checked),
+    )
     stage(run)
     assert run.step.jobs[0]["id"] and run.load(STAGED).rows_filtered == 50
     result = headframe.run(job, store=hadoop_store)

@@ -20,7 +20,7 @@ from headframe.schemas.errors import HeadframeError
 from headframe.schemas.resources import Resources
 from tests.hadoop_fixtures import yarn_of
 from tests.infra.sample_jobs import Sleep
-from tests.support import train
+from tests.support import ALL_ON_CLUSTER, train
 
 ODD_NAMES = ["plain", "a+b", "a b", "50%25", "100%", "x@y;z&", "{a}#?", "données 表"]
 ALGORITHMS = {
@@ -64,6 +64,7 @@ def check_life_cycle(folder, tmp_path, algorithm, name, **settings):
     source, output, store = folder / name / "rows.parquet", folder / name / "scores", folder / "store"
     parquet.write_file(source, data_for(algorithm))
     job = {"name": name, "splits": 1, "promote": {"mode": "always"}, **ALGORITHMS[algorithm], **settings}
+    job["hadoop"] = job.get("hadoop", {}) | (ALL_ON_CLUSTER if algorithm in STAGED_ON_YARN else {})
     # A table of this machine is staged with no job.
     data = source.uri if algorithm in STAGED_ON_YARN else data_for(algorithm)
     on_yarn = train(tmp_path, algorithm, data, store=store, engine="hadoop", **job)

@@ -82,7 +82,7 @@ class Groups:
     def _label(self, index: int, named: np.ndarray, negated: bool) -> Label:
         """In the fewest words: `not a or b` is `c` in a column of three categories that the sample holds whole."""
         names, met = self.names[index], np.arange(len(named)) < 2 + len(self.names[index])
-        met[:2] = np.isin([0, 1], self.bins[:, index], kind="table")
+        met[:2] = [(self.bins[:, index] == code).any() for code in (0, 1)]
         if not met[1] and (others := met & ~named).sum() < named.sum() + negated:
             named, negated = others, not negated
         categories = tuple(sorted(names[at] for at in np.flatnonzero(named[2:])))

@@ -15,8 +15,9 @@ import pyarrow as pa
 
 from headframe.core.dataset import Column, Fit
 from headframe.core.profiles import Profiles
-from headframe.core.splits import ROW, Split, row_draws
+from headframe.core.splits import ROW, Split, row_draws, validation_draws
 from headframe.infra.mapreduce import ArrayJob, Pair
+from headframe.infra.threads import cores, one_blas_thread
 from headframe.mr_tasks.chi import choice, sample
 from headframe.mr_tasks.chi.grid import rules
 from headframe.mr_tasks.chi.grid.cross_validation import CrossValidation
@@ -29,7 +30,6 @@ from headframe.mr_tasks.chi.params import ChiParams, Fusion
 
 SAMPLE_ROWS = 120_000
 TRIAL_ROWS = 4_000
-"""Where the compact base is too good for any grid to be chosen, the grid gets a short search of so many rows."""
 WORK_BUDGET = 1e9
 """In steps through the trie, some seconds' worth. A budget in seconds would make the model depend on the machine."""
 
@@ -62,12 +62,30 @@ def quotas(class_rows: list[int], columns: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Selection:
-    trainings: list[Training]
-    samplings: list[sample.Sampling]
-    profiles: list[Profiles]
+    """What choosing one fit's partitions takes."""
+
+    training: Training
+    sampling: sample.Sampling
+    profiles: Profiles
     params: ChiParams
-    rivals: list[choice.Figures | None]
-    """Those of the compact bases, where `auto` has one to choose."""
+    rival: choice.Figures | None
+    """That of the compact base, where `auto` has one to choose."""
+
+    def best(
+        self, rows: pa.RecordBatch, draws: np.ndarray, budget: float, threads: int
+    ) -> tuple[GridModel, choice.Figures]:
+        even = self.training.model
+        folds = CrossValidation(rows, draws, even, self.params)
+        with ThreadPoolExecutor(threads) as pool:
+            partitions, reasoning = Search(even.inputs, self.profiles, folds, self.params, pool, budget).best()
+        return folds.calibrated(replace(even, partitions=partitions, reasoning=reasoning))
+
+    def trial(self, rows: pa.RecordBatch) -> choice.Figures:
+        """How the grid does after a short search of a few shuffled rows."""
+        rows = rows[:TRIAL_ROWS]
+        with one_blas_thread():
+            _, figures = self.best(rows, validation_draws(rows), WORK_BUDGET / 20, cores())
+        return figures._replace(caveat=f", in a short trial on {len(rows):,} rows")
 
 
 class Selected(NamedTuple):
@@ -76,40 +94,25 @@ class Selected(NamedTuple):
     figures: choice.Figures
 
 
-class Select(ArrayJob[Selection]):
+class Select(ArrayJob[dict[int, Selection]]):
     """Mappers sample their rows; a reducer searches the sample for better partitions than the training's own."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
-        for index, sampling in enumerate(self.config.samplings):
-            yield index, sampling.draw(split)
+        for index, selection in self.config.items():
+            yield index, selection.sampling.draw(split)
 
     def reducer(self, index: int, samples: Iterable[sample.Sample]) -> Iterator[Pair]:
-        training, sampling = self.config.trainings[index], self.config.samplings[index]
-        rows, draws = sampling.rows(sampling.pool(samples))
-        rival = self.config.rivals[index]
-        if rival and choice.is_unbeatable(rival):
-            _, figures = self._best(index, rows[:TRIAL_ROWS], draws[:TRIAL_ROWS], WORK_BUDGET / 20)
-            caveat = f", in a short trial on {min(len(rows), TRIAL_ROWS):,} rows"
-            yield index, Selected(None, figures._replace(caveat=caveat))
-            return
-        model, figures = self._best(index, rows, draws, WORK_BUDGET)
-        if rival and (sampled := len(rows) / sum(model.class_rows)) < 0.5:
-            half = CrossValidation(rows[: len(rows) // 2], draws[: len(rows) // 2], model, self.config.params)
+        selection = self.config[index]
+        rows, draws = selection.sampling.rows(selection.sampling.pool(samples))
+        model, figures = selection.best(rows, draws, WORK_BUDGET, self.reducer_threads)
+        if selection.rival and (sampled := len(rows) / sum(model.class_rows)) < 0.5:
+            half = CrossValidation(rows[: len(rows) // 2], draws[: len(rows) // 2], model, selection.params)
             figures = figures.projected(half.calibrated(model)[1], sampled)
-        if rival and not choice.grid_wins(figures, rival):
+        if selection.rival and not choice.grid_wins(figures, selection.rival):
             yield index, Selected(None, figures)
         else:
             share = proposing_share(positions_of(rows, model.partitions), model.truth(rows), sum(model.class_rows))
-            yield index, Selected(Training(training.fit, model, share), figures)
-
-    def _best(
-        self, index: int, rows: pa.RecordBatch, draws: np.ndarray, budget: float
-    ) -> tuple[GridModel, choice.Figures]:
-        even, profiles, params = self.config.trainings[index].model, self.config.profiles[index], self.config.params
-        folds = CrossValidation(rows, draws, even, params)
-        with ThreadPoolExecutor(self.reducer_threads) as pool:
-            partitions, reasoning = Search(even.inputs, profiles, folds, params, pool, budget).best()
-        return folds.calibrated(replace(even, partitions=partitions, reasoning=reasoning))
+            yield index, Selected(Training(selection.training.fit, model, share), figures)
 
 
 @dataclass(frozen=True)

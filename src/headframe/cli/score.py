@@ -5,6 +5,7 @@ import dataclasses
 import json
 
 from headframe.cli.options import Commands, add_command, add_engine, add_json, add_set, add_store
+from headframe.infra.imports import spare_pandas
 
 
 def add_commands(commands: Commands) -> None:
@@ -24,6 +25,7 @@ def score(options: argparse.Namespace) -> None:
     """Apply a model to data: Parquet with a row per input row, in input order."""
     from headframe.steps import score as scoring
 
+    spare_pandas()
     scored = scoring.score(
         options.name,
         options.input,

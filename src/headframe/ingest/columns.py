@@ -51,6 +51,8 @@ def decide(spec: ReadSpec, account: Account, learns: str | None = None, set_asid
             if name in spec.partition and counts.has_codes and column.kind == "categorical":
                 # Writers of folder names differ on zeros: month=01 is month=1.
                 column = replace(column, digits=pc.max(pc.binary_length(counts.texts(spec.values)[0])).as_py() or 0)
+        elif not column.reason and is_number(kind := declared.get(name, pa.null())):
+            column = replace(column, kind="numeric", source_type="integer" if pa.types.is_integer(kind) else "float")
         columns.append(_treat(column, chosen, learns, name in set_aside) if counts else _unread(column, chosen))
     return replace(spec, columns=columns)
 

@@ -67,7 +67,7 @@ def convert(rows: pa.RecordBatch, spec: ReadSpec, counts: dict[str, ValueCounts]
             arrays[name], reason = seconds(values, form, spec.date_format), "is not a date or a number"
             stray = strays(values, arrays[name], form)
         elif column.kind == "id":
-            ids = form.categories(values, absent=MISSING_NUMBERS)
+            ids = form.ids(values)
             arrays[name] = pa.array(hash_rows([ids]).view(np.int64), mask=ids.is_null().to_numpy(False))
         elif column.kind == "items":
             arrays[name] = _items(values, column, spec)

@@ -13,10 +13,11 @@ from headframe.ingest.convert import convert, new_counts
 from headframe.ingest.files import SourceFile, no_rows
 from headframe.ingest.formats import open_reader
 from headframe.ingest.formats.reader import Layout
+from headframe.ingest.names import is_id
 from headframe.ingest.parts import Account, Batch, FileRange, Part, Readable, cut_into_parts
 from headframe.ingest.spec import ColumnSpec, ReadSpec, value_format
 from headframe.ingest.types import Types
-from headframe.ingest.values import HIVE_ITEMS, as_text, contains, is_list
+from headframe.ingest.values import HIVE_ITEMS, as_text, contains, is_list, is_number
 from headframe.schemas.source import Source
 
 HEAD_ROWS = 5_000
@@ -39,7 +40,7 @@ class Table:
     def lists(self) -> list[str]:
         """The columns of lists of plain values."""
         typed = [name for name, kind in self.declared.by_name.items() if is_list(kind)]
-        return typed or [name for name in self.spec.names if contains(self.head[name], HIVE_ITEMS)]
+        return typed or [name for name in self.head.schema.names if contains(self.head[name], HIVE_ITEMS)]
 
     @property
     def notes(self) -> list[str]:
@@ -60,10 +61,10 @@ class Table:
     @cached_property
     def head(self) -> pa.RecordBatch:
         """The first rows as text, with nulls for lists and records."""
-        names, batches = self.spec.names, []
+        names, batches = [name for name in self.spec.names if name not in self._unwanted], []
         wanted = min(HEAD_ROWS, HEAD_CELLS // len(names))
         spec = replace(self.spec, extras={}, expressions=self.spec.expressions if self.spec.source.has_sql else [])
-        for batch in islice(self.start(spec).batches(Account()), HEAD_BLOCKS):
+        for batch in islice(replace(self.start(spec), carried=names).batches(Account()), HEAD_BLOCKS):
             rows = batch.came.slice(0, wanted)
             texts = [as_text(pa.nulls(len(rows)) if pa.types.is_nested(each.type) else each) for each in rows.columns]
             batches.append(pa.record_batch(texts, names))
@@ -73,14 +74,23 @@ class Table:
 
     def head_account(self) -> Account:
         """Enough for a first guess at the columns."""
-        counts = {name: new_counts(name) for name in self.spec.names}
-        columns = [replace(column, kind="numeric") for column in self.spec.columns]
+        counts = {name: new_counts(name) for name in self.head.schema.names}
+        columns = [replace(column, kind="numeric") for column in self.spec.columns if column.name in counts]
         convert(self.head, replace(self.spec, columns=columns, extras={}), counts)
         # As numbers, long codes would run together.
         for name in [name for name, counted in counts.items() if counted.has_codes]:
             counts[name] = new_counts(name)
             counts[name].add_words(self.head[name], "id")
         return Account(counts=counts, declared=self.declared)
+
+    @cached_property
+    def _unwanted(self) -> set[str]:
+        """Typed numbers that `source.features` leaves out. There is nothing to guess about them, so none is read."""
+        source = self.spec.source
+        if not source.features or source.has_sql or self.spec.outputs:
+            return set()
+        numbers = {name for name, kind in self.declared.by_name.items() if is_number(kind) and not is_id(name)}
+        return numbers - {*wanted} if (wanted := self.spec.find([*source.features, source.target])) else set()
 
     @cached_property
     def ranges(self) -> list[list[FileRange]]:

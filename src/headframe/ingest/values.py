@@ -27,6 +27,10 @@ PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 HIVE_ITEMS = "\x02"
 """What Hive's text puts between the items of an array."""
 
+FEW_WORDS = 256
+
+_PLAIN_WORD = re.compile("[A-Za-z]([ -~]*[!-~])?")
+_IS_PLAIN = np.array([byte < 128 and (chr(byte).isalnum() or chr(byte) in "-_") for byte in range(256)])
 _BLANKS = " \t\r\n\0\u00a0"
 _LONG_NUMBER = r"[1-9]([ .,']?\d){17}|^\W?[1-9]\d{15,}([.,]|$)"
 _GROUP_MARKS = " '\u2019"
@@ -55,6 +59,8 @@ class ValueFormat:
         """A dictionary of strings with one spelling for each value: 1, 1.0 and " 1" are "1"; TRUE is "true"."""
         if not pa.types.is_dictionary(values.type):
             values = (values if is_number(values.type) else as_text(values)).dictionary_encode()
+        if source_type == "text" and self._is_tidy(values, absent):
+            return values
         words = without(self.text(values.dictionary), absent if source_type == "text" else MISSING_NUMBERS)
         if source_type == "boolean":
             words = _as_flags(words, "true", "false")
@@ -69,6 +75,22 @@ class ValueFormat:
             words = pc.replace_substring_regex(words, r"^(-?\d+)\.0$", r"\1") if contains(words, ".") else words
             words = without(words, [word.removesuffix(".0") for word in self.missing])
         return recoded(values, words)
+
+    def ids(self, values: pa.Array) -> pa.Array:
+        """Spelt as `categories` would, but with no dictionary if they are plain, since few of them repeat."""
+        offsets, data = text_bytes(texts := as_text(values))
+        if self.missing or self.literal or not _IS_PLAIN.take(data[offsets[0] : offsets[-1]]).all():
+            return self.categories(values, absent=MISSING_NUMBERS)
+        return without(texts, [*MISSING, *MISSING_NUMBERS])
+
+    def _is_tidy(self, values: pa.DictionaryArray, absent: Iterable[str]) -> bool:
+        """Whether `categories` has nothing to change. For a few words, one look is quicker than its dozen calls."""
+        if values.type != pa.dictionary(pa.int32(), pa.string()) or len(values.dictionary) > FEW_WORDS:
+            return False
+        words = values.dictionary.to_pylist()
+        is_plain = all(word and _PLAIN_WORD.fullmatch(word) for word in words)
+        missing = {*absent, *self.missing, *(word.removesuffix(".0") for word in self.missing)}
+        return is_plain and len(set(words) - missing) == len(words)
 
     def numbers(self, values: pa.Array, source_type: SourceType = "float") -> pa.Array:
         """As float64, with null for what is missing or no number."""

@@ -11,6 +11,7 @@ from headframe.core.measure import Measure, Plan, Subset
 from headframe.core.model import Tally, add_tallies
 from headframe.core.profiles import merge
 from headframe.core.run import MODELS, Run, Saved
+from headframe.infra.mapreduce import reducers_if_many
 from headframe.schemas.metrics import METRICS, Metric
 
 MAX_SEGMENTS = 50
@@ -31,8 +32,12 @@ def measure(run: Run[Any]) -> None:
     subsets += [Subset(each.model, each.part, *segment) for segment in segments for each in tested or trained]
     columns = {column.name for model in models for column in [*model.inputs, dataset.target] if column}
     plan = Plan(models, run.fits, subsets, sorted({*columns, *dataset.segments.values()}))
-    pairs = run.map_reduce(Measure, plan, dataset.file_ranges, min(len(subsets), dataset.reducers)) if subsets else []
-    run.save(TALLIES, [(subsets[index], tally) for index, tally in sorted(pairs, key=lambda pair: pair[0])])
+    # Each task gives a tally for each subset.
+    reducers = min(len(subsets), dataset.reducers) if reducers_if_many(dataset.split_count * len(subsets)) else 0
+    found = defaultdict(list)
+    for index, tally in run.map_reduce(Measure, plan, dataset.file_ranges, reducers) if subsets else []:
+        found[index].append(tally)
+    run.save(TALLIES, [(subsets[index], add_tallies(found[index])) for index in sorted(found)])
     run.save(IMPORTANCE, importance(run, models))
 
 

@@ -9,7 +9,7 @@ import headframe
 from headframe.infra import parquet
 from headframe.infra.storage import locate
 from tests.ingest.formats.reading import hadoop_blocks, parts, upload, write_avro, write_iceberg
-from tests.support import train
+from tests.support import ALL_ON_CLUSTER, train
 
 ROWS = 2000
 
@@ -52,7 +52,9 @@ def test_tasks_train_on_and_score_every_format(tmp_path, hadoop_store, monkeypat
     assert [name for name in ("orc", "avro", "delta", "iceberg") if len(parts(lake / name)) < 2] == []
 
     source = {"target": "late", "features": ["region"]}
-    result = train(tmp_path, "chi", str(lake), store=hadoop_store, engine="hadoop", source=source)
+    result = train(
+        tmp_path, "chi", str(lake), store=hadoop_store, engine="hadoop", source=source, hadoop=ALL_ON_CLUSTER
+    )
     assert result.metrics["accuracy"] == 1
 
     headframe.score("job", str(lake), str(scored), store=hadoop_store, engine="hadoop")

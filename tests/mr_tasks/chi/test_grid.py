@@ -206,7 +206,7 @@ def test_selection_is_the_same_on_any_number_of_cores(tmp_path, monkeypatch):
 
 
 def test_of_a_huge_table_selection_reads_some_splits(tmp_path, monkeypatch):
-    monkeypatch.setattr("headframe.mr_tasks.chi.phases.SAMPLED_ROWS", 1000)
+    monkeypatch.setattr("headframe.mr_tasks.chi.phases.MOST_READ", 1000)
     table = pa.table({"x": np.arange(8000.0), "noise": np.arange(8000) % 7, "y": np.arange(8000) >= 7000})
     result = chi(tmp_path, table, splits=8)
     steps = json.loads(Path(result.path, "manifest.json").read_text())["steps"]

@@ -5,7 +5,7 @@ from headframe.infra.storage import locate
 from headframe.schemas.errors import HeadframeError
 from headframe.steps.stage import columns
 from tests.mr_tasks.apriori.oracle import itemsets_of, run_apriori, steps
-from tests.support import public, published
+from tests.support import ALL_ON_CLUSTER, public, published
 
 SINGLES = {"min_count": 1, "max_length": 1}
 ORDERS = {"basket": "order", "item": "sku"}
@@ -90,7 +90,8 @@ def test_rows_on_hdfs_become_baskets_in_cluster_jobs(tmp_path, hadoop_store):
     folder = locate(hadoop_store) / "orders"
     (folder / "1.csv").write_bytes(b"order,sku\n1,tea\n2,tea\n")
     (folder / "2.csv").write_bytes(b"order,sku\n1,jam\n3,007\n")
-    result = run_apriori(tmp_path, folder.uri, SINGLES, source=ORDERS, store=hadoop_store, engine="hadoop")
+    result = run_apriori(
+        tmp_path, folder.uri, SINGLES, source=ORDERS, store=hadoop_store, engine="hadoop", hadoop=ALL_ON_CLUSTER
+    )
     assert (result.metrics["baskets"], counts(result)) == (3, {"tea": 2, "jam": 1, "007": 1})
-    # The driver shuffles so few rows itself.
-    assert [job["id"] is not None for job in steps(result)["stage"]["jobs"]] == [True, True, True, False]
+    assert [job["id"] is not None for job in steps(result)["stage"]["jobs"]] == [True] * 4

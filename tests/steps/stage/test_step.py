@@ -7,8 +7,9 @@ import pytest
 from headframe import HeadframeError
 from headframe.infra.local_engine import LocalEngine
 from headframe.infra.storage import locate
-from headframe.steps.stage import chunks, stage
+from headframe.steps.stage import stage
 from tests.steps.stage.staged import new_run, staged
+from tests.support import ALL_ON_CLUSTER
 
 
 @pytest.fixture
@@ -76,8 +77,7 @@ def test_a_source_that_changes_while_it_is_read_is_refused(tmp_path, file, chang
 
 
 @pytest.mark.hadoop
-def test_data_on_hdfs_is_converted_by_cluster_jobs_to_the_same_rows(tmp_path, hadoop_store, monkeypatch):
-    monkeypatch.setattr(chunks, "DRIVER_CELLS", 0)
+def test_data_on_hdfs_is_converted_by_cluster_jobs_to_the_same_rows(tmp_path, hadoop_store):
     rows = (f'{row}.25,"word\n{row % 5}",{row % 2}\n' for row in range(400_000))
     (tmp_path / "in").mkdir()
     (tmp_path / "in" / "a.csv").write_text("x,w,y\n" + "".join(rows) + "oops,a,1\n")
@@ -87,7 +87,11 @@ def test_data_on_hdfs_is_converted_by_cluster_jobs_to_the_same_rows(tmp_path, ha
         (remote / path.name).write_bytes(path.read_bytes())
     local = staged(tmp_path, tmp_path / "in", source={"max_rejected": 1})
     source = {"path": f"{remote}/*", "max_rejected": 1}
-    cluster = staged(tmp_path, tmp_path / "in", source=source, store=hadoop_store, engine="hadoop")
+    cluster = staged(
+        tmp_path, tmp_path / "in", source=source, store=hadoop_store, engine="hadoop", hadoop=ALL_ON_CLUSTER
+    )
     assert [job["id"].startswith("application_") for job in cluster.run.step.jobs] == [True, True]
     assert cluster.splits == local.splits
     assert "line 800,002" in cluster.run.step.notes[0]
+    driver = staged(tmp_path, tmp_path / "in", source=source, store=f"{hadoop_store}/again", engine="hadoop")
+    assert [job["id"] for job in driver.run.step.jobs] == [None, None] and driver.splits == local.splits

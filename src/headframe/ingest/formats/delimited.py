@@ -46,7 +46,7 @@ class DelimitedReader(Reader):
         text = replace(self._text, start=start and self._row_start(start), stop=stop and self._row_start(stop))
         skip, pending, lines_read = 0 if start else self.layout.preamble.count(b"\n"), b"", 0
         # Each column of a block costs a few calls, so blocks are large, and larger for a wide table.
-        for block in text.blocks(scale=min(2 + len(wanted) // 32, 16)):
+        for block in text.blocks(scale=min(2 + len(wanted) // 4, 8 + len(wanted) // 64, 16)):
             *above, block = block.split(b"\n", skip) if skip else [block]
             skip, block = skip - len(above), pending + self._with_doubled_quotes(self._dialect.tidy(block))
             end = self._whole_rows_end(block)

@@ -233,7 +233,8 @@ class Evidence:
             rivals=self._rivals,
             segments=[(dataset.segments[column], value) for column, value in self.segments],
         )
-        results = dict(run.map_reduce(jobs.Compare, contest, dataset.file_ranges, dataset.reducers))
+        runner = run.for_reading(dataset.size)
+        results = dict(runner.map_reduce(jobs.Compare, contest, dataset.file_ranges, dataset.reducers))
         self.sample: RowSample = results.pop(jobs.SAMPLE)
         self.checksum, *firsts = results.pop(jobs.CHECKSUMS).tolist()
         settings = run.job.model_dump(mode="json", include=_DECIDE_THE_MODEL)

@@ -19,24 +19,21 @@ import pyarrow.compute as pc
 from headframe.core.arrays import decoded
 from headframe.core.profiles import ByFold, merge_by_fold, profile_of
 from headframe.core.run import Run
-from headframe.core.splits import DRAW, FOLD, ROW, Split, Splits, row_groups
+from headframe.core.splits import CELL_BYTES, DRAW, FOLD, ROW, Split, Splits, row_groups
 from headframe.infra import staged_file
-from headframe.infra.local_engine import LocalEngine
 from headframe.infra.location import Location
-from headframe.infra.mapreduce import MAX_REDUCERS, ArrayJob, Pair
+from headframe.infra.mapreduce import MAX_REDUCERS, ArrayJob, Pair, reducers_if_many
 from headframe.ingest.files import fingerprint
 from headframe.ingest.values import in_one_piece
 from headframe.steps.stage.columns import StagedColumns
 from headframe.steps.stage.holdout import GROUP, Holdout
 from headframe.steps.stage.records import Chunk
-from headframe.steps.stage.scan import Scan, reducers_if_many
+from headframe.steps.stage.scan import Scan
 
 MAX_ROWS = 1 << 20
 MAX_CELLS = 3 << 20
 SMALLEST_CHUNK = 1 << 15
 USUAL_CHUNKS = 8
-DRIVER_CELLS = 16 << 20
-"""The driver shuffles this many values in less time than a cluster job takes to start."""
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 2_000_000
 
@@ -96,7 +93,7 @@ def write_chunks(
     count = min(max(needed, min(rows // SMALLEST_CHUNK, USUAL_CHUNKS)), rows)
     sample_rows = min(SAMPLE_ROWS, SAMPLE_CELLS // width, rows)
     settings = ChunkSettings(folder, run.job.shuffle, holdout, columns, count, sample_rows)
-    runner = replace(run, engine=LocalEngine()) if cells <= DRIVER_CELLS else run
+    runner = run.for_reading(cells * CELL_BYTES)
     pairs = runner.map_reduce(WriteChunks, settings, Splits([scan.files], count, alike=False), reducers_if_many(count))
     fingerprints = {entry.location.name: fingerprint(entry) for entry in folder.children()}
     chunks, profiles = [], defaultdict(list)

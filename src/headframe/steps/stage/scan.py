@@ -13,7 +13,7 @@ from headframe.core.run import Run
 from headframe.core.splits import Piece, row_groups
 from headframe.infra import staged_file
 from headframe.infra.location import Location
-from headframe.infra.mapreduce import MAX_REDUCERS, ArrayJob, Pair, reducers_for
+from headframe.infra.mapreduce import MAX_REDUCERS, ArrayJob, Pair, reducers_if_many
 from headframe.ingest.parts import Account, Readable, gathered
 from headframe.steps.stage.columns import StagedColumns
 from headframe.steps.stage.holdout import KEY, Repeats
@@ -65,11 +65,6 @@ def scan_parts(run: Run[Any], parts: Sequence[Readable], columns: StagedColumns,
         ScanRows, (columns, run.job.seed, folder), list(enumerate(parts)), reducers_if_many(len(parts))
     )
     return _merged(scan for _, scan in sorted(pairs, key=lambda pair: pair[0]))
-
-
-def reducers_if_many(tasks: int) -> int:
-    """The driver can merge the reports of a few tasks, and that saves the reducers."""
-    return reducers_for(tasks) if tasks > MAX_REDUCERS else 0
 
 
 def _cells(rows: pa.RecordBatch) -> int:

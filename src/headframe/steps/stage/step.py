@@ -13,7 +13,6 @@ from headframe.core.dataset import Dataset
 from headframe.core.profiles import merge_by_fold
 from headframe.core.run import DATASET, SAMPLE, Run
 from headframe.core.splits import Piece
-from headframe.infra.local_engine import LocalEngine
 from headframe.infra.local_storage import LocalLocation
 from headframe.infra.storage import locate
 from headframe.ingest.convert import DIGITS, TIME
@@ -93,9 +92,10 @@ def _convert(run: Run[Any], found: dict[Part, list[SourceFile]], cache: Cache) -
         for part, files in found.items():
             # A cluster cannot see this machine's files, so they are converted here and stream up.
             is_local = isinstance(files[0].location, LocalLocation)
-            runner = replace(run, engine=LocalEngine()) if is_local and run.engine.name != "local" else run
+            runner = run.for_reading(0 if is_local else sum(file.size for file in files))
             with TemporaryDirectory(prefix="headframe-") as here:
-                scratch = locate(here) if is_local and not isinstance(run.work, LocalLocation) else scans / part
+                is_here = (is_local or runner is not run) and not isinstance(run.work, LocalLocation)
+                scratch = locate(here) if is_here else scans / part
                 inputs.append(convert(runner, files, inputs[0].spec if inputs else None, scratch, cache.draft))
         scans.delete()
     finally:
