@@ -103,7 +103,7 @@ class Learner:
                 if has_gained := tried.loss(*validation) < to_beat:
                     network = learn(tried, slower) if size == self.rows else tried
                 else:
-                    network = learn(network, slower, to_beat)
+                    network = learn(network, replace(slower, epochs=1))
             network = network.shifted(-shift)
             if not has_gained:
                 break
@@ -134,8 +134,10 @@ class Learner:
                 drawn = np.repeat(trained, np.maximum(times[trained], 1))
                 is_spare = times[drawn] == 0
                 is_kept = self.rng.random(len(drawn)) < chances[is_spare.astype(int), classes[drawn]]
-                held_back.append(self._targets(data.encode(block, drawn[is_kept & is_spare])))
-                yield self._targets(data.encode(block, drawn[is_kept & ~is_spare]))
+                spares = drawn[is_kept & is_spare]
+                x, y = self._targets(data.encode(block, np.concatenate([spares, drawn[is_kept & ~is_spare]])))
+                held_back.append(Rows(x[: len(spares)].copy(), y[: len(spares)].copy()))
+                yield Rows(x[len(spares) :], y[len(spares) :])
 
         with collect(blocks(), round(size), data.encoding.width, self.rng) as sample:
             validation = join(held_back)
