@@ -48,20 +48,20 @@ def lightgbm_script(path: str, model: str) -> dict[str, Any]:
 
 
 def _compare(bench: Bench, rows: int) -> None:
-    small, path = _table(bench, 20_000), _table(bench, rows)
+    small, path = customers_file(bench, 20_000), customers_file(bench, rows)
     bench.call("warm-up", lightgbm_script, small, bench.scratch / "model.txt")
     peer = bench.call("Polars and LightGBM", lightgbm_script, path, bench.scratch / "model.txt")
     for algorithm in CLASSIFIERS:
-        bench.headframe("warm-up", _job(algorithm, small))
-        ours = bench.headframe(algorithm, _job(algorithm, path))
+        bench.headframe("warm-up", job(algorithm, small))
+        ours = bench.headframe(algorithm, job(algorithm, path))
         bench.compare(f"{algorithm}: {rows:,} customers", ours, peer, show=["auc"])
 
 
-def _job(algorithm: str, path: Path) -> dict[str, Any]:
+def job(algorithm: str, path: Path | str) -> dict[str, Any]:
     return {"algorithm": algorithm, "source": {"path": path, "target": "churned"}}
 
 
-def _table(bench: Bench, rows: int) -> Path:
+def customers_file(bench: Bench, rows: int) -> Path:
     """The example's customers, with 13 more columns that say nothing."""
     import numpy as np
     import pyarrow as pa

@@ -30,7 +30,9 @@ class OnHadoop:
         return folder.uri
 
     def headframe(self, name: str, job: dict[str, Any]) -> Result:
-        return self.bench.headframe(name, job, "--engine", "hadoop", store=self._new_uri())
+        """Under a new name in one store, so that it stages afresh, and finds the libraries shipped."""
+        job = {**job, "name": f"bench-{uuid.uuid4().hex[:8]}"}
+        return self.bench.headframe(name, job, "--engine", "hadoop", store=self.cluster.store)
 
     def stock_mrjob(self, script: str, data: str, *options: str) -> tuple[Result, list[Any]]:
         """Time a script in plain/ under mrjob's own runner, and give its pairs too."""

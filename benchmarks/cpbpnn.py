@@ -1,6 +1,5 @@
 """CPBPNN against scikit-learn's MLPClassifier and Spark's MultilayerPerceptronClassifier."""
 
-import time
 from pathlib import Path
 from typing import Any
 
@@ -8,23 +7,7 @@ from benchmarks.classifiers import compare_scoring, peer_accuracy, percent, run_
 from benchmarks.harness import Bench, spark_session
 from benchmarks.inputs import poker_file, public_source, staged_rows
 
-# Inputs, hidden units and classes: MLPClassifier's default width on tables like poker, letter and covertype.
-SHAPES = [(10, 100, 10), (16, 100, 26), (54, 100, 7)]
-EPOCHS, BATCH_SIZE = 5, 200
 REPEATS = 5
-
-
-def epoch(bench: Bench) -> None:
-    """An epoch of Adam on one core: the same shape, batches and rows for both."""
-    rows = max(bench.scaled(200_000), 10 * BATCH_SIZE)
-    for shape in SHAPES:
-        bench.compare(
-            f"An epoch of {rows:,} rows, layers {shape}",
-            bench.call("Headframe", time_our_epoch, rows, *shape),
-            bench.call("MLPClassifier", time_mlp_epoch, rows, *shape, "float64"),
-            bench.call("MLPClassifier, float32", time_mlp_epoch, rows, *shape, "float32"),
-            show=["accuracy"],
-        )
 
 
 def whole(bench: Bench) -> None:
@@ -35,7 +18,7 @@ def whole(bench: Bench) -> None:
     ours = bench.headframe("headframe run", job)
     limit = bench.patience(ours)
     peers = [
-        bench.call("MLPClassifier", fit_mlp, *files, limit=limit),
+        bench.call("MLPClassifier, stopping early", fit_mlp, *files, limit=limit),
         bench.call("Spark's perceptron", fit_spark, *files, limit=limit or max(60, 10 * ours.seconds)),
     ]
     bench.compare("From CSV to a tested model", ours, *peers, show=["accuracy"])
@@ -53,16 +36,6 @@ def memory(bench: Bench) -> None:
 def score(bench: Bench) -> None:
     """Scoring in memory: five networks and the cascade against one MLPClassifier."""
     compare_scoring(bench, "cpbpnn")
-
-
-def accuracy(bench: Bench) -> None:
-    """Accuracy on the same 20% of rows: the three reference tables."""
-    _compare_accuracy(bench, ["letter", "magic", "pendigits"], [{}])
-
-
-def other_tables(bench: Bench) -> None:
-    """The same on further tables."""
-    _compare_accuracy(bench, ["adult", "covertype", "shuttle", "poker, 25,010"], [{}])
 
 
 def small_tables(bench: Bench) -> None:
@@ -117,7 +90,7 @@ def elevators(bench: Bench) -> None:
     bench.table("Delta elevators, accuracy, %", header, [[percent([share]) for share in shares]])
 
 
-CASES = [epoch, whole, memory, score, accuracy, other_tables, small_tables, variants, hard_rows, elevators]
+CASES = [whole, memory, score, small_tables, variants, hard_rows, elevators]
 
 
 def _compare_accuracy(bench: Bench, tables: list[str], settings: list[dict[str, Any]]) -> None:
@@ -176,53 +149,13 @@ def _write_wide(path: Path, rows: int) -> None:
     pq.write_table(pa.table({**columns, "label": codes[0] > codes[1]}), path)
 
 
-def _learnable_rows(rows: int, inputs: int, classes: int) -> tuple[Any, Any]:
-    import numpy as np
-
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(rows, inputs))
-    return x, (x @ rng.normal(size=(inputs, classes))).argmax(axis=1)
-
-
-def time_our_epoch(rows: int, inputs: int, hidden: int, classes: int) -> dict[str, Any]:
-    import numpy as np
-
-    from headframe.mr_tasks.network.kernels import Layout
-    from headframe.mr_tasks.network.sample import Rows, Sample
-    from headframe.mr_tasks.network.training import Settings, train
-
-    x, y = _learnable_rows(rows, inputs, classes)
-    data, rng = Rows(x.astype(np.float32), y.astype(np.int32)), np.random.default_rng(0)
-    # MLPClassifier's own rate and penalty.
-    settings = Settings(
-        hidden, sigmoid=False, epochs=EPOCHS, rate=0.001, batch_size=BATCH_SIZE, decay=1e-4 / BATCH_SIZE
-    )
-    validation, start = data.take(np.arange(BATCH_SIZE)), settings.start(Layout.dense(inputs), classes, rng)
-    train(start, Sample.of(validation), validation, settings, rng)
-    started = time.perf_counter()
-    network, curve = train(start, Sample.of(data), validation, settings, rng)
-    seconds = (time.perf_counter() - started) / curve[-1, 0]
-    return {"seconds": seconds, "accuracy": (network.scores(data.x).argmax(axis=0) == y).mean()}
-
-
-def time_mlp_epoch(rows: int, inputs: int, hidden: int, classes: int, dtype: str) -> dict[str, Any]:
-    from sklearn.neural_network import MLPClassifier
-    from threadpoolctl import threadpool_limits
-
-    x, y = _learnable_rows(rows, inputs, classes)
-    x, model = x.astype(dtype), MLPClassifier((hidden,), batch_size=BATCH_SIZE, max_iter=EPOCHS, random_state=0)
-    with threadpool_limits(1):
-        started = time.perf_counter()
-        model.fit(x, y)
-    return {"seconds": (time.perf_counter() - started) / model.n_iter_, "accuracy": model.score(x, y)}
-
-
 def fit_mlp(train: str, test: str) -> dict[str, Any]:
     import pandas as pd
     from sklearn.neural_network import MLPClassifier
 
     trained, tested = pd.read_csv(train), pd.read_csv(test)
-    model = scaled(MLPClassifier(random_state=0)).fit(trained.drop(columns="hand"), trained["hand"])
+    model = scaled(MLPClassifier(early_stopping=True, n_iter_no_change=3, random_state=0))
+    model.fit(trained.drop(columns="hand").astype("float32"), trained["hand"])
     return {"accuracy": model.score(tested.drop(columns="hand"), tested["hand"])}
 
 

@@ -1,7 +1,6 @@
 """Curve regression against NumPy and scikit-learn: an ordinary linear fit of ten columns."""
 
 import math
-import time
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +24,6 @@ def train(bench: Bench) -> None:
     bench.compare(f"curve: linear fit of {rows:,} rows by 10 columns", ours, peer)
 
 
-def kernel(bench: Bench) -> None:
-    """The fit alone, on arrays in memory and one core."""
-    rows = bench.scaled(5_000_000)
-    results = [bench.call(name, fit_in_memory, name, rows) for name in ("Headframe", "scikit-learn", "LAPACK QR")]
-    _agree("coefficients", *results)
-    bench.compare(f"curve: the fit alone, {rows:,} rows by 10 columns", *results)
-
-
 def score(bench: Bench) -> None:
     """Parquet to Parquet. Ours adds an interval to each prediction."""
     rows = bench.scaled(10_000_000)
@@ -49,7 +40,7 @@ def score(bench: Bench) -> None:
     bench.compare(f"curve: scoring {rows:,} rows", ours, peer)
 
 
-CASES = [train, kernel, score]
+CASES = [train, score]
 
 
 def streaming_fit(path: str) -> dict[str, Any]:
@@ -70,30 +61,6 @@ def sklearn_score(training: str, path: str, output: str) -> dict[str, Any]:
     frame["prediction"] = _sklearn_model(training).predict(frame[FEATURES])
     frame.to_parquet(output)
     return {}
-
-
-def fit_in_memory(name: str, rows: int) -> dict[str, Any]:
-    import numpy as np
-    from sklearn.linear_model import LinearRegression
-    from threadpoolctl import threadpool_limits
-
-    from headframe.mr_tasks.curve.least_squares import solve, triangle
-    from headframe.mr_tasks.curve.qr import update_factor
-
-    def fit(columns: np.ndarray) -> list[float]:
-        if name == "scikit-learn":
-            model = LinearRegression().fit(columns[1:-1].T, columns[-1])
-            return [model.intercept_, *model.coef_]
-        if name == "LAPACK QR":
-            return solve(triangle(columns.T)).coefficients.tolist()
-        update_factor(factor := np.zeros((len(columns), len(columns))), columns, np.ones(columns.shape[1], bool))
-        return solve(factor).coefficients.tolist()
-
-    columns = np.vstack([np.ones(rows), _columns(rows, seed=0)])
-    with threadpool_limits(1):
-        fit(columns[:, :100].copy())
-        started = time.perf_counter()
-        return {"coefficients": fit(columns), "seconds": time.perf_counter() - started}
 
 
 def _sklearn_model(path: str) -> Any:

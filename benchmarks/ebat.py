@@ -1,11 +1,10 @@
-"""E-Bat against plain Bat, random search, all features, and niapy with scikit-learn."""
+"""E-Bat against plain Bat, random search, all features, and scikit-learn."""
 
-import time
 from pathlib import Path
 from typing import Any
 
 from benchmarks.classifiers import compare_scoring, peer_accuracy, percent, run_here
-from benchmarks.harness import Bench, agree, finished
+from benchmarks.harness import Bench
 from benchmarks.inputs import public_source
 
 PAPER_TABLES = ["breast cancer", "Cleveland", "hepatitis", "Pima"]
@@ -13,20 +12,8 @@ REPEATS = 5
 ACCURACY_REPEATS = 20
 """Hepatitis has 155 rows, and its mean of five repeats still moves by three points from one set of seeds to another."""
 INFORMATIVE, COLUMNS = 10, 100
-BATS, ITERATIONS = 30, 100
+BATS = 30
 SEARCHES = {"E-Bat": "ebat", "Bat": "bat", "random": "random"}
-
-
-def selection(bench: Bench) -> None:
-    """Selecting among 100 columns on one core, with the same number of subsets tried by each."""
-    rows = max(bench.scaled(4000), 400)
-    ours = bench.call("E-Bat", select_with_ebat, rows)
-    peers = [
-        bench.call(f"niapy Bat, {judge}", select_with_niapy, rows, judge, limit=bench.patience(ours))
-        for judge in ("logistic", "neighbours")
-    ]
-    agree("the budget", *(result.answer["subsets"] for result in finished(ours, *peers)))
-    bench.compare(f"Selection on {rows:,} rows", ours, *peers, show=["subsets", "informative", "noise", "accuracy"])
 
 
 def score(bench: Bench) -> None:
@@ -66,15 +53,6 @@ def variants(bench: Bench) -> None:
         for name, params in settings.items()
     ]
     bench.table("Accuracy (features kept), %", ["", *PAPER_TABLES], rows)
-
-
-def other_tables(bench: Bench) -> None:
-    """Larger tables, on the same 20% of rows with and without selection."""
-    rows = []
-    for table in ["letter", "magic", "pendigits", "adult", "covertype", "shuttle", "poker, 25,010"]:
-        job = {"algorithm": "ebat", "source": public_source(bench, table)}
-        rows.append([table, *(_accuracy_and_share(bench, [{**job, "params": {"select": s}}]) for s in (True, False))])
-    bench.table("Accuracy (features kept), %", ["", "E-Bat", "all features"], rows)
 
 
 def noise(bench: Bench) -> None:
@@ -151,7 +129,7 @@ def functions(bench: Bench) -> None:
     bench.table("Lowest value found, median of 30 runs", ["", *SEARCHES, "runs that E-Bat won", "Wilcoxon p"], rows)
 
 
-CASES = [selection, score, accuracy, variants, other_tables, noise, together, functions]
+CASES = [score, accuracy, variants, noise, together, functions]
 
 
 def _repeated_folds(bench: Bench, table: str, params: dict[str, Any], repeats: int = REPEATS) -> list[dict[str, Any]]:
@@ -195,61 +173,3 @@ def _noisy_rows(rows: int, seed: int = 0) -> tuple[Any, Any]:
         rows, COLUMNS, n_informative=INFORMATIVE, n_redundant=0, shuffle=False, random_state=seed
     )
     return shuffle(scale(x), y, random_state=seed)
-
-
-def _judged(started: float, kept: Any, subsets: int, rows: int) -> dict[str, Any]:
-    """Every contender's columns go to the same classifier, tested on as many rows again that none of them saw."""
-    from sklearn.neural_network import MLPClassifier
-
-    seconds, (x, y) = time.perf_counter() - started, _noisy_rows(2 * rows)
-    model = MLPClassifier(random_state=0).fit(x[:rows, kept], y[:rows])
-    return {
-        "seconds": seconds,
-        "subsets": subsets,
-        "informative": int(kept[:INFORMATIVE].sum()),
-        "noise": int(kept[INFORMATIVE:].sum()),
-        "accuracy": model.score(x[rows:, kept], y[rows:]),
-    }
-
-
-def select_with_ebat(rows: int) -> dict[str, Any]:
-    import numpy as np
-
-    from headframe.mr_tasks.ebat.params import EbatParams
-    from headframe.mr_tasks.ebat.selection import select_features, subsets_of, train_surrogates
-    from headframe.mr_tasks.network.sample import Rows
-
-    x, y = _noisy_rows(2 * rows)
-    data, params = Rows(x[:rows].astype(np.float32), y[:rows].astype(np.int32)), EbatParams()
-    for _ in range(2):
-        started = time.perf_counter()
-        rng = np.random.default_rng(0)
-        surrogates = train_surrogates(data, np.arange(rows), 2, rng)
-        result = select_features(surrogates, np.arange(COLUMNS), COLUMNS, params, rng)
-    return _judged(started, subsets_of(result.best[None])[0], params.bats * len(result.history), rows)
-
-
-def select_with_niapy(rows: int, judge: str) -> dict[str, Any]:
-    """The usual wrapper: fit the judge afresh for each subset, and score it on a fifth of the rows."""
-    from niapy.algorithms.basic import BatAlgorithm
-    from niapy.problems import Problem
-    from niapy.task import Task
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.neighbors import KNeighborsClassifier
-    from threadpoolctl import threadpool_limits
-
-    (x, y), cut = _noisy_rows(2 * rows), rows * 4 // 5
-    model = LogisticRegression() if judge == "logistic" else KNeighborsClassifier()
-
-    class Subsets(Problem):
-        def _evaluate(self, position: Any) -> float:
-            if not (kept := position > 0.5).any():
-                return 1.0
-            right = model.fit(x[:cut, kept], y[:cut]).score(x[cut:rows, kept], y[cut:rows])
-            return 0.99 * (1 - right) + 0.01 * kept.mean()
-
-    task = Task(Subsets(COLUMNS, lower=0, upper=1), max_evals=BATS * (ITERATIONS + 1))
-    with threadpool_limits(1):
-        started = time.perf_counter()
-        best, _ = BatAlgorithm(population_size=BATS, seed=0).run(task)
-    return _judged(started, best > 0.5, task.evals, rows)

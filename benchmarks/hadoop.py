@@ -1,16 +1,14 @@
-"""What Hadoop costs: against stock mrjob on the same cluster, and for each of Apriori's methods."""
+"""What Hadoop costs: against stock mrjob on the same cluster, for whole runs, and for each of Apriori's methods."""
 
-import json
 import statistics
-from pathlib import Path
 
-from benchmarks import apriori, chi
+from benchmarks import apriori, business
 from benchmarks.cluster import OnHadoop, count_with_headframe, on_hadoop
 from benchmarks.harness import Bench, Result, agree
 from benchmarks.inputs import quest_file
 
-PLAIN_ROWS = 20_000
 TRIES = 3
+WARM_UP_ROWS = 20_000
 
 
 def trivial(bench: Bench) -> None:
@@ -25,17 +23,21 @@ def trivial(bench: Bench) -> None:
     bench.compare("A trivial job", ours, spread, stock)
 
 
-def rows(bench: Bench) -> None:
-    """Rows a second from text on HDFS. Plain mrjob gets fewer rows, and is not charged for starting its jobs."""
+def whole(bench: Bench) -> None:
+    """A default run of each algorithm, staging included, on a million rows of text on HDFS."""
+    rows, table = bench.scaled(1_000_000), []
     with on_hadoop(bench) as hadoop:
-        start = _count_with_mrjob(hadoop).seconds
-        races = {"Chi": _race_chi(hadoop, start), "Apriori, up to 3 items": _race_apriori(hadoop, start)}
-    table = [
-        [name, count, ours, round(count / ours), plain, round(PLAIN_ROWS / plain), count / ours * plain / PLAIN_ROWS]
-        for name, (count, ours, plain) in races.items()
-    ]
-    header = ["", "rows", "seconds", "rows/s", f"plain seconds for {PLAIN_ROWS:,}", "plain rows/s", "ratio"]
-    bench.table("Against line-by-line mrjob", header, table)
+        for count in (WARM_UP_ROWS, rows):
+            customers = hadoop.upload(business.customers_file(bench, count))
+            jobs = [business.job(algorithm, customers) for algorithm in business.CLASSIFIERS]
+            jobs.append({"algorithm": "curve", "source": {"path": customers, "target": "monthly_spend"}})
+            jobs.append(apriori.itemsets_job(hadoop.upload(quest_file(bench, count))))
+            # The first of each ships the libraries, and compiles its kernels on the node.
+            results = [hadoop.headframe(job["algorithm"], job) for job in jobs]
+    for result in results:
+        started = [job["name"] for step in result.answer["steps"] for job in step["jobs"] if job["id"]]
+        table.append([result.name, result.seconds, ", ".join(started), round(result.python_mb)])
+    bench.table(f"{rows:,} rows on Hadoop", ["", "seconds", "Streaming jobs", "driver MB"], table)
 
 
 def methods(bench: Bench) -> None:
@@ -66,7 +68,7 @@ def methods(bench: Bench) -> None:
     bench.table("Apriori's methods", ["", "method", "mining seconds", "jobs", "shuffle MB", "itemsets"], table)
 
 
-CASES = [trivial, rows, methods]
+CASES = [trivial, whole, methods]
 
 
 def _count_with_mrjob(hadoop: OnHadoop) -> Result:
@@ -79,41 +81,3 @@ def _count_with_mrjob(hadoop: OnHadoop) -> Result:
 def _median(results: list[Result]) -> Result:
     middle = statistics.median_low(result.seconds for result in results)
     return next(result for result in results if result.seconds == middle)
-
-
-def _race_chi(hadoop: OnHadoop, start: float) -> tuple[int, float, float]:
-    import numpy as np
-    import pyarrow.parquet as pq
-
-    from examples import poker
-
-    bench, hands = hadoop.bench, np.column_stack(poker.deal(PLAIN_ROWS, best=poker.PAIR).columns)
-    sample = bench.file(f"plain-poker-{PLAIN_ROWS}.csv", lambda path: np.savetxt(path, hands, "%d", ","))
-    plain, rules = hadoop.stock_mrjob("chi.py", hadoop.upload(sample))
-    check = bench.headframe("check", {**chi.poker_job(sample, **chi.PAPER), "source": {"path": sample, "target": -1}})
-    published = pq.read_table(f"{check.answer['path']}/model/rules").to_pylist()
-    weights = {tuple(rule["label_ids"]): rule["weight"] for rule in published}
-    agree(
-        "the rules",
-        0,
-        sum(abs(weights.pop(tuple(labels), 0) - weight) > 1e-9 for labels, weight in rules),
-        len(weights),
-    )
-    ours = hadoop.headframe("chi", chi.poker_job(hadoop.upload(chi.poker_pairs(bench)), **chi.PAPER))
-    return bench.scaled(chi.POKER_ROWS), ours.seconds, plain.seconds - start
-
-
-def _race_apriori(hadoop: OnHadoop, start: float) -> tuple[int, float, float]:
-    bench, baskets = hadoop.bench, hadoop.bench.scaled(apriori.BASKETS)
-    sample, known = quest_file(bench, PLAIN_ROWS), Path(bench.scratch, "frequent.json")
-    data, least = hadoop.upload(sample), apriori.threshold(apriori.SUPPORT, PLAIN_ROWS)
-    plain, frequent = 0.0, []
-    for length in (1, 2, 3):
-        known.write_text(json.dumps([itemset for itemset, _ in frequent]))
-        options = f"--length={length}", f"--threshold={least}", f"--frequent={known}"
-        result, pairs = hadoop.stock_mrjob("apriori.py", data, *options)
-        plain, frequent = plain + result.seconds - start, frequent + pairs
-    check = bench.headframe("check", apriori.itemsets_job(sample, max_length=3))
-    agree("the itemsets", apriori.published_answer(check), apriori.answer(count for _, count in frequent))
-    source = hadoop.upload(quest_file(bench, baskets))
-    return baskets, hadoop.headframe("apriori", apriori.itemsets_job(source, max_length=3)).seconds, plain

@@ -1,4 +1,4 @@
-"""Staging and validating a large CSV, against pandas with Great Expectations."""
+"""Staging and validating a large CSV, against DuckDB with the same checks as SQL."""
 
 import math
 from functools import partial
@@ -8,15 +8,15 @@ from typing import Any
 from benchmarks.harness import Bench, agree, finished
 from benchmarks.inputs import repeated
 
-ROWS = 16_000_000
-"""About 2 GB."""
+ROWS = 4_000_000
+"""About 500 MB."""
 STEP = 200_000
 MEASURES = [f"measure_{index}" for index in range(10)]
 COUNTS = [f"count_{index}" for index in range(5)]
 WORDS = [f"word_{index}" for index in range(5)]
 REGIONS = ["north", "south", "east", "west", "central"]
 
-# Two rules a column, which both sides apply to every row.
+# Two rules a column. Headframe answers these from the profiles that staging takes, with no further pass.
 RULES: list[tuple[str, dict[str, Any]]] = [
     *(("expect_column_values_to_not_be_null", {"column": name}) for name in MEASURES + COUNTS + WORDS),
     *(("expect_column_values_to_be_between", {"column": name, "min_value": -10, "max_value": 10}) for name in MEASURES),
@@ -26,21 +26,12 @@ RULES: list[tuple[str, dict[str, Any]]] = [
 
 
 def csv(bench: Bench) -> None:
-    """Whole processes. Headframe also shuffles the rows, holds some out and writes them, which pandas does not."""
+    """Whole processes. Both write the typed rows. Headframe also counts values, holds rows out and shuffles."""
     path = _file(bench, bench.scaled(ROWS))
     ours = bench.call("Headframe: stage and validate", stage_and_validate, path, bench.scratch)
-    peers = [
-        bench.call(
-            f"pandas ({engine} engine) and Great Expectations",
-            read_and_validate,
-            path,
-            engine,
-            limit=bench.patience(ours),
-        )
-        for engine in ("c", "pyarrow")
-    ]
-    agree("rows and rules passed", *((each.answer["rows"], each.answer["passed"]) for each in finished(ours, *peers)))
-    bench.compare(f"{bench.scaled(ROWS):,} rows of CSV", ours, *peers, show=["rows", "passed"])
+    peer = bench.call("DuckDB", convert_and_check, path, bench.scratch / "rows.parquet")
+    agree("rows and rules passed", *((each.answer["rows"], each.answer["passed"]) for each in finished(ours, peer)))
+    bench.compare(f"{bench.scaled(ROWS):,} rows of CSV", ours, peer, show=["rows", "passed"])
 
 
 def stage_and_validate(path: str, store: str) -> dict[str, Any]:
@@ -51,33 +42,29 @@ def stage_and_validate(path: str, store: str) -> dict[str, Any]:
     from headframe.pipeline import open_run
     from headframe.steps.stage import stage
     from headframe.steps.validate.step import validate
+    from headframe.store import open_store
 
     expect = [{"type": rule, **arguments} for rule, arguments in RULES]
     job = load_job({"name": "bench", "algorithm": "chi", "source": {"path": path, "target": -1}, "expect": expect})
-    run = open_run(job, "v1", store, "local", datetime.now(UTC))
+    run = open_run(job, "v1", open_store(store), "local", datetime.now(UTC))
     stage(run)
     validate(run)
     findings = read_table(run.draft / "validation").to_pylist()
     return {"rows": run.dataset.rows, "passed": sum(each["success"] for each in findings if each["suite"] == "expect")}
 
 
-def read_and_validate(path: str, engine: str) -> dict[str, Any]:
-    import os
-    import sys
+def convert_and_check(path: str, output: str) -> dict[str, Any]:
+    import duckdb
 
-    os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    # Spark is here only as another benchmark's peer, and would slow this one's import.
-    sys.modules["pyspark"] = None
-    import great_expectations as gx
-    import pandas as pd
+    def condition(arguments: dict[str, Any]) -> str:
+        if "value_set" in arguments:
+            return f"IN {tuple(arguments['value_set'])}"
+        return "BETWEEN {min_value} AND {max_value}".format(**arguments) if "min_value" in arguments else "IS NOT NULL"
 
-    files = sorted(Path(path).glob("*.csv"))
-    frame = pd.concat(pd.read_csv(file, engine=engine) for file in files) if files else pd.read_csv(path, engine=engine)
-    asset = gx.get_context(mode="ephemeral").data_sources.add_pandas("csv").add_dataframe_asset("rows")
-    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
-    rules = [gx.expectations.registry.get_expectation_impl(rule)(**arguments) for rule, arguments in RULES]
-    results = batch.validate(gx.ExpectationSuite("rules", rules)).results
-    return {"rows": len(frame), "passed": sum(result.success for result in results)}
+    duckdb.read_csv(f"{path}/*.csv" if Path(path).is_dir() else path).write_parquet(output)
+    checks = ", ".join(f"bool_and({arguments['column']} {condition(arguments)})" for _, arguments in RULES)
+    [(rows, *passed)] = duckdb.read_parquet(output).aggregate(f"count(*), {checks}").fetchall()
+    return {"rows": rows, "passed": sum(passed)}
 
 
 def _file(bench: Bench, rows: int) -> Path:

@@ -79,7 +79,7 @@ class ScoreOperator(HeadframeOperator):
         self.conclude(context, title, " ".join([scored.path, *scored.warnings[:3]]))
         with suppress(HeadframeError, OSError):
             account.remove_oldest()
-        source = job.score.path if job.score and job.score.path else job.source.path
+        source = job.scoring_path
         self._datasets = [source, home.uri], [scores_folder(job.score, home).uri]
         result = asdict(scored) | {"warnings": list(map(self.privacy.without_values, scored.warnings))}
         for outlet in self.outlets:

@@ -93,6 +93,6 @@ def _forget_jobs_of_another_champion(run: Run[Any], progress: Progress) -> None:
 def _source_has_changed(run: Run[Any]) -> bool:
     if not run.has(STAGED):
         return False
-    paths = filter(None, [run.job.source.path, run.job.evaluate.test])
+    paths = run.job.input_paths.values()
     now = [(file.location.uri, file.fingerprint) for path in paths for file in find_files(path, run.home.connection)]
     return now != [(file.path, file.fingerprint) for file in run.load(STAGED).files]

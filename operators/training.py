@@ -203,7 +203,7 @@ class StepOperator(RunOperator):
                 self.on_failure_callback = [*self.on_failure_callback, *self.on_stale]
             raise
         if self.step == "publish":
-            inputs = list(filter(None, [run.job.source.path, run.job.evaluate.test]))
+            inputs = [*run.job.input_paths.values()]
             self._datasets = inputs, [run.home.uri]
         self.after_step(run, context)
         iterations = [record for record in run.load(STEPS) if record.name.rpartition("-")[0] == self.step]

@@ -72,3 +72,12 @@ class Job(Section, Generic[Params]):
     """How many versions to retain."""
     score: Scoring | None = None
     hadoop: Resources = Field(default_factory=Resources)
+
+    @property
+    def input_paths(self) -> dict[Literal["train", "test"], str]:
+        return {"train": self.source.path, **({"test": self.evaluate.test} if self.evaluate.test else {})}
+
+    @property
+    def scoring_path(self) -> str:
+        """What scheduled scoring reads."""
+        return (self.score and self.score.path) or self.source.path

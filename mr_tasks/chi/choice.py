@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from headframe.core.ranking import Histograms
+from headframe.mr_tasks.chi.params import USUAL_COMPACT_RULES
 
 MARGIN = 0.02
 """By which the grid must be ahead, since its rules are many and long."""
@@ -63,7 +64,7 @@ def is_unbeatable(compact: Figures) -> bool:
 
 def is_sated(rules: int, most: int, rows: int) -> bool:
     """Whether the compact base had many rows and yet needed few of its rules. Grids win where it runs out of them."""
-    return rows > MANY_ROWS and 2 * rules <= most
+    return rows > MANY_ROWS and 2 * rules <= min(most, USUAL_COMPACT_RULES)
 
 
 def is_promising(trial: Figures, compact: Figures) -> bool:

@@ -96,7 +96,7 @@ def select(run: Run[ChiParams]) -> None:
     for index, (training, sampling) in enumerate(zip(trainings, samplings, strict=True)):
         rival = searched[index].figures if searched else None
         selection = grid.Selection(training, sampling, run.dataset.profiles(training.fit), run.params, rival)
-        if rival and (figures := _lost_trial(run, selection, rival, len(searched[index].fitting.trial.antecedents))):
+        if rival and (figures := _lost_trial(run, selection, rival, searched[index].rules)):
             found[index] = grid.Selected(None, figures)
         else:
             selections[index] = selection

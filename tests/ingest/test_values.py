@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from headframe.ingest.convert import convert
 from headframe.ingest.formats.reader import Layout
 from headframe.ingest.spec import ColumnSpec, ReadSpec
-from headframe.ingest.values import ValueFormat
+from headframe.ingest.values import MISSING_NUMBERS, ValueFormat
 from headframe.schemas.source import Source
 
 
@@ -26,6 +26,17 @@ def test_a_doubtful_number_is_a_stray_and_never_another_number(decimal, word):
     converted = convert(pa.record_batch({"x": ["1", word, "NA", " ? "]}), spec)
     assert converted.values["x"].to_pylist() == [1, None, None, None]
     assert list(converted.faults) == [1]
+
+
+AWKWARD = ["a", "a b", " a", "NA", "NULL", "", "?", "7", "7.0", "07", '="7"', "a-1_b", "é", "e\u0301", "a\nb", None]
+
+
+@given(st.lists(st.sampled_from(AWKWARD), max_size=4), st.sampled_from([[], ["a"], ["7.0"]]))
+def test_the_short_cuts_for_plain_words_change_nothing(words, missing):
+    form, values = ValueFormat(missing=missing), pa.array(words, pa.string())
+    # A word with spaces around it takes the whole column the long way.
+    cleaned = form.categories(pa.array([*words, " x "]), absent=MISSING_NUMBERS).to_pylist()[:-1]
+    assert form.categories(values, absent=MISSING_NUMBERS).to_pylist() == form.ids(values).to_pylist() == cleaned
 
 
 def test_long_codes_keep_every_digit():

@@ -77,6 +77,11 @@ class Searched(NamedTuple):
     figures: Figures | None
     """None if no rule helped, as on a handful of rows."""
 
+    @property
+    def rules(self) -> int:
+        """The first antecedent is the bias's."""
+        return len(self.fitting.trial.antecedents) - 1
+
 
 class Searching(NamedTuple):
     models: list[CompactModel]

@@ -228,6 +228,22 @@ def test_auto_keeps_the_compact_base_unless_the_grid_is_clearly_better_and_says_
     assert not steps(plain)["build"]["jobs"] and not steps(tangled)["fit-1"]["jobs"]
 
 
+def test_where_few_rules_suit_many_rows_the_grid_is_searched_only_if_a_short_trial_is_promising(tmp_path):
+    plain = steps(chi(tmp_path / "1", customers(15_000)[0], {"rule_base": "auto"}))["select"]
+    assert not plain["jobs"] and "in a short trial on 4,000 rows" in plain["notes"][0]
+    x = np.random.default_rng(0).uniform(-1, 1, (3, 15_000))
+    board = pa.table([*x, (x[0] * x[1] > 0) | (x[2] > 0.8)], [*"abcy"])
+    tangled = chi(tmp_path / "2", board, {"rule_base": "auto", "max_conditions": 1})
+    assert published(tangled, "model/rules")["rule_base"][0].as_py() == "grid"
+
+
+def test_a_sample_of_part_of_a_table_is_the_same_whatever_the_splits(tmp_path, monkeypatch):
+    monkeypatch.setattr("headframe.mr_tasks.chi.compact.jobs.SAMPLE_ROWS", 1000)
+    monkeypatch.setattr("headframe.mr_tasks.chi.phases.FEWEST_READ", 1000)
+    one, five = (chi(tmp_path / str(splits), customers(20_000)[0], splits=splits) for splits in (1, 5))
+    assert published(one, "model/rules") == published(five, "model/rules") and one.metrics["auc"] > 0.75
+
+
 def test_a_setting_of_the_grid_asks_for_the_grid(tmp_path):
     result = chi(tmp_path, customers(300)[0], {"rule_base": "auto", "labels": 3})
     assert published(result, "model/rules")["rule_base"][0].as_py() == "grid" and "search" not in steps(result)

@@ -47,7 +47,7 @@ def score_scheduled(
     overrides |= {f"source.{key}": value for key, value in reading.items()}
     scored = score(
         job.name,
-        scoring.path or job.source.path,
+        job.scoring_path,
         (table / f"{SCORE_DATE}={data_time:%Y-%m-%d}" / f"{SCORE_RUN}={run}").uri,
         store=store,
         engine=engine,

@@ -33,8 +33,7 @@ log = logging.getLogger(__name__)
 def stage(run: Run[Any]) -> None:
     """Save "dataset", the splits that algorithms read, and "staged", the account of where they came from."""
     job, learns = run.job, find_algorithm(run.job.algorithm).learns
-    paths: dict[Part, str] = {"train": job.source.path, **({"test": job.evaluate.test} if job.evaluate.test else {})}
-    found = {part: find_files(path, run.home.connection) for part, path in paths.items()}
+    found = {part: find_files(path, run.home.connection) for part, path in job.input_paths.items()}
     files = [InputFile(each.location.uri, each.size, each.fingerprint, part) for part in found for each in found[part]]
     if shared := [path for path, count in Counter(file.path for file in files).items() if count > 1]:
         raise HeadframeError(f"{shared[0]} is in both source.path and evaluate.test. Narrow one of them.")
