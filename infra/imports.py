@@ -38,9 +38,22 @@ def lean_imports(absent: Iterable[str], deferred: Iterable[str] = ()) -> Iterato
                 del sys.modules[name]
 
 
-def spare_pandas() -> None:
-    """Arrow imports pandas when it first makes an array, unless it has looked before. `to_pandas` looks again."""
-    import pyarrow as pa
+class _NoPandas:
+    """Compiled code takes a None in `sys.modules` for the module, so it is the search that must fail."""
 
-    with lean_imports(["pandas"]):
-        pa.array([0])
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def spare_pandas() -> None:
+    """In our own process: Arrow imports pandas when it first makes an array, unless it has looked for it before."""
+    if own_process.is_set():
+        import pyarrow as pa
+
+        sys.meta_path.insert(0, _NoPandas)
+        try:
+            pa.array([0])
+        finally:
+            sys.meta_path.remove(_NoPandas)
