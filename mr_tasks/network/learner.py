@@ -94,10 +94,11 @@ class Learner:
                 to_beat, settings = math.inf, replace(settings, patience=LEAST_PATIENCE)
                 if size > FIRST_ROWS:
                     start, to_beat = network.widened(settings.hidden, self.rng), network.loss(*validation) * kept
-                    settings = replace(settings, batch_size=self.plan.params.batch_size or LATER_BATCH_ROWS)
-                    if to_beat > entropy(np.bincount(validation.y)) * kept**2:
-                        # What has shown no signal yet may lie beyond a plateau.
-                        settings = replace(settings, patience=PATIENCE)
+                    # What was slow to learn, or has shown no signal yet, needs longer to show a gain.
+                    is_blind = to_beat > entropy(np.bincount(validation.y)) * kept**2
+                    patience = PATIENCE if is_blind else min(max(len(curves[-1]) // 5, LEAST_PATIENCE), PATIENCE)
+                    batch_size = self.plan.params.batch_size or LATER_BATCH_ROWS
+                    settings = replace(settings, patience=patience, batch_size=batch_size)
                 tried = learn(start, replace(settings, slowdowns=0), to_beat)
                 slower = replace(settings, rate=settings.rate * SLOWDOWN, slowdowns=SLOWDOWNS - 1)
                 if has_gained := tried.loss(*validation) < to_beat:

@@ -102,7 +102,8 @@ class Plan(Generic[Params]):
         self, data: TrainingSet, rows: int, rng: np.random.Generator, below: float = 1.0
     ) -> tuple[Rows, np.ndarray]:
         """About so many of the training rows whose validation draws are `below` that, and those draws."""
-        splits, read = self.part(share := rows / below / data.rows)
+        share = rows / below / data.rows
+        splits, read = self.part(OVERSAMPLING * share)
         return with_draws(data.sampled(splits, share / read, rng, below))
 
 

@@ -30,7 +30,6 @@ ALGORITHMS = {
     "cpbpnn": {"source": {"target": "side"}, "params": {"voters": 2}},
     "ebat": {"source": {"target": "side"}},
 }
-STAGED_ON_YARN = ("curve", "apriori")
 
 
 def data_for(algorithm):
@@ -64,13 +63,10 @@ def check_life_cycle(folder, tmp_path, algorithm, name, **settings):
     source, output, store = folder / name / "rows.parquet", folder / name / "scores", folder / "store"
     parquet.write_file(source, data_for(algorithm))
     job = {"name": name, "splits": 1, "promote": {"mode": "always"}, **ALGORITHMS[algorithm], **settings}
-    job["hadoop"] = job.get("hadoop", {}) | (ALL_ON_CLUSTER if algorithm in STAGED_ON_YARN else {})
-    # A table of this machine is staged with no job.
-    data = source.uri if algorithm in STAGED_ON_YARN else data_for(algorithm)
-    on_yarn = train(tmp_path, algorithm, data, store=store, engine="hadoop", **job)
+    on_yarn = train(tmp_path, algorithm, source.uri, store=store, engine="hadoop", **job)
     assert pointer_of(store, name) == on_yarn.version
     (store / name / "_staged").delete()
-    local = train(tmp_path, algorithm, data, store=store, **job)
+    local = train(tmp_path, algorithm, source.uri, store=store, **job)
     assert pointer_of(store, name) == local.version
 
     # As text, in which one NaN equals another.
@@ -91,8 +87,8 @@ def check_life_cycles(folder, tmp_path):
     """Of all five. Several run at once, since on stock settings much of a job is waiting for heartbeats."""
 
     def check(name):
-        # One shuffles between containers. The others save time by running within their masters.
-        settings = {"splits": 2, "hadoop": {"uber": False}} if name == "curve" else {}
+        # One stages on YARN, and shuffles between containers. The others save time by running within their masters.
+        settings = {"splits": 2, "hadoop": {"uber": False, **ALL_ON_CLUSTER}} if name == "curve" else {}
         check_life_cycle(folder, tmp_path / name, name, name, **settings)
 
     with ThreadPoolExecutor(3) as pool:

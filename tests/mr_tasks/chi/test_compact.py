@@ -240,8 +240,10 @@ def test_where_few_rules_suit_many_rows_the_grid_is_searched_only_if_a_short_tri
 def test_a_sample_of_part_of_a_table_is_the_same_whatever_the_splits(tmp_path, monkeypatch):
     monkeypatch.setattr("headframe.mr_tasks.chi.compact.jobs.SAMPLE_ROWS", 1000)
     monkeypatch.setattr("headframe.mr_tasks.chi.phases.FEWEST_READ", 1000)
-    one, five = (chi(tmp_path / str(splits), customers(20_000)[0], splits=splits) for splits in (1, 5))
-    assert published(one, "model/rules") == published(five, "model/rules") and one.metrics["auc"] > 0.75
+    table, odds = customers(20_000)
+    one, five = (chi(tmp_path / str(splits), table, splits=splits, evaluate=ALL_ROWS) for splits in (1, 5))
+    assert published(one, "model/rules") == published(five, "model/rules")
+    assert one.metrics["auc"] == pytest.approx(roc_auc_score(table["y"], odds), abs=0.02)
 
 
 def test_a_setting_of_the_grid_asks_for_the_grid(tmp_path):

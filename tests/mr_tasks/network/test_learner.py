@@ -20,6 +20,7 @@ FIRST_ROWS = 8_000
 @pytest.fixture
 def small_start(monkeypatch):
     monkeypatch.setattr(learner, "FIRST_ROWS", FIRST_ROWS)
+    monkeypatch.setattr(learner, "LATER_BATCH_ROWS", 128)
 
 
 def rare(rows, seed):
