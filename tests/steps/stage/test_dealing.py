@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from headframe.core.dataset import Fit
 from headframe.core.profiles import Profile
 from headframe.core.splits import FOLD, Piece, Splits
+from headframe.infra import mapreduce
 from headframe.ingest import files
 from headframe.steps.stage import chunks, scan
 from headframe.steps.stage.split_count import default_splits
@@ -87,8 +88,8 @@ def test_a_stretch_has_a_place_and_a_slice_of_every_file_has_none():
 @pytest.mark.parametrize("evaluate", [{"holdout": 0.3}, {"folds": 3}])
 def test_a_fit_is_profiled_on_its_training_rows_alone(tmp_path, monkeypatch, evaluate, reducers):
     monkeypatch.setattr(files, "SMALLEST_PART", 4000)
-    for job in (scan, chunks):
-        monkeypatch.setattr(job, "MAX_REDUCERS", 2 if reducers else 1000)
+    for module in (mapreduce, scan, chunks):
+        monkeypatch.setattr(module, "MAX_REDUCERS", 2 if reducers else 1000)
     x = np.random.default_rng(0).normal(size=3000)
     text = "x,y\n" + "".join(f"{value},{'ab'[int(value > 1)]}\n" for value in x)
     outcome = staged(tmp_path, text, evaluate=evaluate)
