@@ -29,9 +29,11 @@ HIVE_ITEMS = "\x02"
 
 FEW_WORDS = 256
 
+_WORDS = pa.dictionary(pa.int32(), pa.string())
 _PLAIN_WORD = re.compile("[A-Za-z]([ -~]*[!-~])?")
 _IS_PLAIN = np.array([byte < 128 and (chr(byte).isalnum() or chr(byte) in "-_") for byte in range(256)])
 _BLANKS = " \t\r\n\0\u00a0"
+_EXACT_DIGITS = 15
 _LONG_NUMBER = r"[1-9]([ .,']?\d){17}|^\W?[1-9]\d{15,}([.,]|$)"
 _GROUP_MARKS = " '\u2019"
 _TENS = np.array([float(10**power) for power in range(23)])
@@ -85,7 +87,7 @@ class ValueFormat:
 
     def _is_tidy(self, values: pa.DictionaryArray, absent: Iterable[str]) -> bool:
         """Whether `categories` has nothing to change. For a few words, one look is quicker than its dozen calls."""
-        if values.type != pa.dictionary(pa.int32(), pa.string()) or len(values.dictionary) > FEW_WORDS:
+        if values.type != _WORDS or len(values.dictionary) > FEW_WORDS:
             return False
         words = values.dictionary.to_pylist()
         is_plain = all(word and _PLAIN_WORD.fullmatch(word) for word in words)
@@ -120,14 +122,15 @@ class ValueFormat:
         """Numbers as a dictionary of text, with every digit. `only_long` gives null for those that float64 holds."""
         texts = as_text(pa.nulls(len(values)) if only_long and pa.types.is_floating(values.type) else values)
         if only_long:
-            texts = pc.if_else(pc.match_substring_regex(texts, _LONG_NUMBER), texts, None)
+            may_be_long = (pc.max(pc.binary_length(texts)).as_py() or 0) > _EXACT_DIGITS
+            texts = pc.if_else(may_be_long and pc.match_substring_regex(texts, _LONG_NUMBER), texts, None)
         encoded = texts.dictionary_encode()
         words = without(self.text(encoded.dictionary), MISSING_NUMBERS)
         return recoded(encoded, pc.coalesce(self.plain(words), words))
 
     def padded(self, values: pa.Array, dialect: "Dialect | None") -> pa.Array:
         """A dictionary of the texts that have blanks around them, with those blanks. Null for all others."""
-        encoded = as_text(values).dictionary_encode()
+        encoded = values if dialect and values.type == _WORDS else as_text(values).dictionary_encode()
         words = encoded.dictionary
         if dialect and (dialect.gap or pc.all(pc.starts_with(without(words, [""]), " ")).as_py()):
             words = pc.utf8_ltrim(words, " ")  # These belong to the separator, as in "a, b, c".
