@@ -82,11 +82,8 @@ def train_surrogates(
     # As with the lasso, the penalty follows the strongest signal that so many inputs show by chance.
     sparsity = penalty * math.sqrt(math.log(rows.x.shape[1] + 1) / count)
     settings = replace(Settings.of(NetworkParams(hidden=SURROGATE_HIDDEN), count, classes), sparsity=sparsity)
-    settings = (
-        replace(settings, patience=LEAST_PATIENCE, slowdowns=1, tolerance=3 * TOLERANCE)
-        if count >= MANY_ROWS
-        else settings
-    )
+    if count >= MANY_ROWS:
+        settings = replace(settings, patience=LEAST_PATIENCE, slowdowns=1, tolerance=3 * TOLERANCE)
     surrogates = []
     for fold in folds[: math.ceil(VALIDATION_ROWS * len(folds) / count)]:
         sample, validation = Sample.of(rows.where(~fold)), rows.where(fold)
