@@ -11,12 +11,11 @@ from headframe.mr_tasks.cpbpnn.cascade import Validation, exit_score
 from headframe.mr_tasks.cpbpnn.model import Cascade
 from headframe.mr_tasks.cpbpnn.params import CpbpnnParams
 from headframe.mr_tasks.network.classifier import learning_curve_table
-from headframe.mr_tasks.network.learner import Learner
+from headframe.mr_tasks.network.learner import VALIDATION_CELLS, Learner
 from headframe.mr_tasks.network.phases import Plan, TrainingSet
 from headframe.mr_tasks.network.training import Trained
 
 VALIDATION_ROWS = 1 << 15
-VALIDATION_CELLS = 1 << 24
 BOOTSTRAP_UNITS = 1 << 16
 """The bootstrap draws ranges of validation draws, not rows, so that no copy of an out-of-bag row is in the bag."""
 

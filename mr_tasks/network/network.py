@@ -36,9 +36,7 @@ class Network:
     def mean_of(cls, networks: Sequence[Self]) -> Self:
         """One network with the hidden units of all, whose output sums are the mean of theirs."""
         into, out_of, biases = zip(*(network.layers for network in networks), strict=True)
-        parts = np.hstack(into), np.hstack(out_of) / len(networks), np.mean(biases, axis=0)
-        hidden = sum(network.hidden for network in networks)
-        return replace(networks[0], hidden=hidden, weights=np.concatenate([part.ravel() for part in parts]))
+        return networks[0]._with_layers(np.hstack(into), np.hstack(out_of) / len(networks), np.mean(biases, axis=0))
 
     def widened(self, hidden: int, rng: np.random.Generator) -> Self:
         """With the same scores, and new units that as yet have no say in them."""
@@ -46,14 +44,16 @@ class Network:
             return self
         into, out_of, biases = self.layers
         added = self.random(self.layout, hidden - self.hidden, len(biases), self.sigmoid, rng).layers
-        parts = np.hstack([into, added[0]]), np.hstack([out_of, 0 * added[1]]), biases
-        return replace(self, hidden=hidden, weights=np.concatenate([part.ravel() for part in parts]))
+        return self._with_layers(np.hstack([into, added[0]]), np.hstack([out_of, 0 * added[1]]), biases)
 
     def shifted(self, amounts: np.ndarray) -> Self:
         """With these added to the output biases."""
-        network = replace(self, weights=self.weights.copy())
-        network.layers[2][:] += amounts
-        return network
+        into, out_of, biases = self.layers
+        return self._with_layers(into, out_of, (biases + amounts).astype(np.float32))
+
+    def _with_layers(self, into: np.ndarray, out_of: np.ndarray, biases: np.ndarray) -> Self:
+        """The reverse of `layers`."""
+        return replace(self, hidden=into.shape[1], weights=np.concatenate([into.ravel(), out_of.ravel(), biases]))
 
     @property
     def inputs(self) -> int:
