@@ -6,6 +6,13 @@ from typing import Any, TypeVar
 
 import numba
 
+from headframe.infra.imports import lean_imports, own_process
+
+if own_process.is_set():
+    # No kernel calls BLAS, and numba's look for SciPy's is a third of the time that the first kernel takes to load.
+    with lean_imports(["scipy.linalg.cython_blas"]):
+        import numba.np.arraymath
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

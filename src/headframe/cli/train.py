@@ -3,9 +3,12 @@
 import argparse
 import dataclasses
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from headframe.cli.options import Commands, add_command, add_date, add_engine, add_json, add_set, add_store
 from headframe.cli.printing import metric_lines, print_columns
+from headframe.infra.imports import own_process, spare_pandas
 
 
 def add_commands(commands: Commands) -> None:
@@ -24,12 +27,12 @@ def run(options: argparse.Namespace) -> None:
     from headframe.jobs import load_job
 
     job = load_job(options.job, dict(options.set))
+    # The job's own expectations are judged by tasks, for which this process imports Great Expectations anyway.
+    with _validating_aside() if own_process.is_set() and not job.expect else nullcontext():
+        from headframe import pipeline
 
-    from headframe import pipeline
-
-    result = pipeline.run(
-        job, store=options.store, engine=options.engine, data_time=options.date, promote=not options.no_promote
-    )
+        promote = not options.no_promote
+        result = pipeline.run(job, store=options.store, engine=options.engine, data_time=options.date, promote=promote)
     if options.json:
         print(json.dumps(dataclasses.asdict(result)))
         return
@@ -37,3 +40,12 @@ def run(options: argparse.Namespace) -> None:
     print(f"{result.name} {result.version}: {outcome}. {result.reason}")
     print_columns((f"  {name}", figure) for name, figure in metric_lines(result.metrics))
     print(result.path)
+
+
+@contextmanager
+def _validating_aside() -> Iterator[None]:
+    from headframe.steps.validate.bounds import judged_aside
+
+    with judged_aside():
+        spare_pandas()
+        yield

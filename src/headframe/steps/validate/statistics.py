@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from headframe.schemas.expectations import Expectation
 from headframe.schemas.suites import Rule
 from headframe.schemas.validation import Finding, Suite
-from headframe.steps.validate import gx
+from headframe.steps.validate.bounds import offenders
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,13 @@ class Statistic:
 
 
 def judge_statistics(suite: Suite, rules: Iterable[Rule], statistics: Sequence[Statistic]) -> list[Finding]:
-    import pandas as pd
-
     rows = {column: row for row, column in enumerate(dict.fromkeys(statistic.column for statistic in statistics))}
     figures = {name: [math.nan] * len(rows) for name in {statistic.rule for statistic in statistics}}
     for statistic in statistics:
-        figures[statistic.rule][rows[statistic.column]] = statistic.value
+        figures[statistic.rule][rows[statistic.column]] = float(statistic.value)
     if not (rules := [rule for rule in rules if rule.name in figures]):
         return []
-    outcomes = gx.judge(pd.DataFrame(figures, dtype=float), list(map(_expectation, rules)), samples=len(rows))
-    broken = {rule: set(got.result["partial_unexpected_index_list"]) for rule, got in zip(rules, outcomes, strict=True)}
+    broken = dict(zip(rules, map(set, offenders(figures, list(map(_expectation, rules)))), strict=True))
     return findings_of(suite, rules, statistics, lambda rule, statistic: rows[statistic.column] in broken[rule])
 
 
