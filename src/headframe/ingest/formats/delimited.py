@@ -13,7 +13,15 @@ import pyarrow.csv as pcsv
 
 from headframe.ingest.formats.dialect import NO_ROW
 from headframe.ingest.formats.reader import Block, Fault, Layout, Reader, Wanted
-from headframe.ingest.formats.text import BOM, HEAD_BYTES, TextRange, count_lines, line_too_long, range_starts
+from headframe.ingest.formats.text import (
+    BLOCK_BYTES,
+    BOM,
+    HEAD_BYTES,
+    TextRange,
+    count_lines,
+    line_too_long,
+    range_starts,
+)
 from headframe.ingest.limits import MAX_LINE_BYTES
 from headframe.ingest.values import in_one_piece
 from headframe.schemas.errors import HeadframeError
@@ -105,9 +113,11 @@ class DelimitedReader(Reader):
             # Arrow only takes the character after a backslash literally.
             block = re.sub(rb"(?s)\\(.)", lambda escaped: _ESCAPES.get(escaped[1], escaped[0]), block)
         types = {name: pa.dictionary(pa.int32(), pa.string()) if few else pa.string() for name, few in wanted.items()}
+        # Pieces that fit the processor's cache are quicker. A longer row fails, and is then read as text, whole.
+        size = BLOCK_BYTES if numbers else len(block) + 2
         table = pcsv.read_csv(
             pa.BufferReader(block or b"\n"),
-            pcsv.ReadOptions(use_threads=False, block_size=len(block) + 2, column_names=self._fields),
+            pcsv.ReadOptions(use_threads=False, block_size=size, column_names=self._fields),
             pcsv.ParseOptions(
                 delimiter=self._dialect.delimiter,
                 quote_char=self._dialect.quote or False,
