@@ -1,5 +1,6 @@
 """The job that measures a run's models on staged rows, all in one pass."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -37,18 +38,21 @@ class Plan(NamedTuple):
     fits: list[Fit]
     subsets: list[Subset]
     columns: list[str]
+    train_share: float
+    """Of the training rows, to measure."""
 
 
 class Measure(ArrayJob[Plan]):
     """The Chi paper's classification job. Reducers, if any, add up the counts. A key is a position in `subsets`."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
-        models, fits, subsets, columns = self.config
+        models, fits, subsets, columns, train_share = self.config
         totals: dict[int, Tally] = defaultdict(dict)
         described = _described(subsets, len(models) - 1)
         for batch in split.batches(columns):
+            parts_of = {"test": batch, "train": batch.slice(0, math.ceil(train_share * len(batch)))}
             for index, subset in enumerate(subsets):
-                if rows := fits[subset.model].rows(subset.segment_of(batch), subset.part):
+                if rows := fits[subset.model].rows(subset.segment_of(parts_of[subset.part]), subset.part):
                     model = models[subset.model]
                     parts = add_tallies(map(model.tally_parts, model.slices(rows))) if subset == described else {}
                     named: Tally = {(PARTS, key): amount for key, amount in parts.items()}

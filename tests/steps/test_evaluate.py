@@ -132,3 +132,23 @@ def with_test_file(folder, algorithm, table, test):
     pq.write_table(test, folder / "test.parquet")
     result = train(folder, algorithm, table, source={"target": "y"}, evaluate={"test": str(folder / "test.parquet")})
     return result, headframe.load("job", store=folder / "store").predict(test).to_pydict()
+
+
+def test_of_many_rows_all_test_rows_are_measured_and_a_fair_sample_of_the_rest(tmp_path, monkeypatch):
+    rows = noisy(20_000, seed=0).sort_by("y")
+
+    def figures(name, **settings):
+        result = train(tmp_path, "chi", rows, store=tmp_path / name, source={"target": "y"}, **settings)
+        whole = (row for row in published(result, "metrics").to_pylist() if row["label"] is None)
+        return {(row["part"], row["metric"]): row["value"] for row in whole}
+
+    of_all = figures("all")
+    monkeypatch.setattr("headframe.steps.evaluate.TRAIN_SAMPLE", 5_000)
+    sampled = figures("sampled")
+
+    assert all(sampled[key] == value for key, value in of_all.items() if key[0] == "test")
+    assert sampled["train", "rows"] == pytest.approx(of_all["train", "rows"] / 4, rel=0.05)
+    assert sampled["train", "majority_share"] == pytest.approx(1 / 3, abs=0.03)
+    assert sampled["train", "accuracy"] == pytest.approx(of_all["train", "accuracy"], abs=0.03)
+    assert figures("untested", evaluate={"holdout": 0})["train", "rows"] == 20_000
+    assert figures("in order", shuffle=False)["train", "rows"] > 15_000

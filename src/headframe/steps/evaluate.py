@@ -16,6 +16,8 @@ from headframe.schemas.metrics import METRICS, Metric
 
 MAX_SEGMENTS = 50
 """Values of one column."""
+TRAIN_SAMPLE = 1 << 20
+"""Beside test figures, those of the training rows only show overfitting, and a sample of this many rows does that."""
 
 TALLIES = Saved[list[tuple[Subset, Tally]]]("tallies")
 """Of the subsets that have rows."""
@@ -31,7 +33,8 @@ def measure(run: Run[Any]) -> None:
     subsets = tested + trained
     subsets += [Subset(each.model, each.part, *segment) for segment in segments for each in tested or trained]
     columns = {column.name for model in models for column in [*model.inputs, dataset.target] if column}
-    plan = Plan(models, run.fits, subsets, sorted({*columns, *dataset.segments.values()}))
+    train_share = min(TRAIN_SAMPLE / dataset.rows, 1) if tested and dataset.shuffled else 1
+    plan = Plan(models, run.fits, subsets, sorted({*columns, *dataset.segments.values()}), train_share)
     # Each task gives a tally for each subset.
     reducers = min(len(subsets), dataset.reducers) if reducers_if_many(dataset.split_count * len(subsets)) else 0
     found = defaultdict(list)
