@@ -23,6 +23,7 @@ from headframe.schemas.errors import HeadframeError
 # The site's umask, or a default ACL, narrows these.
 FOLDER_MODE, FILE_MODE = 0o777, 0o666
 PRIVATE_FOLDER_MODE, PRIVATE_FILE_MODE = 0o700, 0o600
+SET_ASIDE_SECONDS = 10
 
 
 class HdfsLocation(RemoteLocation):
@@ -167,9 +168,13 @@ class HdfsLocation(RemoteLocation):
         if not refusal and (nested := target / self.name)._holds(status):
             nested._try_move(status, self, replace=False)
             return False
-        if replace and target.exists():  # It arrived, and another writer has replaced it already.
+        if replace and target._reappears():  # It arrived, and another writer is replacing it already.
             return True
         raise _error(errno.ENOENT, self)
+
+    def _reappears(self) -> bool:
+        """Whether a file is here, or comes while another writer may have it set aside."""
+        return self.parent.exists() and any(self.exists() for _ in attempts(SET_ASIDE_SECONDS))
 
     def _holds(self, status: Status) -> bool:
         """Whether this path names the file or folder that had this status. Older gateways give no id."""

@@ -5,6 +5,7 @@ import json
 import socket
 import sys
 import tarfile
+import threading
 
 import pytest
 
@@ -142,6 +143,23 @@ def test_one_rename_wins(gateway, inside):
 @pytest.mark.long
 def test_racing_promotions(gateway, tmp_path):
     checks.check_racing_promotions(gateway, tmp_path)
+
+
+def test_a_write_succeeds_though_another_writer_sets_it_aside_as_it_arrives(gateway, monkeypatch):
+    target, move = gateway / "table", gateway.client.move
+    (gateway / "theirs").write_bytes(b"theirs")
+    finishing = threading.Timer(1, move, [(gateway / "theirs").path, target.path, True])
+
+    def overtaken(*arguments):
+        is_vouched = move(*arguments)
+        move(target.path, (gateway / ".aside.tmp").path, False)
+        finishing.start()
+        return is_vouched
+
+    monkeypatch.setattr(gateway.client, "move", overtaken)
+    target.write_bytes(b"ours")
+    finishing.join()
+    assert target.read_bytes() == b"theirs"
 
 
 @pytest.mark.long
