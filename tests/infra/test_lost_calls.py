@@ -2,9 +2,13 @@
 
 import io
 import itertools
+import re
+import shutil
 import threading
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -24,6 +28,7 @@ from tests.support import train
 pytestmark = pytest.mark.hadoop
 
 JOB = {"promote": {"mode": "always"}, "splits": 1, "keep": 1, **checks.ALGORITHMS["curve"]}
+SWEEP = [pytest.mark.long, pytest.mark.timeout(1800)]
 
 
 class Failing(requests.adapters.HTTPAdapter):
@@ -64,32 +69,52 @@ def for_each_call(check, stride):
         return sum(pool.map(share, range(3)))
 
 
-STRIDES = [23, pytest.param(1, marks=[pytest.mark.long, pytest.mark.timeout(3600)])]
+APART = 20
+"""Calls between two failures in one run. Recovering from one takes five at most."""
 
 
-@pytest.mark.parametrize("stride", [97, STRIDES[1]])
+def call_of(request, store):
+    """What a call does, without the names that differ from run to run."""
+    url = urlsplit(request.url)
+    path = re.sub(r"\d{8}T\w+-\w{6}|[0-9a-f]{24,}|%40[^/]+", "*", url.path.removeprefix(f"/webhdfs/v1{store.path}"))
+    return url.port, *parse_qs(url.query)["op"], path
+
+
+@pytest.mark.parametrize("firsts", [[7], pytest.param(range(APART), marks=SWEEP)], ids=["some", "all"])
 @pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
-def test_a_run_finishes_whichever_call_fails(hadoop_store, tmp_path, after, stride):
+def test_a_run_finishes_whichever_call_fails(hadoop_store, tmp_path, after, firsts):
+    """Its 700 calls take too long for a run each, so a run has failures that are far apart."""
     parquet.write_file(source := locate(tmp_path / "rows.parquet"), checks.data_for("curve"))
-    expected = checks.model_tables(train(tmp_path, "curve", source.uri, **JOB))
-    stores = threading.local()
+    # So that the run meets a champion, and a version to remove.
+    earlier = [train(tmp_path, "curve", source.uri, **JOB) for _ in range(2)]
+    shutil.rmtree(tmp_path / "store/job/_staged")
 
-    def check(number):
-        # Each thread keeps its store, so that most runs meet a champion and a version to remove.
-        store = stores.__dict__.setdefault("store", locate(hadoop_store) / str(number))
-        registry, adapter = Registry(store / "job"), Failing(lambda each, _: each == number, after)
-        before = sum(event.action == "promoted" for event in registry.history.newest_first())
+    def run(name, fails):
+        store = locate(hadoop_store) / name
+        for file in filter(Path.is_file, (tmp_path / "store").rglob("*")):
+            (store / str(file.relative_to(tmp_path / "store"))).upload(file)
+        adapter = Failing(lambda _, request: fails(call_of(request, store)), after)
         result = train(tmp_path, "curve", source.uri, store=through(adapter, store), **JOB)
-        assert result.promoted and checks.pointer_of(store) == result.version
-        assert checks.model_tables(result) == expected
-        assert sum(event.action == "promoted" for event in registry.history.newest_first()) == before + 1
+        events = [(event.action, event.version) for event in Registry(store / "job").history.newest_first()]
+        assert events[:3] == [("expired", earlier[0].version), *(("promoted", r.version) for r in (result, earlier[1]))]
+        assert checks.pointer_of(store) == result.version
+        assert checks.model_tables(result) == checks.model_tables(earlier[0])
         assert (store / "job/_work").children() == []
-        (store / "job/_staged").delete()
-        if before == 2:  # A longer history would add calls to each run, and so never let the count end.
-            stores.store = locate(hadoop_store) / f"after-{number}"
         return adapter.failed
 
-    assert for_each_call(check, stride) * stride > 100
+    def check(first):
+        waiting = deque(enumerate(usual))
+
+        def fails(call):
+            """Calls that only recover from a failure are not counted."""
+            return bool(waiting) and call == waiting[0][1] and waiting.popleft()[0] % APART == first
+
+        assert run(f"from-{first}", fails) == len(usual[first::APART]) and not waiting
+
+    usual = []
+    assert run("undisturbed", lambda call: bool(usual.append(call))) == 0 and len(usual) > 200
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(check, firsts))
 
 
 @pytest.mark.long
@@ -140,7 +165,7 @@ def scoring(hadoop_store, tmp_path, monkeypatch):
     return score
 
 
-@pytest.mark.parametrize("stride", STRIDES)
+@pytest.mark.parametrize("stride", [23, pytest.param(1, marks=SWEEP)])
 @pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
 @pytest.mark.parametrize("lasting", [False, True], ids=["once", "for good"])
 def test_overwritten_scores_are_never_lost_or_mixed(hadoop_store, scoring, lasting, after, stride):
