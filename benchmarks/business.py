@@ -1,40 +1,47 @@
 """Whole runs on a business-like table, beside the script that a good engineer would write."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import Bench
+from benchmarks.tables import customers_file, loans_file
 
 CLASSIFIERS = ("chi", "cpbpnn", "ebat")
-BLOCK = 1_000_000
-NOT_FEATURES = ("customer_id", "churned")
+TABLES = {"customers": (customers_file, "customer_id", "churned"), "loans": (loans_file, "loan_id", "defaulted")}
 
 
 def million(bench: Bench) -> None:
     """From CSV to a tested model: 16 numeric and 6 categorical columns, and a class of 6%."""
-    _compare(bench, bench.scaled(1_000_000))
+    _compare(bench, "customers", bench.scaled(1_000_000))
 
 
 def five_million(bench: Bench) -> None:
     """The same on 5M rows; on 50M with `--size large`."""
-    _compare(bench, bench.scaled(5_000_000))
+    _compare(bench, "customers", bench.scaled(5_000_000))
 
 
-CASES = [million, five_million]
+def untuned(bench: Bench) -> None:
+    """5M rows of a harder table of that shape, which nothing was tuned on."""
+    _compare(bench, "loans", bench.scaled(5_000_000))
 
 
-def lightgbm_script(path: str, model: str) -> dict[str, Any]:
+CASES = [million, five_million, untuned]
+
+
+def lightgbm_script(path: str, key: str, target: str, model: str) -> dict[str, Any]:
     """It holds out a fifth, stops early on a tenth of the rest, and saves its model. It checks no data."""
     import lightgbm
     import numpy as np
     import polars as pl
 
-    frame = pl.read_csv(path)
-    words = [name for name, kind in frame.schema.items() if kind == pl.String and name not in NOT_FEATURES]
-    y = (frame["churned"] == "yes").to_numpy()
-    codes = (pl.col(name).cast(pl.Enum(frame[name].unique().drop_nulls())).to_physical() for name in words)
-    features = frame.drop(NOT_FEATURES).with_columns(codes).cast(pl.Float32)
+    rows = pl.scan_csv(path).drop(key).with_columns(pl.col(target) == "yes")
+    words = [name for name, kind in rows.collect_schema().items() if kind == pl.String]
+    codes = (pl.col(name).cast(pl.Categorical(name)).to_physical() for name in words)
+    features = rows.with_columns(codes).cast(pl.Float32).collect(engine="streaming")
+    y = features.drop_in_place(target).to_numpy() > 0
     x, categorical = features.to_numpy(order="c"), [features.columns.index(name) for name in words]
+    del features
     # The generated rows are in no order, so slices are fair samples.
     tested, validated = len(y) * 8 // 10, len(y) * 72 // 100
     training = lightgbm.Dataset(x[:validated], y[:validated], categorical_feature=categorical)
@@ -47,41 +54,17 @@ def lightgbm_script(path: str, model: str) -> dict[str, Any]:
     return {"auc": np.cumsum(~truth)[truth].mean() / (~truth).sum()}
 
 
-def _compare(bench: Bench, rows: int) -> None:
-    small, path = customers_file(bench, 20_000), customers_file(bench, rows)
-    bench.call("warm-up", lightgbm_script, small, bench.scratch / "model.txt")
-    peer = bench.call("Polars and LightGBM", lightgbm_script, path, bench.scratch / "model.txt")
+def _compare(bench: Bench, table: str, rows: int) -> None:
+    file, key, target = TABLES[table]
+    small, path, model = file(bench, 20_000), file(bench, rows), bench.scratch / "model.txt"
+    bench.call("warm-up", lightgbm_script, small, key, target, model)
+    peer = bench.call("Polars and LightGBM", lightgbm_script, path, key, target, model)
     for algorithm in CLASSIFIERS:
-        bench.headframe("warm-up", job(algorithm, small))
-        ours = bench.headframe(algorithm, job(algorithm, path))
-        bench.compare(f"{algorithm}: {rows:,} customers", ours, peer, show=["auc"])
+        bench.headframe("warm-up", job(algorithm, small, target))
+        ours = bench.headframe(algorithm, job(algorithm, file(bench, rows), target))
+        shutil.rmtree(ours.answer["store"])
+        bench.compare(f"{algorithm}: {rows:,} {table}", ours, peer, show=["auc"])
 
 
-def job(algorithm: str, path: Path | str) -> dict[str, Any]:
-    return {"algorithm": algorithm, "source": {"path": path, "target": "churned"}}
-
-
-def customers_file(bench: Bench, rows: int) -> Path:
-    """The example's customers, with 13 more columns that say nothing."""
-    import numpy as np
-    import pyarrow as pa
-    from pyarrow.csv import WriteOptions, write_csv
-
-    from examples.churn import customers
-
-    def block(number: int, size: int) -> pa.Table:
-        random, table = np.random.default_rng([1, number]), customers(size, seed=number)
-        for index in range(10):
-            table = table.append_column(f"amount_{index}", [random.lognormal(3, 1, size).round(2)])
-        for name, count in {"channel": 5, "device": 12, "branch": 60}.items():
-            words = pa.array([f"{name}_{each}" for each in range(count)])
-            table = table.append_column(name, words.take(random.integers(0, count, size)))
-        return table
-
-    def write(path: Path) -> None:
-        with path.open("wb") as file:
-            for start in range(0, rows, BLOCK):
-                options = WriteOptions(include_header=not start, quoting_style="none")
-                write_csv(block(start // BLOCK, min(BLOCK, rows - start)), file, options)
-
-    return bench.file(f"customers-{rows}.csv", write)
+def job(algorithm: str, path: Path | str, target: str = "churned") -> dict[str, Any]:
+    return {"algorithm": algorithm, "source": {"path": path, "target": target}}

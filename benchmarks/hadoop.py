@@ -6,6 +6,7 @@ from benchmarks import apriori, business
 from benchmarks.cluster import OnHadoop, count_with_headframe, on_hadoop
 from benchmarks.harness import Bench, Result, agree
 from benchmarks.inputs import quest_file
+from benchmarks.tables import customers_file
 
 TRIES = 3
 WARM_UP_ROWS = 20_000
@@ -28,9 +29,9 @@ def whole(bench: Bench) -> None:
     rows, table = bench.scaled(1_000_000), []
     with on_hadoop(bench) as hadoop:
         for count in (WARM_UP_ROWS, rows):
-            customers = hadoop.upload(business.customers_file(bench, count))
+            customers = hadoop.upload(customers_file(bench, count))
             jobs = [business.job(algorithm, customers) for algorithm in business.CLASSIFIERS]
-            jobs.append({"algorithm": "curve", "source": {"path": customers, "target": "monthly_spend"}})
+            jobs.append(business.job("curve", customers, "monthly_spend"))
             jobs.append(apriori.itemsets_job(hadoop.upload(quest_file(bench, count))))
             # The first of each ships the libraries, and compiles its kernels on the node.
             results = [hadoop.headframe(job["algorithm"], job) for job in jobs]
