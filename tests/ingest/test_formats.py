@@ -125,11 +125,18 @@ def test_quoted_separators_and_quotes_stay_in_their_value(tmp_path):
         (",a,y\n0,7,p\n1,8,q\n", "a", [7, 8]),
         ("a,y\n'x',0\n'tis,1\nboys',0\n", "a", ["'x'", "'tis", "boys'"]),
         ("1,Comedy|Drama,p\n2,War|Drama,q\n", "column_1", ["Comedy|Drama", "War|Drama"]),
+        ("PAR1,PAR2,y\n7,1,p\n8,2,q\n", "PAR1", [7, 8]),
     ],
-    ids=["an unnamed index", "apostrophes", "pipes in a value"],
+    ids=["an unnamed index", "apostrophes", "pipes in a value", "Parquet's first bytes"],
 )
 def test_look_alikes_are_not_taken_for_syntax(tmp_path, text, column, values):
     assert staged(tmp_path, text).values[column] == values
+
+
+@pytest.mark.parametrize("quote", ["none", "'"])
+def test_a_mark_that_the_job_file_makes_ordinary_stays_in_its_value_after_padding(tmp_path, quote):
+    outcome = staged(tmp_path, 'x, city, y\n1, "Lyon", a\n2, "Rome", b\n', source={"quote": quote})
+    assert outcome.values["city"] == ['"Lyon"', '"Rome"']
 
 
 def test_a_large_utf_16_file_is_read_to_its_end(tmp_path):

@@ -34,7 +34,8 @@ def _open_stored(file: SourceFile) -> TypedReader:
 
 
 def _open_typed(file: SourceFile, head: bytes) -> TypedReader | None:
-    if head.startswith(b"PAR1"):
+    # A header may start with PAR1 too. In Parquet a control character comes next.
+    if head.startswith(b"PAR1") and not re.fullmatch(rb"[^\0\x04-\x08\x0e-\x1f]+", head[4:]):
         return ParquetReader(file)
     if head.startswith(b"Obj\x01"):
         from headframe.ingest.formats.avro import AvroReader

@@ -111,15 +111,20 @@ def find_dialect(head: bytes, source: Source, usual: Dialect | None = None) -> D
         dialect = dialect if stated or _steadiness(dialect.rows(head))[0] >= 0.6 else Dialect()
     elif dialect.delimiter == HIVE:
         dialect = replace(dialect, quote=None)
-    elif dialect.delimiter != "\t":
-        mark, quote = re.escape(dialect.delimiter), dialect.quote
-        # Spaces before an opening quote are padding. Within quotes, a comma and a space are text.
-        padded, within = f"{mark} +{quote}", f"(?m)(^|{mark}){quote}[^{quote}\n]*"
-        if re.search(padded, sample) and not re.search(within + padded, sample):
-            dialect = replace(dialect, gap=padded)
-    if usual and usual.delimiter != dialect.delimiter:
+    if not usual or usual.delimiter == dialect.delimiter:
+        quote, escape = _stated(source.quote, dialect.quote), _stated(source.escape, dialect.escape)
+        dialect = replace(dialect, quote=quote, escape=escape)
+    return _with_padding(dialect, sample)
+
+
+def _with_padding(dialect: Dialect, sample: str) -> Dialect:
+    """Spaces before an opening quote are padding. Within quotes, a comma and a space are text."""
+    if not dialect.quote or dialect.delimiter in (" ", "\t", HIVE):
         return dialect
-    return replace(dialect, quote=_stated(source.quote, dialect.quote), escape=_stated(source.escape, dialect.escape))
+    mark, quote = re.escape(dialect.delimiter), dialect.quote
+    padded, within = f"{mark} +{quote}", f"(?m)(^|{mark}){quote}[^{quote}\n]*"
+    is_padded = re.search(padded, sample) and not re.search(within + padded, sample)
+    return replace(dialect, gap=padded) if is_padded else dialect
 
 
 def _stated(setting: str | None, found: str | None) -> str | None:
