@@ -1,6 +1,6 @@
 """`headframe up --once`: run each training DAG in this process, with no scheduler or web server.
 
-Standard output is Airflow's log. The account for the user goes to standard error.
+Standard output is Airflow's log. Progress for the user goes to standard error.
 """
 
 import os

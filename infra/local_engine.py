@@ -27,8 +27,8 @@ class LocalEngine:
     name = "local"
     replaying = False
 
-    def __init__(self, workers: int | None = None) -> None:
-        self._workers = workers or cores()
+    def __init__(self) -> None:
+        self._workers = cores()
         self._cancelled = False
 
     def run(

@@ -20,7 +20,7 @@ class Connection:
     """How to reach Hadoop. A run uses its store's for every location, so pass that to `locate` and `unpack`."""
 
     settings: "ClusterSettings | None" = None
-    """They come before the environment."""
+    """These take precedence over environment variables."""
     clients: dict[str, "WebHdfs"] = field(default_factory=dict)
     """By URI root, the file systems reached so far."""
     buckets: dict[str, "Bucket"] = field(default_factory=dict)

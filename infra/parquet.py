@@ -19,7 +19,7 @@ def write_file(file: Location, table: pa.Table) -> None:
 
 
 def writer_for(sink: BinaryIO, first: pa.RecordBatch) -> pq.ParquetWriter:
-    """Spends no time on a dictionary, or on compressing, for the columns whose first rows show that it is no use."""
+    """A writer that skips dictionary encoding, or compression, for float columns whose first rows gain nothing."""
     trial = pa.BufferOutputStream()
     pq.write_table(pa.table(first.slice(0, TRIAL_ROWS)), trial)
     metadata = pq.read_metadata(pa.BufferReader(trial.getvalue()))
@@ -64,8 +64,8 @@ def _parse(data: bytes) -> pa.Table:
     return pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read()
 
 
-def write_table(folder: Location, table: pa.Table, part: int = 0) -> None:
-    write_file(folder / f"part-{part:05d}.parquet", table)
+def write_table(folder: Location, table: pa.Table) -> None:
+    write_file(folder / "part-00000.parquet", table)
 
 
 def read_table(folder: Location) -> pa.Table:

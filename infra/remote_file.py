@@ -15,7 +15,7 @@ WHOLE_FILE_BYTES = 8 << 20
 
 
 def open_remote(file: Location) -> pa.NativeFile:
-    """Through the location's own `read_bytes`."""
+    """Open a file for seeking and reading, through the location's own `read_bytes`."""
     if not (entry := file.stat()):
         raise FileNotFoundError(errno.ENOENT, "No such file or directory", file.uri)
     if entry.is_dir:

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 
 def cores() -> int:
-    """Those that this process may use. A container sees all of its host's, whatever its limit."""
+    """How many cores this process may use. A container sees all of its host's, whatever its limit."""
     visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min([visible, *cpu_limits()])
 
@@ -39,7 +39,7 @@ def cpu_limits(root: Path = Path("/")) -> list[int]:
 
 
 def parallel_map(function: Callable[[Any], Result], items: Iterable[Any], workers: int | None = None) -> list[Result]:
-    """By default on a thread per core."""
+    """`map` on threads: by default, one per core."""
     with ThreadPoolExecutor(workers or cores()) as pool:
         return list(pool.map(function, items))
 

@@ -19,10 +19,10 @@ class Account:
     file: Location
     version: str | None = None
     steps: list[str] = field(default_factory=list)
-    """Those that apply to the run's settings."""
+    """The steps that apply to the run's settings."""
     done: list[str] = field(default_factory=list)
     iterations: int = 0
-    """How many the step under way has finished, if it is a loop."""
+    """How many iterations the step under way has finished, if it is a loop."""
     outcome: tuple[str, str] | None = None
     """A title and a sentence."""
     failure: dict[str, Any] | None = None
@@ -62,7 +62,7 @@ def announce(home: Location, champion: str) -> None:
 
 
 def claim(home: Location, prefix: str) -> None:
-    """Two teams' jobs of one name would replace each other's champions in a shared store."""
+    """Tie the job's folder to one prefix, or two teams' jobs of one name would replace each other's champions."""
     file = _folder(home) / "prefix"
     if not file.exists():
         file.write_bytes(prefix.encode())

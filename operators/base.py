@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from headframe.operators.account import Account
 
 NOTE_WIDTH = 1000
-"""Of the column in Airflow's database."""
+"""The width of the column that holds a run's note in Airflow's database."""
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Progress:
     submissions: list[list[str]] = field(default_factory=list)
     """The jobs of the step under way."""
     champion: str | None = None
-    """The one that those jobs were given."""
+    """The champion when those jobs were submitted."""
 
 
 class HeadframeOperator(BaseOperator):
@@ -80,7 +80,7 @@ class HeadframeOperator(BaseOperator):
         return self.account
 
     def open_engine(self, store: "Location", resources: Resources, context: Any, progress: Progress) -> "Engine":
-        """One whose jobs this task links to as soon as YARN has them, and stops if it is killed."""
+        """An engine whose jobs this task links to as soon as YARN has them, and stops if it is killed."""
         from headframe.infra.engines import open_engine
 
         def link(application: str, url: str) -> None:

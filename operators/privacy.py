@@ -26,7 +26,7 @@ class Privacy:
         self._names: set[str] = set()
 
     def hide_all_but(self, names: Any) -> None:
-        """Every text in these settings or lists of columns is a name."""
+        """Start hiding. Every string in `names`, which may be nested settings or lists of columns, stays visible."""
         self.is_on = True
         if isinstance(names, str):
             self._names.add(names)
@@ -44,7 +44,7 @@ class Privacy:
 
     @contextmanager
     def logging_to(self, task_log: Any) -> Iterator[None]:
-        """Meanwhile, what Headframe logs reaches the task's log by this way alone."""
+        """Within the block, send Headframe's log to the task's, with values hidden, and to no parent logger."""
         ours, privacy = logging.getLogger("headframe"), self
 
         class Relay(logging.Handler):

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def column_names(run: Run[Any]) -> list[str]:
-    """The source's, which a log may show. None are known if it cannot be read, or if its lines are baskets."""
+    """The source's column names, which a log may show. Empty if it cannot be read, or if its lines are baskets."""
     source = run.job.source
     if run.has(STAGED):
         return run.load(STAGED).spec.names

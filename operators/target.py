@@ -19,7 +19,7 @@ class Target:
     store: str | None = None
     conn_id: str | None = None
     prefix: str = ""
-    """Of the job's DAG ids and assets."""
+    """Goes before the job's DAG ids and asset names."""
 
     @classmethod
     def of(cls, name: str, store: str | Path | None, conn_id: str | None, prefix: str = "") -> Self:
@@ -27,7 +27,7 @@ class Target:
 
     @property
     def dag_id(self) -> str:
-        """Of the training DAG. The other two add `.score` and `.champion`."""
+        """The training DAG's id. The other two add `.score` and `.champion`."""
         return self.prefix + self.name
 
     def home(self) -> "Location":

@@ -45,7 +45,7 @@ class Ticket(TypedDict):
     store: str
     data_time: str
     steps: list[str]
-    """Those that apply to this run's settings."""
+    """The steps that apply to this run's settings."""
 
 
 def train(

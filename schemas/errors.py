@@ -1,4 +1,4 @@
-"""The one kind of error that users are meant to read."""
+"""The errors that users are meant to read."""
 
 import difflib
 from collections.abc import Iterable
@@ -9,7 +9,10 @@ class HeadframeError(Exception):
 
 
 class TransientError(HeadframeError):
-    """A fault that may pass by itself, as when a server is down or a delivery is late. Airflow retries no other."""
+    """A fault that may pass by itself, as when a server is down or a delivery is late.
+
+    In Airflow, any other `HeadframeError` fails its task without a retry.
+    """
 
 
 class SettingError(HeadframeError, ValueError):

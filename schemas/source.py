@@ -52,7 +52,7 @@ class Reading(Section):
 
 class Source(Reading):
     path: str
-    """A file, folder or glob: hdfs:// or local, relative to the job file."""
+    """A file, folder or glob: a URI such as hdfs:// or s3a://, or a local path, relative to the job file."""
     target: ColumnRef | None = None
     """The column to predict."""
     features: ColumnRefs | None = Field(None, min_length=1)

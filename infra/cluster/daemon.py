@@ -21,7 +21,7 @@ STOP_SECONDS = 10
 @dataclass(frozen=True)
 class Daemon:
     folder: Path
-    """The cluster's."""
+    """The cluster's folder."""
     name: str
     """Its kind, numbered where there may be several: `namenode`, `datanode-1`."""
 
@@ -42,7 +42,7 @@ class Daemon:
         return None
 
     def ports(self) -> set[int]:
-        """Those that it listens on."""
+        """The ports that it listens on."""
         with suppress(psutil.Error):
             if process := self.process():
                 return {link.laddr.port for link in process.net_connections() if link.status == psutil.CONN_LISTEN}

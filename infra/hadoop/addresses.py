@@ -30,7 +30,7 @@ def is_pair(site: Properties, authority: str) -> bool:
 
 
 def namenode_urls(site: Properties, authority: str) -> list[str]:
-    """Those behind `hdfs://authority`. Empty if the configuration does not describe that file system."""
+    """The web addresses of the NameNodes of `hdfs://authority`. Empty if the configuration does not describe it."""
     prefix = "dfs.namenode.rpc-address"
     addresses = {name.removeprefix(prefix): value for name, value in site.items() if name.startswith(prefix)}
     if members := items(site.get(f"dfs.ha.namenodes.{authority}")):
@@ -91,7 +91,7 @@ def _url(scheme: str, address: str | None, other_address: str, default_port: int
 
 
 def _port_of(address: str | None) -> str:
-    """For a setting that several servers share, whose host may be another's."""
+    """The address without its host. A setting that several servers share may name another server's host."""
     return f"{_ANY_HOST}:{_split(address or '')[1]}"
 
 

@@ -25,7 +25,7 @@ _HDFS_KIND = "HDFS_DELEGATION_TOKEN"
 
 
 class Secrets(NamedTuple):
-    """Both are by URI root."""
+    """WebHDFS tokens, and the options that open object stores. Both are keyed by URI root."""
 
     tokens: dict[str, str]
     buckets: dict[str, dict[str, Any]]
@@ -51,7 +51,7 @@ def job_credentials(
 
 
 def task_secrets() -> Secrets:
-    """From within a container."""
+    """In a container, read back what `job_credentials` wrote."""
     file = io.BytesIO(Path(os.environ["HADOOP_TOKEN_FILE_LOCATION"]).read_bytes())
     if file.read(len(_HEADER)) == _HEADER:
         for _ in range(5 * _read_number(file)):  # An alias and four fields for each token.
@@ -63,7 +63,7 @@ def task_secrets() -> Secrets:
 
 
 def _new_token(root: str, client: WebHdfs, renewer: str | None) -> str:
-    """YARN renews one of HDFS's own kind by RPC, as it does for every job. A gateway has only its own kind."""
+    """Ask for HDFS's own kind of token, which YARN renews by RPC as for any job. A gateway gives its own kind."""
     kind = _HDFS_KIND if root.startswith("hdfs:") else None
     return client.call(root, lambda: client.new_token(renewer, kind))
 

@@ -122,7 +122,7 @@ class HadoopEngine:
         """Called while YARN has the job. An engine that does not wait raises `JobSubmitted`."""
 
     def _groups(self, tasks: Sequence[Any], plan: Plan) -> list[placement.Group]:
-        """Empty if no task has a node to be near."""
+        """The tasks, grouped by the DataNode that holds their data. Empty if none can be placed."""
         if plan.uber:
             return []
         datanodes = placement.find_datanodes(list(map(placement.place_of, tasks)), self._store.root)

@@ -39,7 +39,7 @@ TASK_PACKAGES = ("headframe", "headframe.core", "headframe.infra", "headframe.mr
 _NOT_FOR_TASKS = {"__pycache__", "dags", "docker", "operators"}
 
 Files = dict[str, Path]
-"""By their names in the archive."""
+"""Local files, keyed by their names in the archive."""
 
 
 def ship(store: HdfsLocation, user: str, module: str, settings: ClusterSettings) -> dict[str, HdfsLocation]:

@@ -14,7 +14,7 @@ MAX_TASKS_PER_MAP = 32
 MAX_UBER_CORES = 4
 MASTER_MB = 1536
 MAX_CONTAINER_MB = 8192
-"""Hadoop's default."""
+"""Hadoop's default for yarn.scheduler.maximum-allocation-mb."""
 # YARN's default check counts address space, of which Java reserves a gigabyte for classes. No collector is named,
 # since Java refuses to start if the site names another.
 _SMALL_JVM = "-XX:CompressedClassSpaceSize=128m -XX:ParallelGCThreads=2 -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
@@ -26,6 +26,7 @@ class Plan(NamedTuple):
     reducers: int
     threads: int
     uber: bool
+    """Whether the whole job runs inside its application master."""
 
 
 def plan_job(tasks: int, reducers: int, capacity: Capacity, resources: Resources, site: Properties) -> Plan:
@@ -86,6 +87,6 @@ def default_properties(plan: Plan, resources: Resources, timeout: float, site: P
     }
 
 
-def _java_options(sites: str, heap_mb: int) -> str:
-    """The site's may name its trust store or Kerberos configuration, so only their heap sizes are replaced."""
-    return f"{_HEAP_OPTION.sub('', sites)} -Xmx{heap_mb}m {_SMALL_JVM}".strip()
+def _java_options(site_options: str, heap_mb: int) -> str:
+    """The site's options may name its trust store or Kerberos configuration, so only the heap's size is replaced."""
+    return f"{_HEAP_OPTION.sub('', site_options)} -Xmx{heap_mb}m {_SMALL_JVM}".strip()

@@ -118,7 +118,7 @@ class ClusterSettings(Section):
 
     @property
     def client_variables(self) -> dict[str, str]:
-        """Those that give Hadoop's own client these settings. An empty one is to be unset."""
+        """The environment variables that give Hadoop's own client these settings. An empty one is to be unset."""
         given = {"CONF_DIR": self.site_folder, "USER_NAME": self.user, "PROXY_USER": self.proxy_user}
         return {f"HADOOP_{name}": str(value or "") for name, value in given.items()}
 
@@ -127,7 +127,7 @@ class ClusterSettings(Section):
         return self.hadoop_bin or self.home / "bin" / "hadoop"
 
     def namenodes(self, root: str) -> Endpoint:
-        """For a URI's scheme and authority."""
+        """WebHDFS for `root`, which is a URI's scheme and authority."""
         scheme, _, authority = root.partition("://")
         site, given = self.site, self.webhdfs.split(";") if self.webhdfs else []
         if scheme != "hdfs":

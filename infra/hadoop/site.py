@@ -58,7 +58,7 @@ def as_text(value: object) -> str:
 
 
 def items(text: str | None) -> list[str]:
-    """Of a property that is a list."""
+    """The items of a property that lists them with commas or spaces."""
     return (text or "").replace(",", " ").split()
 
 

@@ -97,7 +97,7 @@ class WebHdfs(hdfs.Client):
             raise ClusterError(f"HDFS at {self.url} did not make {path}. Check it with `headframe doctor`.")
 
     def move(self, path: str, target: str, replace: bool) -> bool:
-        """True if the server vouches for it. HttpFS ignores the option, and its answer proves nothing."""
+        """True if the reply proves the move. HttpFS ignores `renameoptions`, and its boolean proves nothing."""
         response = self._rename(path, destination=target, renameoptions="OVERWRITE" if replace else "NONE")
         if response.content:
             self._field(response, "boolean")
@@ -132,7 +132,10 @@ class WebHdfs(hdfs.Client):
         return False
 
     def namenode_name(self) -> str:
-        """Its RPC address, or its pair's name; empty behind a gateway. It comes with a write, which is never begun."""
+        """The NameNode's RPC address, or its failover pair's name; empty behind a gateway.
+
+        It is taken from the redirect that answers CREATE. The redirect is not followed, so nothing is written.
+        """
         offer = self._create(_UNUSED_PATH)
         return parse_qs(urlsplit(self._location(offer)).query).get("namenoderpcaddress", [""])[0]
 
@@ -192,12 +195,12 @@ class WebHdfs(hdfs.Client):
         return {"permission": f"{mode & ~self.endpoint.umask:o}", "unmaskedpermission": f"{mode:o}"}
 
     def _for_get(self, path: str) -> str:
-        """As a NameNode's GET, or any call to a DataNode, must be given it."""
+        """The path for a NameNode's GET or any DataNode call: quoted once more if the server decodes it twice."""
         return quote(path) if ("%" in path or "+" in path) and self._decodes_twice else path
 
     @cached_property
     def _decodes_twice(self) -> bool:
-        """Some releases do (HDFS-14423), and so look for `a b` when asked for `a+b`."""
+        """Some releases decode a path twice (HDFS-14423), and so look for `a b` when asked for `a+b`."""
         try:
             self._get_file_status(f"{_UNUSED_PATH}-%41")
         except hdfs.HdfsError as error:

@@ -24,7 +24,7 @@ class Capacity(NamedTuple):
 
 
 class UnknownApplication(TransientError):
-    """YARN keeps only so many that have ended, and none over a restart unless it is set to recover."""
+    """YARN keeps a limited number of finished applications, and none over a restart unless recovery is on."""
 
 
 class _Forbidden(HeadframeError):

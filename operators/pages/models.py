@@ -11,8 +11,9 @@ from headframe.core.charts import Listing, Plot, Series
 from headframe.infra import parquet
 from headframe.registry import Registry
 from headframe.registry.listing import describe, flags
+from headframe.registry.version import headline_of
 from headframe.report.drawing import number
-from headframe.report.sections import headline_of, title
+from headframe.report.sections import title
 from headframe.schemas.errors import HeadframeError
 
 SHOWN_RUNS = 60
@@ -72,7 +73,7 @@ def _champion_since(registry: Registry) -> datetime | None:
 
 
 def _trend(runs: list[Row], versions: list[Row], champion: str | None) -> Plot | None:
-    """`runs` outlives retention, but lacks the versions of older releases."""
+    """The headline metric over time. `runs` outlives retention, but lacks versions that older releases published."""
     known = {run["version"] for run in runs}
     older = [
         {**row, "value": row["metrics"].get(row["metric"]), "outcome": "refused" if row["status"] == "refused" else ""}
