@@ -9,7 +9,9 @@ import pytest
 
 import headframe
 from headframe import HeadframeError
+from headframe.infra.storage import locate
 from headframe.mr_tasks.curve import phases
+from headframe.registry import Registry
 from tests.registry.drivers import assert_current_is_the_champions, line_job, registry_in
 from tests.registry.small_store import KEPT, jobs
 
@@ -79,3 +81,11 @@ def test_an_earlier_releases_store_gains_both_even_from_a_run_that_stops(release
     assert [row["version"] for row in found[:3]] == earlier
     assert found[2]["value"] > found[0]["value"] > found[1]["value"] > 0
     assert set(pq.read_table(store / "pumps/current/coefficients")["version"].to_pylist()) == {earlier[1]}
+
+
+def test_a_past_run_without_test_rows_has_the_gates_figure(store, tmp_path):
+    shutil.unpack_archive(KEPT / "format-2.zip", tmp_path)
+    Registry(locate(store / "apriori")).catch_up()
+
+    [row] = runs(store / "apriori")
+    assert (row["metric"], row["value"], row["baseline"]) == ("hit_rate", 1.0, None)

@@ -1,12 +1,12 @@
 """Rows of `runs` for the runs from before a store had that table."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 
 from headframe.registry.history import Event
 from headframe.registry.runs import RunRecord
-from headframe.registry.version import Version
+from headframe.registry.version import Version, headline_of
 from headframe.schemas.errors import HeadframeError
 
 
@@ -22,12 +22,13 @@ def past_run(decision: Event, version: Version) -> RunRecord:
     )
     with suppress(HeadframeError):
         manifest, metric = version.manifest, version.manifest["verdict"]["metric"]
+        figures = {name: value for name, value in headline_of(manifest).items() if not math.isnan(value)}
         return replace(
             record,
-            data_time=datetime.fromisoformat(manifest["data_time"]),
+            data_time=version.data_time,
             source_rows=manifest["rows_staged"],
             metric=metric,
-            value=manifest["metrics"].get(metric),
-            baseline=manifest["metrics"].get(f"baseline_{metric}"),
+            value=figures.get(metric),
+            baseline=figures.get(f"baseline_{metric}"),
         )
     return record

@@ -1,6 +1,7 @@
 """Reading one published version."""
 
 import json
+import math
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -104,3 +105,11 @@ class Version:
             return find_algorithm(self.manifest["job"]["algorithm"]).load_model().from_tables(read)
         except (LookupError, ValueError, TypeError, pa.ArrowException) as error:
             raise HeadframeError(f"The model in {self.folder} is damaged ({error!r}). {_REMEDY}") from error
+
+
+def headline_of(manifest: dict[str, Any]) -> dict[str, float]:
+    """A version's `metrics`, NaN for null, and the gate's own figures, which it may lack if no row was held out."""
+    verdict = manifest["verdict"]
+    judged = {verdict["metric"]: verdict.get("value"), f"baseline_{verdict['metric']}": verdict.get("baseline")}
+    recorded = {name: math.nan if value is None else value for name, value in manifest["metrics"].items()}
+    return {name: value for name, value in judged.items() if value is not None and name not in recorded} | recorded

@@ -13,6 +13,7 @@ from headframe.core.run import SAMPLE, STEPS, Run
 from headframe.mr_tasks import find_algorithm
 from headframe.registry import Version
 from headframe.registry.runs import RunLog
+from headframe.registry.version import headline_of
 from headframe.report import quality, sections
 from headframe.report.live import live_charts
 from headframe.report.templates import environment
@@ -27,7 +28,7 @@ def render(run: Run[Any], model: Model, tables: dict[str, pa.Table], earlier: li
     draft = Version(run.version, run.draft)
     algorithm, manifest, steps = find_algorithm(run.job.algorithm), draft.manifest, run.load(STEPS)
     verdict = manifest["verdict"]
-    headline = sections.headline_of(manifest)
+    headline = headline_of(manifest)
     trained = Trained(model, tables, *_evaluation(draft.table("metrics")), run.load(SAMPLE), run.dataset.target)
     history = sections.history_of(earlier, verdict["champion"]) | {run.version: headline}
     own = [metric for metric in headline if not metric.startswith("baseline_")]

@@ -1,6 +1,5 @@
 """The parts of the report that all algorithms share."""
 
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 from headframe.core.charts import Bar, Bars, Chart, Listing, Plot, Series
 from headframe.core.run import StepRecord
 from headframe.registry import Version
+from headframe.registry.version import headline_of
 from headframe.report.drawing import number
 from headframe.schemas.errors import HeadframeError
 
@@ -22,14 +22,6 @@ SHOWN_ROWS = 100
 
 History = dict[str, dict[str, float]]
 """Each version's figures on its own evaluation rows, oldest first."""
-
-
-def headline_of(manifest: dict[str, Any]) -> dict[str, float]:
-    """With the gate's own figures, which `metrics` lacks where no row was held out."""
-    verdict = manifest["verdict"]
-    judged = {verdict["metric"]: verdict.get("value"), f"baseline_{verdict['metric']}": verdict.get("baseline")}
-    recorded = {name: math.nan if value is None else value for name, value in manifest["metrics"].items()}
-    return {name: value for name, value in judged.items() if value is not None and name not in recorded} | recorded
 
 
 def history_of(earlier: list[Version], champion: str | None) -> History:
