@@ -13,20 +13,11 @@ from numba.core import cgutils, codegen
 from numba.extending import intrinsic
 
 from headframe.infra.kernel import kernel
+from headframe.mr_tasks.network.vectors import broadcast, call_llvm
 
 LANES = 16 if "+avx512f" in codegen.get_host_cpu_features() else 8
 _INDEX = ir.IntType(32)
 _VECTOR, _INDICES = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INDEX, LANES)
-
-
-def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32"), arguments)
-
-
-def _repeat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    vector = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INDEX(0))
-    return builder.shuffle_vector(vector, vector, _INDICES(None))
 
 
 def _tile(rows: int, vectors: int, ragged: bool) -> Any:
@@ -53,26 +44,27 @@ def _tile(rows: int, vectors: int, ragged: bool) -> Any:
         lines = [builder.select(builder.icmp_signed("<", line, last), line, last) for line in wanted]
         columns = [builder.add(left, left.type(vector * LANES)) for vector in range(vectors)]
         room = builder.trunc(builder.sub(width, left), _INDEX) if ragged else _INDEX(LANES)
-        mask = builder.icmp_signed("<", _INDICES(list(range(LANES))), _repeat(builder, room))
+        mask = builder.icmp_signed("<", _INDICES(list(range(LANES))), broadcast(builder, room, LANES))
 
         def vector_at(matrix: Any, i: ir.Value, j: ir.Value) -> ir.Value:
             return builder.bitcast(address(matrix, i, j), _VECTOR.as_pointer())
 
+        def call(name: str, result: ir.Type, *operands: ir.Value) -> ir.Value:
+            return call_llvm(builder, name, LANES, result, *operands)
+
         sums = [[cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in columns] for _ in lines]
         with cgutils.for_range(builder, depth) as loop:
             factors = [
-                _call(builder, "masked.load", _VECTOR, vector_at(b, loop.index, j), _INDEX(4), mask, _VECTOR(None))
+                call("masked.load", _VECTOR, vector_at(b, loop.index, j), _INDEX(4), mask, _VECTOR(None))
                 for j in columns
             ]
             for i, totals in zip(lines, sums, strict=True):
-                scale = _repeat(builder, builder.load(address(a, i, loop.index)))
+                scale = broadcast(builder, builder.load(address(a, i, loop.index)), LANES)
                 for factor, total in zip(factors, totals, strict=True):
-                    builder.store(_call(builder, "fmuladd", _VECTOR, scale, factor, builder.load(total)), total)
+                    builder.store(call("fmuladd", _VECTOR, scale, factor, builder.load(total)), total)
         for i, totals in zip(lines, sums, strict=True):
             for j, total in zip(columns, totals, strict=True):
-                _call(
-                    builder, "masked.store", ir.VoidType(), builder.load(total), vector_at(out, i, j), _INDEX(4), mask
-                )
+                call("masked.store", ir.VoidType(), builder.load(total), vector_at(out, i, j), _INDEX(4), mask)
 
     @intrinsic
     def tile(_: Any, a: Any, b: Any, out: Any, top: Any, left: Any) -> Any:

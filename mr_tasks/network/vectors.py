@@ -25,6 +25,18 @@ class _Model(models.PrimitiveModel):
 _vector = _Vector("headframe.vector")
 
 
+def broadcast(builder: ir.IRBuilder, value: ir.Value, width: int) -> ir.Value:
+    """A vector of `width` copies of the value."""
+    first = builder.insert_element(ir.VectorType(value.type, width)(None), value, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, width)(None))
+
+
+def call_llvm(builder: ir.IRBuilder, name: str, width: int, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    """Call one of LLVM's built-in functions on vectors of `width` float32s."""
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{width}f32"), arguments)
+
+
 def _address(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     first = cgutils.get_item_pointer(context, builder, signature.args[0], array, arguments[1:3])
@@ -58,10 +70,6 @@ def multiply_add(_: Any, factor: Any, values: Any, total: Any) -> Any:
     """factor * values + total, for a single factor."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-        first = builder.insert_element(_FLOATS(None), arguments[0], _INDEX(0))
-        factors = builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
-        kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{WIDTH}f32")
-        return builder.call(function, [factors, *arguments[1:]])
+        return call_llvm(builder, "fmuladd", WIDTH, _FLOATS, broadcast(builder, arguments[0], WIDTH), *arguments[1:])
 
     return _vector(types.float32, _vector, _vector), generate
