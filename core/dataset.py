@@ -1,6 +1,5 @@
 """Staged data, as algorithms see it."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -9,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from headframe.core.profiles import ByFold, Profiles, merge
-from headframe.core.splits import CELL_BYTES, FOLD, WITHHELD, Piece, Split, Splits
+from headframe.core.splits import CELL_BYTES, FOLD, WITHHELD, FirstSplits, Piece, Splits
 from headframe.infra.mapreduce import reducers_for
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Evaluation
@@ -100,9 +99,9 @@ class Dataset:
     def reducers(self) -> int:
         return reducers_for(self.split_count)
 
-    def enough_splits(self, share: float) -> list[Split]:
+    def enough_splits(self, share: float) -> FirstSplits:
         """Splits that hold a fair sample of this share of the rows, or more."""
-        return self.splits[: math.ceil(share * self.split_count) if self.shuffled else None]
+        return FirstSplits(self.splits, self.split_count, self.shuffled).enough_for(share)
 
     def profiles(self, fit: Fit) -> Profiles:
         """Of the fit's training rows."""

@@ -51,7 +51,7 @@ def importance(run: Run[Any], models: Sequence[Model]) -> list[Metric]:
     folds = [profile for fold, profile in by_fold.items() if not tested or any(fold == f.held_out for _, f in tested)]
     class_rows = sum((Counter(profile.categories) for profile in folds), Counter[str]())
     shares = sampling_shares(class_rows, rows_wanted(len(columns), len(class_rows)))
-    splits = dataset.enough_splits(max(shares.values()))
+    splits = dataset.enough_splits(max(shares.values())).splits
     shares = {name: min(share * dataset.split_count / len(splits), 1.0) for name, share in shares.items()}
     plan = Plan(tested or classifiers[-1:], "test" if tested else "train", columns, shares, run.job.seed)
     size = sum(split.rows for split in splits) * len(columns) * CELL_BYTES

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from headframe.infra.location import Location
 from headframe.infra.mapreduce import Place
 
 FOLD = "__fold__"
-"""An int8 column of every split: the fold that tests the row, or `NEVER_TESTED`."""
+"""An int8 column of every split: the fold that tests the row, or `NEVER_TESTED`, or `WITHHELD`."""
 NEVER_TESTED = -1
 WITHHELD = -2
 """A row that would give the test rows away. Only a model of all the rows learns from it."""
@@ -131,6 +131,25 @@ class Splits(Sequence[Split]):
         if isinstance(index, range):
             return [self[each] for each in index]
         return Split(index, [piece for line in self._lines for piece in line.share(index, self._count)])
+
+
+@dataclass(frozen=True)
+class FirstSplits:
+    """The first of a table's splits. Where splits are alike, these are a fair sample of its rows."""
+
+    splits: Sequence[Split]
+    split_count: int
+    """Of the whole table."""
+    are_alike: bool
+
+    @property
+    def share(self) -> float:
+        """Of the table's rows."""
+        return len(self.splits) / self.split_count
+
+    def enough_for(self, share: float) -> Self:
+        """As few as hold this share of the table. All of them if they hold less, or are not alike."""
+        return replace(self, splits=self.splits[: math.ceil(share * self.split_count) if self.are_alike else None])
 
 
 class _Line:

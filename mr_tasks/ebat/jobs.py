@@ -33,6 +33,7 @@ from headframe.mr_tasks.network.training import Settings, Trained, train
 SELECTION_ROWS = 50_000
 SWARM_ROWS = 512
 GROWING_HELD_BACK = 0.05
+"""The least share of the rows that is held back for validation under progressive sampling."""
 SAMPLE_CELLS = 1 << 24
 FEW_ROWS, FEW_ROWS_FOLDS = 2000, 4
 """A smaller table can spare no rows, so each fold stops and calibrates a network of the others, and they are joined."""
@@ -95,7 +96,7 @@ def fuse_and_train(plan: Plan[EbatParams], training_set: TrainingSet, choices: l
 def train_network(plan: Plan[EbatParams], training_set: TrainingSet) -> tuple[Trained, SearchResult, Calibration]:
     params, width, rng = plan.params, training_set.encoding.width, np.random.default_rng([plan.seed, 2])
     rows = min(training_set.rows, params.max_rows)
-    if _is_small(training_set, plan.splits, rows):
+    if _is_small(training_set, plan.source.splits, rows):
         return _train_on_folds(plan, training_set, *plan.sample(training_set, rows, rng), rng)
     spared = min(rows // 10, VALIDATION_ROWS, SAMPLE_CELLS // (width + 1))
     # A growing network reads only some of the rows, and must find its validation rows among those.
@@ -115,6 +116,7 @@ def _search(start: Network, rows: Rows, params: EbatParams, rng: np.random.Gener
 def _train_on_folds(
     plan: Plan[EbatParams], training_set: TrainingSet, table: Rows, draws: np.ndarray, rng: np.random.Generator
 ) -> tuple[Trained, SearchResult, Calibration]:
+    """For a small table. Each fold is scored by a network of the other folds, and those scores fit the calibration."""
     params = plan.params
     settings = Settings.of(params, min(training_set.rows, params.max_rows), len(training_set.classes))
 
@@ -143,7 +145,8 @@ def _train_on_folds(
     return trained, result, training_set.calibrate(scores, table.y)
 
 
-def _is_small(training_set: TrainingSet, splits: list[Split], rows: int) -> bool:
+def _is_small(training_set: TrainingSet, splits: Iterable[Split], rows: int) -> bool:
+    """Whether the table can spare no rows for validation."""
     if not FEW_ROWS <= rows < 4 * FEW_ROWS:
         return rows < FEW_ROWS
     if rows * (1 - max(training_set.class_rows) / training_set.rows) < FEW_UNCOMMON_ROWS:

@@ -30,6 +30,7 @@ VALIDATION_ROWS, VALIDATION_CELLS = 12_000, 1 << 24
 
 
 def grows(params: NetworkParams, rows: int) -> bool:
+    """Whether progressive sampling applies."""
     is_left_open = params.network == "modern" and params.epochs >= USUAL_EPOCHS and params.min_gain > 0
     return is_left_open and rows > 2 * FIRST_ROWS
 
@@ -124,13 +125,15 @@ class Learner:
     def _drawn(self, shares: np.ndarray) -> Iterator[tuple[Sample, Rows]]:
         """So much of each class, and validation rows with the classes in the same proportions."""
         data, size = self.data, shares @ self.data.class_rows
+        # A spare row is one that is never learnt from. `wanted` is the share of those that validation needs.
         spare = size * np.mean(self.times(np.linspace(0, 1, 1 << 16, endpoint=False)) == 0)
         wanted = min(VALIDATION_ROWS, VALIDATION_CELLS // (data.encoding.width + 1)) / max(spare, 1)
-        splits, read = self.plan.part(shares.max() * max(OVERSAMPLING, wanted))
-        chances, held_back = shares / read * [[1], [min(wanted, read / shares.max())]], []
+        read = self.plan.source.enough_for(shares.max() * max(OVERSAMPLING, wanted))
+        # (2, classes): the chance of keeping a row that is read, to learn from and to validate on.
+        chances, held_back = shares / read.share * [[1], [min(wanted, read.share / shares.max())]], []
 
         def blocks() -> Iterator[Rows]:
-            for block, trained in data.blocks(splits):
+            for block, trained in data.blocks(read.splits):
                 times, classes = self.times(validation_draws(block)), data.truth(block)
                 drawn = np.repeat(trained, np.maximum(times[trained], 1))
                 is_spare = times[drawn] == 0

@@ -1,6 +1,5 @@
-"""The phase that both neural algorithms begin with."""
+"""The phase that both neural algorithms begin with, and the training sets and plan that it leaves for their jobs."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, Self
@@ -13,7 +12,7 @@ from headframe.core.calibration import Calibration
 from headframe.core.dataset import Column, Fit
 from headframe.core.decision import DecisionRule, check_classes
 from headframe.core.run import SAMPLE, Run, Saved
-from headframe.core.splits import DRAW, Split, validation_draws
+from headframe.core.splits import DRAW, FirstSplits, Split, validation_draws
 from headframe.mr_tasks.network.encoding import Encoding, Feature
 from headframe.mr_tasks.network.params import MAX_CLASSES, EncodingName
 from headframe.mr_tasks.network.sample import Rows, join
@@ -42,7 +41,7 @@ class TrainingSet:
         return sum(self.class_rows)
 
     def blocks(self, splits: Iterable[Split]) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
-        """With the positions of their training rows."""
+        """Blocks of rows, each with the positions of the fit's training rows in it."""
         for split in splits:
             for batch in split.batches([*(column.name for column in self.encoding.columns), self.target.name, DRAW]):
                 for block in self.encoding.blocks(batch):
@@ -77,11 +76,8 @@ class Plan(Generic[Params]):
     """What a training job's tasks are told."""
 
     training_sets: list[TrainingSet]
-    splits: list[Split]
-    """Those that a network learns from. Shuffled splits are alike, so of a huge table it reads only the first."""
-    share: float
-    """Their share of all splits."""
-    are_alike: bool
+    source: FirstSplits
+    """The splits that a network learns from. Shuffled splits are alike, so of a huge table it reads only the first."""
     params: Params
     seed: int
 
@@ -89,22 +85,15 @@ class Plan(Generic[Params]):
     def of(cls, run: Run[Any]) -> Self:
         training_sets = run.load(TRAINING_SETS)
         needed = OVERSAMPLING * run.params.max_rows / min(training_set.rows for training_set in training_sets)
-        read = run.dataset.enough_splits(needed)
-        share = len(read) / run.dataset.split_count
-        return cls(training_sets, read, share, run.dataset.shuffled, run.params, run.job.seed)
-
-    def part(self, share: float) -> tuple[list[Split], float]:
-        """Enough splits for a fair sample of this share of the table, if there are, and the share that they hold."""
-        splits = self.splits[: math.ceil(share / self.share * len(self.splits)) if self.are_alike else None]
-        return splits, self.share * len(splits) / len(self.splits)
+        return cls(training_sets, run.dataset.enough_splits(needed), run.params, run.job.seed)
 
     def sample(
         self, data: TrainingSet, rows: int, rng: np.random.Generator, below: float = 1.0
     ) -> tuple[Rows, np.ndarray]:
         """About so many of the training rows whose validation draws are `below` that, and those draws."""
         share = rows / below / data.rows
-        splits, read = self.part(OVERSAMPLING * share)
-        return with_draws(data.sampled(splits, share / read, rng, below))
+        read = self.source.enough_for(OVERSAMPLING * share)
+        return with_draws(data.sampled(read.splits, share / read.share, rng, below))
 
 
 def with_draws(sampled: Iterable[tuple[Rows, np.ndarray]]) -> tuple[Rows, np.ndarray]:
