@@ -14,7 +14,17 @@ FIT_PASSES = 6
 def _load() -> Implementation:
     from headframe.mr_tasks.chi import phases, picture
 
-    return Implementation({phase.name: getattr(phases, phase.name) for phase in ALGORITHM.phases}, picture.picture)
+    return Implementation(
+        {
+            "domains": phases.domains,
+            "search": phases.search,
+            "select": phases.select,
+            "build": phases.build,
+            "weigh": phases.weigh,
+            "fit": phases.fit,
+        },
+        picture.picture,
+    )
 
 
 def _load_model() -> "type[Model]":

@@ -11,7 +11,7 @@ from headframe.mr_tasks.chi.params import USUAL_COMPACT_RULES
 MARGIN = 0.02
 """By which the grid must be ahead, since its rules are many and long."""
 STANDARD_ERRORS = 2
-"""The same, so that on a small table luck does not decide."""
+"""The grid must also be this far ahead, so that on a small table luck does not decide."""
 MANY_ROWS = 10_000
 
 
@@ -21,7 +21,7 @@ class Figures(NamedTuple):
     values: dict[str, float]
     """AUC first, if there are two classes; and accuracy."""
     rows: int
-    """That they rest on. Of two classes, twice the rarer's."""
+    """How many rows the figures rest on. With two classes, twice the rarer one's rows."""
     caveat: str = ""
 
     @classmethod
@@ -51,7 +51,7 @@ class Figures(NamedTuple):
 
 
 def grid_wins(grid: Figures, compact: Figures) -> bool:
-    """By either figure."""
+    """Whether the grid is clearly ahead on any figure."""
     return not is_unbeatable(compact) and any(
         grid.values[name] - value >= max(MARGIN, STANDARD_ERRORS * math.hypot(grid.error(name), compact.error(name)))
         for name, value in compact.values.items()
@@ -62,7 +62,7 @@ def is_unbeatable(compact: Figures) -> bool:
     return next(iter(compact.values.values())) + MARGIN > 1
 
 
-def is_sated(rules: int, most: int, rows: int) -> bool:
+def needs_few_rules(rules: int, most: int, rows: int) -> bool:
     """Whether the compact base had many rows and yet needed few of its rules. Grids win where it runs out of them."""
     return rows > MANY_ROWS and 2 * rules <= min(most, USUAL_COMPACT_RULES)
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 from headframe.core.calibration import Calibration
 from headframe.core.dataset import Fit
 from headframe.core.decision import DecisionRule, check_classes
+from headframe.core.profiles import Profiles
 from headframe.core.run import SAMPLE, Run, Saved, by_key
 from headframe.core.splits import ROW_GROUPS, Split, Splits, validation_draws
 from headframe.infra.mapreduce import ArrayJob
@@ -83,7 +84,8 @@ def _staged_sample(run: Run[ChiParams], fit: Fit) -> pa.RecordBatch:
 
 def search(run: Run[ChiParams]) -> None:
     trainings = [*run.load(EVEN).values()]
-    splits, samplings = _samplings(run, trainings, compact.quotas)
+    profiles = [run.dataset.profiles(each.fit) for each in trainings]
+    splits, samplings = _samplings(run, trainings, profiles, compact.quotas)
     config = compact.Searching([CompactModel.without_rules(each.model) for each in trainings], samplings, run.params)
     run.save(SEARCHED, by_key(run.map_reduce(compact.Search, config, splits, len(trainings))))
 
@@ -91,11 +93,12 @@ def search(run: Run[ChiParams]) -> None:
 def select(run: Run[ChiParams]) -> None:
     trainings = [*run.load(EVEN).values()]
     searched = run.load(SEARCHED) if run.params.tries_compact else []
-    splits, samplings = _samplings(run, trainings, grid.quotas)
+    profiles = [run.dataset.profiles(each.fit) for each in trainings]
+    splits, samplings = _samplings(run, trainings, profiles, grid.quotas)
     found, selections = dict[int, grid.Selected](), dict[int, grid.Selection]()
     for index, (training, sampling) in enumerate(zip(trainings, samplings, strict=True)):
         rival = searched[index].figures if searched else None
-        selection = grid.Selection(training, sampling, run.dataset.profiles(training.fit), run.params, rival)
+        selection = grid.Selection(training, sampling, profiles[index], run.params, rival)
         if rival and (figures := _lost_trial(run, selection, rival, searched[index].rules)):
             found[index] = grid.Selected(None, figures)
         else:
@@ -111,18 +114,21 @@ def select(run: Run[ChiParams]) -> None:
 
 
 def _lost_trial(
-    run: Run[ChiParams], selection: grid.Selection, rival: choice.Figures, rules: int
+    run: Run[ChiParams], selection: grid.Selection, rival: choice.Figures, rule_count: int
 ) -> choice.Figures | None:
     """The grid's figures, if a short trial is enough to decide against it."""
-    is_sated = choice.is_sated(rules, run.params.compact_rules, sum(selection.training.model.class_rows))
-    if not (is_sated or choice.is_unbeatable(rival)):
+    rows = sum(selection.training.model.class_rows)
+    if not (choice.needs_few_rules(rule_count, run.params.compact_rules, rows) or choice.is_unbeatable(rival)):
         return None
     figures = selection.trial(_staged_sample(run, selection.training.fit))
     return None if choice.is_promising(figures, rival) else figures
 
 
 def _samplings(
-    run: Run[ChiParams], trainings: list[grid.Training], quotas_of: Callable[[list[int], int], np.ndarray]
+    run: Run[ChiParams],
+    trainings: list[grid.Training],
+    profiles: list[Profiles],
+    quotas_of: Callable[[list[int], int], np.ndarray],
 ) -> tuple[list[Split], list[sample.Sampling]]:
     """The splits to read, and how to draw each training's quotas of the classes from them."""
     dataset, quotas = run.dataset, [quotas_of(each.model.class_rows, len(each.columns)) for each in trainings]
@@ -135,10 +141,8 @@ def _samplings(
         splits = Splits(dataset.inputs, count, alike=True)[: math.ceil(needed * count)]
     read = sum(split.rows for split in splits) / dataset.rows
     return splits, [
-        sample.Sampling.of(
-            each.fit, each.columns, dataset.profiles(each.fit), share / read, round(wanted.sum()), run.job.seed
-        )
-        for each, share, wanted in zip(trainings, shares, quotas, strict=True)
+        sample.Sampling.of(each.fit, each.columns, own, share / read, round(wanted.sum()), run.job.seed)
+        for each, own, share, wanted in zip(trainings, profiles, shares, quotas, strict=True)
     ]
 
 
