@@ -23,7 +23,7 @@ class Offers:
 
 
 class Learnt(NamedTuple):
-    """Training baskets that each have an item hidden. It is scored as if the basket had never been counted."""
+    """Training baskets, each with a hidden item, which is scored as if its basket had never been counted."""
 
     hidden: np.ndarray
     copies: np.ndarray
@@ -46,7 +46,7 @@ class Recommender:
     ranking: Ranking
     fill: bool
     deliveries: int = 1
-    """How many times over the source held every basket."""
+    """How many times the whole source was repeated, as when a file was delivered twice."""
 
     def recommend(self, baskets: Lists, offers: Offers, most: int, learnt: Learnt | None = None) -> np.ndarray:
         """A basket a row: the items that it lacks, best first, padded with `NOTHING`."""

@@ -17,6 +17,7 @@ from headframe.core.splits import DRAW, validation_draws
 SAMPLED_ITEMS, SAMPLED_PAIRS = 2_000_000, 300_000_000
 """About the most that the sample's baskets hold between them. They bound the driver's memory and its time."""
 SHORT = 4
+"""Equal baskets of up to this many items count as a coincidence, not as copies."""
 
 
 class Sample(NamedTuple):
@@ -66,7 +67,7 @@ def is_sampled(keys: np.ndarray, share: float) -> np.ndarray:
 
 
 def deliveries_of(keys: np.ndarray) -> int:
-    """How many times over the source holds every basket."""
+    """How many times the whole source is repeated, as when a file was delivered twice. Usually 1."""
     return max(int(np.gcd.reduce(np.unique(keys, return_counts=True)[1])), 1)
 
 

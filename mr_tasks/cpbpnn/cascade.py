@@ -12,6 +12,7 @@ import numpy as np
 THRESHOLDS = (0.5, 0.625, 0.75, 0.875, 0.9375, 0.984375)
 NO_ROUND = 0
 EXIT_DOUBT, EXIT_DOUBT_OF_PRIOR = 0.003, 0.01
+"""An early exit's score is short of 1 by at most the first, or the second times the uncommon classes' share."""
 
 
 class Round(NamedTuple):

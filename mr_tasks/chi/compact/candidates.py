@@ -11,9 +11,7 @@ import pyarrow as pa
 
 from headframe.core.dataset import Column
 from headframe.mr_tasks.chi.compact.groups import Groups
-from headframe.mr_tasks.chi.compact.histograms import (
-    Residuals,
-)
+from headframe.mr_tasks.chi.compact.histograms import Residuals
 from headframe.mr_tasks.chi.compact.labels import Label, Scored
 from headframe.mr_tasks.chi.compact.ranges import Ranges
 

@@ -25,8 +25,8 @@ MIN_GAIN = 2.0
 IDLE = 0.5
 """A rule goes if it saves less than this share of what the latest saved."""
 STRAINED, LEAST_RIDGE = 16, 0.1
-"""The ridge is eased if the mean squared weight times it is more, as when the classes part cleanly. Otherwise copies
-of a rule would gain just by sharing its weight."""
+"""The ridge is lowered, until it reaches `LEAST_RIDGE`, while it times the mean squared weight exceeds `STRAINED`. That
+happens when the classes part cleanly, and copies of a rule would then gain just by sharing its weight."""
 SEARCHED_OUTPUTS = 12
 """The classes that propose rules in one step. All judge them."""
 STEPS, TOLERANCE = 5, 0.02

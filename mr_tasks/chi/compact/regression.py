@@ -10,7 +10,7 @@ from headframe.mr_tasks.chi.compact.weights import Descent, by_output, gram, inv
 
 RIDGE = 1.0
 LEAST_CURVATURE = 0.003
-"""Of a row. One that is fitted well has nearly none, and a step that spoilt its fit would seem to cost nothing."""
+"""A floor for each row. A well-fitted row has nearly no curvature, so spoiling its fit would seem to cost nothing."""
 CONVERGED = 0.02
 """The fall in loss that is not worth another step, for each output."""
 

@@ -24,6 +24,7 @@ RULE_COST = 3e-4
 PATIENCE = 6
 """Steps without a better validation loss, or half of those so far if that is more."""
 PLAIN_GAIN = 50
+"""For each output, the least gain for which a rule is added beyond the number that validation chose."""
 RIDGE_STEP, RIDGE_STEPS = 3, 4
 REVISION_WORK = 5e7
 """Rules x rows x columns or classes, up to which rules are revised. Seconds would depend on the machine."""
