@@ -35,8 +35,8 @@ def timed(reader: str, kind: str, path: str) -> dict[str, Any]:
 
 
 def _headframe(path: str) -> int:
+    from headframe.ingest.account import Account
     from headframe.ingest.files import find_files
-    from headframe.ingest.parts import Account
     from headframe.ingest.table import open_table
     from headframe.schemas.source import Source
 

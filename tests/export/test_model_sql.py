@@ -15,8 +15,8 @@ from headframe.cli import main
 from headframe.export import model_sql, query
 from headframe.export.inputs import Inputs
 from headframe.infra.storage import locate
+from headframe.ingest.account import Account
 from headframe.ingest.files import find_files
-from headframe.ingest.parts import Account
 from headframe.ingest.table import open_with_sql
 from headframe.registry import Registry
 from headframe.schemas.source import Source

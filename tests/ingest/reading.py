@@ -3,9 +3,9 @@
 import pyarrow as pa
 
 from headframe.ingest import scoring
+from headframe.ingest.account import Account
 from headframe.ingest.carried import read_carrying
 from headframe.ingest.formats.reader import Layout
-from headframe.ingest.parts import Account
 from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.ingest.values import ValueFormat
 from headframe.schemas.source import Source

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from headframe.infra.codec import pack, unpack
 from headframe.ingest import files
+from headframe.ingest.account import Account
 from headframe.ingest.formats import text
-from headframe.ingest.parts import Account
 from headframe.ingest.spec import ColumnSpec
 from headframe.ingest.table import open_table
 from headframe.schemas.source import Source

@@ -18,8 +18,8 @@ from headframe.dates import data_time_of
 from headframe.infra import parquet
 from headframe.infra.storage import locate
 from headframe.ingest import files
+from headframe.ingest.account import Account
 from headframe.ingest.files import find_files
-from headframe.ingest.parts import Account
 from headframe.ingest.sql import database
 from headframe.ingest.table import open_with_sql
 from headframe.jobs import load_job

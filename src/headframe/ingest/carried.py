@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from headframe.core.arrays import decoded
 from headframe.core.dataset import ITEMS
 from headframe.infra.mapreduce import Place
+from headframe.ingest.account import Account
 from headframe.ingest.convert import refuse_unclear_numbers, with_decimal
-from headframe.ingest.parts import Account, Batch, Readable
+from headframe.ingest.parts import Batch, Readable
 from headframe.ingest.scoring import numeric_columns
 from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.ingest.table import Table, settle, with_columns

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from headframe.core.dataset import SourceType
 from headframe.ingest import names
+from headframe.ingest.account import Account
 from headframe.ingest.convert import refuse_unclear_numbers, with_decimal
 from headframe.ingest.counts import ValueCounts
-from headframe.ingest.parts import Account
 from headframe.ingest.spec import REASONS, ColumnSpec, Kind, ReadSpec
 from headframe.ingest.sql.expression import needed_for
 from headframe.ingest.table import with_columns

@@ -1,4 +1,4 @@
-"""Finding the files that a path names, and dividing them among tasks."""
+"""Finding the files that a path names, and the sizes in which to read them."""
 
 import copy
 import hashlib

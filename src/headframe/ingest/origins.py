@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Self
 
-from headframe.ingest.parts import Account, FileRange, Part
+from headframe.ingest.account import Account
+from headframe.ingest.parts import Part
+from headframe.ingest.ranges import FileRange
 from headframe.ingest.spec import ReadSpec
 from headframe.ingest.table import Table
 

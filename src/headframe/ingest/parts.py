@@ -1,10 +1,9 @@
 """One task's share of a table, and the reading of it."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -12,113 +11,21 @@ import pyarrow.compute as pc
 
 from headframe.core.arrays import concatenated
 from headframe.infra.mapreduce import Place
+from headframe.ingest.account import Account, RangeRows
 from headframe.ingest.convert import TIME, convert, new_counts, with_common_mark
-from headframe.ingest.counts import ValueCounts
-from headframe.ingest.files import SourceFile, part_bytes, partition_of
+from headframe.ingest.files import partition_of
 from headframe.ingest.formats import open_reader
 from headframe.ingest.formats.reader import Block, Fault, Layout, Reader
 from headframe.ingest.limits import MAX_REJECTED_ROWS
 from headframe.ingest.names import find_name
+from headframe.ingest.ranges import FileRange
 from headframe.ingest.spec import ReadSpec
 from headframe.ingest.sql.expression import sources_of
-from headframe.ingest.sql.rows import SqlAccount, evaluate, with_derived
-from headframe.ingest.types import Types
+from headframe.ingest.sql.rows import evaluate, with_derived
 from headframe.ingest.values import as_text, positions
 from headframe.schemas.errors import HeadframeError
 
-FILE_COST = 16 << 10
-"""Opening a file takes about as long as reading this many bytes."""
 MAX_SHOWN_CHARACTERS = 200
-
-REJECTED = pa.schema(
-    [("file", pa.string()), ("line", pa.int64()), *((name, pa.string()) for name in ("column", "value", "reason"))]
-)
-"""A row per rejected row. In a file without lines, `line` counts rows from 1."""
-
-
-class FileRange(NamedTuple):
-    """A file, or the rows that start in a range of its bytes."""
-
-    file: SourceFile
-    start: int = 0
-    stop: int | None = None
-
-    @property
-    def place(self) -> Place:
-        """Its middle, since its start is often the end of an HDFS block."""
-        return Place(self.file.location, min((self.start + (self.stop or self.file.size)) // 2, self.file.size - 1))
-
-
-def cut_into_parts(files: list[SourceFile], starts_of: Callable[[SourceFile, int], list[int]]) -> list[list[FileRange]]:
-    """Cut large files, at `starts_of(file, offset in the input)`, and gather small ones. The order is kept."""
-    parts: list[list[FileRange]] = []
-    offset = room = 0
-    for file in files:
-        starts = [0] if file.size <= part_bytes(offset) else starts_of(file, offset)
-        for start, stop in zip(starts, [*starts[1:], None], strict=True):
-            if len(starts) > 1 or room < file.size:
-                parts.append([])
-                room = part_bytes(offset)
-            parts[-1].append(FileRange(file, start, stop))
-            room -= file.size + FILE_COST
-        offset += file.size + FILE_COST
-    return parts
-
-
-@dataclass
-class RangeRows:
-    """What became of the lines of one range."""
-
-    part: int
-    file: str
-    lines: int = 0
-    rows: int = 0
-    skipped: int = 0
-    faults: list[Fault] = field(default_factory=list)
-    """Their lines count from the start of the range."""
-
-
-@dataclass
-class Account:
-    """What reading has met. Those of parts merge into that of the whole."""
-
-    ranges: list[RangeRows] = field(default_factory=list)
-    rejected: int = 0
-    """It goes on counting past the limit, while `faults` stop."""
-    pending: int = 0
-    oldest_pending: float = math.inf
-    counts: dict[str, ValueCounts] = field(default_factory=dict)
-    declared: Types = field(default_factory=Types)
-    """Every column of the files, with the widest type that they state."""
-    needed: Types = field(default_factory=Types)
-    """In scoring, the types that keep every value as it came."""
-    sql: SqlAccount = field(default_factory=SqlAccount)
-    labels: list[pa.Table] = field(default_factory=list)
-    """How often each item has each label."""
-
-    @property
-    def skipped(self) -> int:
-        return sum(span.skipped for span in self.ranges)
-
-    def merge(self, other: Self) -> None:
-        self.ranges += other.ranges
-        self.rejected, self.pending = self.rejected + other.rejected, self.pending + other.pending
-        self.oldest_pending = min(self.oldest_pending, other.oldest_pending)
-        self.sql.merge(other.sql)
-        self.labels += other.labels
-        self.needed.widen(other.needed.by_name)
-        self.declared.widen(other.declared.by_name)
-        for name, counts in other.counts.items():
-            self.counts.setdefault(name, new_counts(name)).merge(counts)
-
-    def rejected_rows(self) -> pa.Table:
-        lines: dict[str, int] = {}
-        rows = []
-        for span in sorted(self.ranges, key=lambda span: span.part):
-            before = lines.get(span.file, 0)
-            rows += [{**fault._asdict(), "file": span.file, "line": before + fault.line} for fault in span.faults]
-            lines[span.file] = before + span.lines
-        return pa.Table.from_pylist(rows, REJECTED)
 
 
 class Batch(NamedTuple):

@@ -9,12 +9,14 @@ from typing import TypeVar
 import pyarrow as pa
 
 from headframe.core.arrays import concatenated
+from headframe.ingest.account import Account
 from headframe.ingest.convert import convert, new_counts
 from headframe.ingest.files import SourceFile, no_rows
 from headframe.ingest.formats import open_reader
 from headframe.ingest.formats.reader import Layout
 from headframe.ingest.names import is_id
-from headframe.ingest.parts import Account, Batch, FileRange, Part, Readable, cut_into_parts
+from headframe.ingest.parts import Batch, Part, Readable
+from headframe.ingest.ranges import FileRange, cut_into_parts
 from headframe.ingest.spec import ColumnSpec, ReadSpec, value_format
 from headframe.ingest.types import Types
 from headframe.ingest.values import HIVE_ITEMS, as_text, contains, is_list, is_number

@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from headframe.core.dataset import ITEMS
+from headframe.ingest.account import Account
 from headframe.ingest.baskets import open_unnamed, text_head
 from headframe.ingest.baskets.lines import Lines, open_lines
 from headframe.ingest.files import SourceFile
 from headframe.ingest.formats.dialect import Dialect
-from headframe.ingest.parts import Account
 from headframe.ingest.table import Table
 from headframe.ingest.values import HIVE_ITEMS, is_list
 from headframe.schemas.errors import HeadframeError

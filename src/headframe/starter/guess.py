@@ -8,10 +8,10 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from headframe.ingest.account import Account
 from headframe.ingest.columns import decide
 from headframe.ingest.convert import refuse_unclear_numbers
 from headframe.ingest.files import find_files
-from headframe.ingest.parts import Account
 from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.ingest.table import HEAD_BLOCKS, Table, open_table
 from headframe.ingest.times import date_formats, seconds

@@ -10,8 +10,8 @@ import pyarrow.orc
 from pyiceberg.catalog.sql import SqlCatalog
 
 from headframe.infra.codec import pack, unpack
+from headframe.ingest.account import Account
 from headframe.ingest.files import find_files
-from headframe.ingest.parts import Account
 from headframe.ingest.table import open_table
 from headframe.schemas.source import Source
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from headframe.core.dataset import ITEMS
 from headframe.infra.location import Location
+from headframe.ingest.account import Account
 from headframe.ingest.baskets.layout import PUNCTUATION, has_hive_arrays, matrix_header
 from headframe.ingest.baskets.lines import Lines
 from headframe.ingest.baskets.matrix import Matrix
@@ -20,7 +21,6 @@ from headframe.ingest.formats.arff import is_arff
 from headframe.ingest.formats.jsonl import is_json
 from headframe.ingest.formats.text import TextRange
 from headframe.ingest.names import find_name, loose
-from headframe.ingest.parts import Account
 from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.ingest.sql.expression import needed_for, renamed_for, sources_of
 from headframe.ingest.table import Table, open_table, open_with_sql, with_columns

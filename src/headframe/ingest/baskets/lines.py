@@ -7,13 +7,15 @@ import pyarrow as pa
 
 from headframe.core.dataset import ITEMS
 from headframe.infra.mapreduce import Place
+from headframe.ingest.account import Account
 from headframe.ingest.baskets.layout import LineLayout, find_line_layout
 from headframe.ingest.baskets.split import split_lines
 from headframe.ingest.files import SourceFile
 from headframe.ingest.formats import naming, open_file
 from headframe.ingest.formats.reader import Layout
 from headframe.ingest.formats.text import TextRange, range_starts
-from headframe.ingest.parts import Account, Batch, FileRange, Readable, cut_into_parts
+from headframe.ingest.parts import Batch, Readable
+from headframe.ingest.ranges import FileRange, cut_into_parts
 from headframe.ingest.spec import ReadSpec, value_format
 from headframe.ingest.table import Table
 from headframe.ingest.types import Types

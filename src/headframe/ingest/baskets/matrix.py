@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from headframe.core.arrays import numbers
 from headframe.core.dataset import ITEMS
 from headframe.core.lists import list_array
+from headframe.ingest.account import Account
 from headframe.ingest.baskets.layout import FLAGS
-from headframe.ingest.parts import Account, Batch, Readable
+from headframe.ingest.parts import Batch, Readable
 from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.ingest.table import Table
 

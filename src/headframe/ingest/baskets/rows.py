@@ -23,10 +23,11 @@ from headframe.core.splits import BATCH_ROWS, Piece
 from headframe.infra import staged_file
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import ArrayJob, Pair
+from headframe.ingest.account import Account
 from headframe.ingest.baskets.labels import add_counts, count_labels
 from headframe.ingest.baskets.split import clean
 from headframe.ingest.convert import BASKET, LABEL
-from headframe.ingest.parts import Account, Batch, Readable, gathered
+from headframe.ingest.parts import Batch, Readable, gathered
 from headframe.ingest.spec import ReadSpec
 from headframe.ingest.table import Table
 from headframe.ingest.values import ValueFormat

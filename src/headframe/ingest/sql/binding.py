@@ -11,11 +11,11 @@ from itertools import combinations, islice, product
 import numpy as np
 import pyarrow as pa
 
+from headframe.ingest.account import Account
 from headframe.ingest.columns import holds
 from headframe.ingest.convert import count_values, new_counts, refuse_unclear_numbers, with_decimal
 from headframe.ingest.counts import ValueCounts
 from headframe.ingest.names import find_name
-from headframe.ingest.parts import Account
 from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.ingest.sql.database import InvalidSql, trial
 from headframe.ingest.sql.expression import WHERE, Expression, Operand, SqlType

@@ -10,11 +10,11 @@ from headframe.core.dataset import ITEMS
 from headframe.core.profiles import Profiles
 from headframe.core.run import Run
 from headframe.infra.location import Location
+from headframe.ingest.account import Account
 from headframe.ingest.baskets import open_baskets
 from headframe.ingest.baskets.labels import commonest_labels
 from headframe.ingest.convert import BASKET, LABEL, with_decimal
 from headframe.ingest.files import SourceFile
-from headframe.ingest.parts import Account
 from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.schemas.errors import HeadframeError
 from headframe.steps.stage.holdout import Holdout

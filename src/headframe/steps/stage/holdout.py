@@ -18,9 +18,9 @@ from headframe.core.arrays import numbers
 from headframe.core.hashing import GOLDEN, hash_rows, mix
 from headframe.core.splits import NEVER_TESTED, WITHHELD
 from headframe.ingest import names
+from headframe.ingest.account import Account
 from headframe.ingest.convert import TIME
 from headframe.ingest.counts import Distinct
-from headframe.ingest.parts import Account
 from headframe.ingest.spec import ReadSpec
 from headframe.schemas.errors import HeadframeError
 from headframe.schemas.job import Evaluation

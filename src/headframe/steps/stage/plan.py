@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from headframe.core.profiles import Profiles
+from headframe.ingest.account import Account
 from headframe.ingest.convert import TIME
-from headframe.ingest.parts import Account
 from headframe.ingest.spec import ColumnSpec, ReadSpec
 from headframe.ingest.table import Table
 from headframe.ingest.times import date_formats

@@ -14,7 +14,8 @@ from headframe.core.splits import Piece, row_groups
 from headframe.infra import staged_file
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import MAX_REDUCERS, ArrayJob, Pair, reducers_if_many
-from headframe.ingest.parts import Account, Readable, gathered
+from headframe.ingest.account import Account
+from headframe.ingest.parts import Readable, gathered
 from headframe.steps.stage.columns import StagedColumns
 from headframe.steps.stage.holdout import KEY, Repeats
 
