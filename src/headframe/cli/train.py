@@ -27,7 +27,7 @@ def run(options: argparse.Namespace) -> None:
     from headframe.jobs import load_job
 
     job = load_job(options.job, dict(options.set))
-    # The job's own expectations are judged by tasks, for which this process imports Great Expectations anyway.
+    # A job with `expect` needs Great Expectations in this process anyway, so a second one would save nothing.
     with _validating_aside() if own_process.is_set() and not job.expect else nullcontext():
         from headframe import pipeline
 
@@ -44,6 +44,7 @@ def run(options: argparse.Namespace) -> None:
 
 @contextmanager
 def _validating_aside() -> Iterator[None]:
+    """Import Great Expectations in a second process during staging. This one then needs no pandas."""
     from headframe.steps.validate.bounds import judged_aside
 
     with judged_aside():

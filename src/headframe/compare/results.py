@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from headframe.compare.measuring import Measured
-from headframe.steps.gate.figures import Estimate
+from headframe.steps.gate.figures import Estimate, finite
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +58,7 @@ class Entry:
     """Equal for equal test rows."""
 
     def value(self, metric: str) -> float | None:
-        return _finite(self.measured.metrics.get(metric, math.nan)) if self.measured else None
+        return finite(self.measured.metrics.get(metric, math.nan)) if self.measured else None
 
     def beside(self, best: "Entry", metric: str) -> Any:
         """The result, with its figures filled in."""
@@ -67,13 +67,13 @@ class Entry:
         figures, own, theirs = self.measured.figures, self.value(metric), best.value(metric)
         found = replace(
             self.result,
-            metrics={name: _finite(value) for name, value in self.measured.metrics.items()},
-            standard_errors={name: _finite(Estimate.of(figures.get(name)).error) for name in self.measured.metrics},
+            metrics={name: finite(value) for name, value in self.measured.metrics.items()},
+            standard_errors={name: finite(Estimate.of(figures.get(name)).error) for name in self.measured.metrics},
         )
         if not best.measured or best.rows != self.rows or own is None or theirs is None:
             return found
         paired = Estimate.of(figures.get(metric) - best.measured.figures.get(metric))
-        return replace(found, difference=own - theirs, difference_error=_finite(paired.error))
+        return replace(found, difference=own - theirs, difference_error=finite(paired.error))
 
 
 def ranked(entries: list[Entry], metric: str, lower_is_better: bool) -> list[Entry]:
@@ -85,7 +85,3 @@ def ranked(entries: list[Entry], metric: str, lower_is_better: bool) -> list[Ent
         return entry.measured is None, loss, entry.result.model_bytes or 0
 
     return sorted(entries, key=rank)
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None

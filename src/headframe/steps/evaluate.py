@@ -17,7 +17,10 @@ from headframe.schemas.metrics import METRICS, Metric
 MAX_SEGMENTS = 50
 """Values of one column."""
 TRAIN_SAMPLE = 1 << 20
-"""Beside test figures, those of the training rows only show overfitting, and a sample of this many rows does that."""
+"""In a larger table with test rows, the `train` figures are of a sample of this size: enough to show overfitting.
+
+Counts among them, such as `rows` and `confusion`, are then the sample's.
+"""
 
 TALLIES = Saved[list[tuple[Subset, Tally]]]("tallies")
 """Of the subsets that have rows."""

@@ -24,11 +24,15 @@ from headframe.steps.stage.records import STAGED
 
 Basis = Literal["same_rows", "own_rows", "training_rows"]
 
-FEWEST_ROWS, ENOUGH_ROWS, MANY_ROWS = 30, 100, 300
-"""For a figure at all; for one of a segment, or of the new rows alone; to leave most evaluation rows out."""
+FEWEST_ROWS = 30
+"""For any figure to count."""
+ENOUGH_ROWS = 100
+"""For a figure of a segment, or of the new rows alone."""
+MANY_ROWS = 300
+"""This many evaluation rows that the champion never trained on suffice for a comparison, even if most were seen."""
 MOST_SEGMENTS = 50
 FEW_BUCKETS, MANY_CLASSES = 5, 30
-"""Tallies grow with the classes, while the error of a mean over them shrinks."""
+"""Many classes get few buckets: each tally is larger, and a mean over the classes is less noisy anyway."""
 _UNREADABLE = "cannot be read"
 _DECIDE_THE_MODEL = {"algorithm", "params", "seed", "splits", "shuffle", "evaluate"}
 

@@ -12,15 +12,15 @@ from headframe.steps.gate.recorded import Published, Segment
 from headframe.steps.gate.rules import DROP_ERRORS, max_drop
 
 Fall = Literal["behaviour", "fall", "slide"]
-"""One that the challenger makes up; a sudden one that it does not; one by small steps."""
+"""`behaviour`: a sudden fall that the challenger makes up. `fall`: one that it does not. `slide`: by small steps."""
 
 SUDDEN_IF_MOVED, SUDDEN_IN_SEGMENT = (1.5, 1.5), (5, 4)
-"""Tolerances and standard errors. Less proof is needed where a column has moved too."""
+"""The tolerances and standard errors that make a fall sudden: fewer where a column has moved, more in a segment."""
 SLIDE_ERRORS = 2.8
 PATIENCE = 5
 """The runs for which a change must last where a fault is likely."""
 TRAINING_DOUBT = 0.05
-"""The standard error that a figure of training rows gains as a guess at new ones, as a share of it."""
+"""Training rows predict new ones badly, so this share of such a figure is added to its standard error."""
 
 
 class Falls:

@@ -52,6 +52,12 @@ class Estimate(NamedTuple):
 
 UNKNOWN = Estimate(math.nan, math.inf)
 
+
+def finite(value: float | None) -> float | None:
+    """None for NaN and infinity, which JSON cannot hold."""
+    return value if value is not None and math.isfinite(value) else None
+
+
 Values = dict[tuple[str, str | None], np.ndarray]
 
 

@@ -26,7 +26,7 @@ CHALLENGER, CHAMPION, PREVIOUS, CHAMPION_TESTED = range(4)
 _CELLS = 2, 3, 2, BUCKETS
 """How many values each of the last four fields of a cell may have."""
 SAMPLE, CHECKSUMS = (-1,), (-2,)
-"""The keys of the run's `RowSample`, and of the sums of hashes: of all rows, and of each rival's `rows` first."""
+"""The keys of the run's `RowSample`, and of the sums of hashes: of all rows, and of the first `Rival.rows` rows."""
 
 
 class Cell(NamedTuple):

@@ -10,7 +10,7 @@ from headframe.steps.gate.shifts import MOVED
 from headframe.steps.validate.statistics import percent
 
 LEAK_RISE, LEAK_LEAST = 0.2, 0.3
-"""Shares of the target that a column explains alone."""
+"""How far the share of the target that a column explains alone must rise, and what it must reach, to be a leak."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ NEW, HELD_OUT, TRAINED = range(3)
 """What a row is to a version."""
 
 FEWEST, MOST = 100_000, 1_000_000
+"""The limits of a sample's rows."""
 RAREST_CLASS_ROWS = 2_000
+"""Within those limits, a sample is large enough to hold this many rows of the rarest class."""
 DISTINCT = 0.98
 """Where a smaller share of the rows is distinct, equal rows arise by chance, and a match proves nothing."""
 MANY_KINDS = 200

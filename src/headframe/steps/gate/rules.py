@@ -14,7 +14,7 @@ BASELINE_ERRORS = 3.2
 BASELINE_LOG_ODDS = 7
 """For an error, the rows must be e to this power times as likely under the model as under the baseline."""
 CLEAR_LEAD = 0.35
-"""Of auc. No more than this is asked because a class has few rows."""
+"""A class with few rows raises the lead in auc that is asked over the baseline, but never above this."""
 TOO_FEW_ROWS = 10
 DROP_ERRORS = 2.5
 WIDEST = 8

@@ -13,6 +13,7 @@ from headframe.steps.validate.statistics import percent
 ODDS_RATIO, RATE_ERRORS = 1.4, 3.6
 """A class's share has moved when its odds change by this factor, and by this many standard errors."""
 NEW_ITEMS, BASKET_RATIO = 0.25, 1.25
+"""Baskets have changed when this share of the items bought is new, or their size changes by this factor."""
 STEADY, MOVED, FAR = 0.1, 0.2, 0.5
 """Population stability indexes."""
 

@@ -19,6 +19,7 @@ from headframe.steps.gate import leaks, rules
 from headframe.steps.gate.changes import WORSE_TARGETS, Changes
 from headframe.steps.gate.earlier import BROKEN
 from headframe.steps.gate.evidence import Basis, Evidence
+from headframe.steps.gate.figures import finite
 from headframe.steps.gate.fitness import redefined
 from headframe.steps.gate.recorded import Reference
 from headframe.steps.stage.records import STAGED
@@ -121,14 +122,14 @@ class _Judge:
             outcome=outcome,
             reason=f"{words[0].upper()}{words[1:]}.",
             metric=metric,
-            value=_finite(self.figures.get(metric)),
-            baseline=_finite(self.figures.get(f"baseline_{metric}")),
+            value=finite(self.figures.get(metric)),
+            baseline=finite(self.figures.get(f"baseline_{metric}")),
             rows=self.figures.get("rows"),
             champion=self.latest.champion,
             sequence=self.latest.sequence,
-            champion_value=_finite(self.comparison.champion_value),
+            champion_value=finite(self.comparison.champion_value),
             basis=evidence.basis if evidence.is_comparable else None,
-            live_value=_finite(self.scale.value(evidence.live())) if evidence.has_new_rows else None,
+            live_value=finite(self.scale.value(evidence.live())) if evidence.has_new_rows else None,
             live_rows=evidence.live().rows if evidence.has_new_rows else None,
             inputs=evidence.inputs,
             deliveries=evidence.sample.deliveries,
@@ -213,7 +214,3 @@ class _Judge:
         # Twice the usual margin, so that a champion that scraped past the baseline does not keep out its equals.
         lead, error = scale.lead(evidence.champion.figures()).value, scale.lead(evidence.watched()).error
         return lead > 2 * rules.BASELINE_ERRORS * min(error, 0.02) + 1e-12
-
-
-def _finite(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None

@@ -27,14 +27,13 @@ from headframe.steps.score.runs import ScoringLog
 from headframe.steps.score.sample import PREDICTION, UNREAD, Sample
 from headframe.steps.validate import drift
 from headframe.steps.validate.profile import Row, bin_numbers, digest, profile_row
-from headframe.steps.validate.statistics import Statistic, count, findings_of
+from headframe.steps.validate.statistics import Statistic, count, finding_lines, findings_of
 
 log = logging.getLogger(__name__)
 
 MIN_ROWS = 100
 """A scoring run of fewer rows says too little about what is usual."""
 COMPARED_RUNS = 7
-SHOWN = 10
 _LASTED = f"it has lasted for {LASTING_RUNS} scoring runs on fresh data"
 
 
@@ -83,8 +82,7 @@ def guard(
     file = runs.add(record | counted | {"predictions": predictions | {"column": "prediction"}}, findings)
 
     failed = [found for found in findings if (found.stops if outcome == "stopped" else not found.success)]
-    lines = [f"{found.rule}: {found.message}" for found in failed[:SHOWN]]
-    lines += [f"... and {len(failed) - SHOWN} more."] * (len(failed) > SHOWN)
+    lines = finding_lines(failed)
     if outcome == "stopped":
         raise HeadframeError(
             "\n  ".join([f"The input failed {count(len(failed), 'check')}, so no scores were written.", *lines])

@@ -11,7 +11,7 @@ from headframe.ingest.names import find_name
 
 PREDICTION = "__prediction__"
 UNREAD = "__unread__"
-"""A prefix."""
+"""The prefix of a sampled column that the model does not read."""
 
 SAMPLE_ROWS = 10_000
 SAMPLE_CELLS = 500_000

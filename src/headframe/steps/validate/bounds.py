@@ -1,6 +1,6 @@
-"""Asking Great Expectations which figures break their bounds, here or in a process beside this one.
+"""Asking Great Expectations which figures break their bounds, in this process or in a second one.
 
-Importing it holds Python's lock for seconds, so only another process can do that while the source is staged.
+Importing it holds the GIL for seconds, so only another process can do that while the source is staged.
 """
 
 import gc
@@ -34,10 +34,11 @@ def offenders(figures: dict[str, list[float]], expectations: list[Expectation]) 
 
 @contextmanager
 def judged_aside() -> Iterator[None]:
-    """Start that process now. It ends with the block, or by itself once this process has gone."""
+    """Within the block, `offenders` asks a second process. It ends with the block, or once this process has gone."""
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    # In a session of its own, so that Ctrl-C does not make it print a traceback.
+    # -P, so that no file in the user's folder is imported in place of a library.
     command = [sys.executable, "-P", "-m", __name__]
+    # In a session of its own, so that Ctrl-C does not make it print a traceback.
     process = subprocess.Popen(command, start_new_session=True, **pipes)
     token = _aside.set(process)
     try:
@@ -59,6 +60,7 @@ def _judge(figures: dict[str, list[float]], expectations: list[dict[str, Any]]) 
 
 
 def _serve() -> None:
+    """The second process: a line of JSON in, a line of JSON out."""
     from headframe.steps.validate import gx
 
     own_process.set()

@@ -10,6 +10,9 @@ from headframe.schemas.suites import Rule
 from headframe.schemas.validation import Finding, Suite
 from headframe.steps.validate.bounds import offenders
 
+SHOWN = 10
+"""How many findings, or columns, a message spells out."""
+
 
 @dataclass(frozen=True)
 class Statistic:
@@ -50,6 +53,12 @@ def findings_of(
                 Finding(suite, rule.name, statistic.column, *verdict, statistic.value, sample_values=statistic.samples)
             )
     return findings
+
+
+def finding_lines(findings: Sequence[Finding]) -> list[str]:
+    """A line for each of the first few, and one that counts the rest."""
+    lines = [f"{finding.rule}: {finding.message}" for finding in findings[:SHOWN]]
+    return [*lines, f"... and {len(findings) - SHOWN} more."] if len(findings) > SHOWN else lines
 
 
 def _expectation(rule: Rule) -> Expectation:

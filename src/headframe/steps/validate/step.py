@@ -28,20 +28,20 @@ from headframe.steps.stage.records import STAGED, Staged
 from headframe.steps.validate import built_in, drift
 from headframe.steps.validate.expect import judge_expectations
 from headframe.steps.validate.profile import Row, copies, digest, profile_rows, row_count
-from headframe.steps.validate.statistics import count, judge_statistics
+from headframe.steps.validate.statistics import SHOWN, count, finding_lines, judge_statistics
 
 log = logging.getLogger(__name__)
 
 FAILED = "_failed"
 """The folder that keeps the tables of stopped runs."""
-SHOWN = 10
-"""How many failures an error message spells out."""
 USUAL_OF = 3
 """How many of the latest champions say what number of rows is usual."""
 RECENT_RUNS = 20
+"""How many runs are searched for that of a week ago."""
 ALIKE = 2
 """Two short deliveries show the same change if neither is this many times the other."""
 DIP = 1.25
+"""A run's source had dipped if an earlier run had over this many times its rows."""
 _LASTED = f"it has lasted for {LASTING_RUNS} runs on fresh data"
 
 
@@ -202,9 +202,7 @@ def _keep(run: Run[Any], tables: list[str]) -> Location:
 
 def _explain(failures: list[Finding], kept: Location) -> str:
     lines = [f"The data failed {count(len(failures), 'check')}, so nothing was trained."]
-    lines += [f"  {failure.rule}: {failure.message}" for failure in failures[:SHOWN]]
-    if len(failures) > SHOWN:
-        lines.append(f"  ... and {len(failures) - SHOWN} more.")
+    lines += [f"  {line}" for line in finding_lines(failures)]
     if any(failure.suite == "champion" for failure in failures):
         lines.append(
             f"Check that the source was delivered whole. The change is accepted once {_LASTED}. To accept it now, "
