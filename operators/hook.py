@@ -1,6 +1,7 @@
 """From an Airflow connection to a store and its cluster."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +53,9 @@ class HeadframeHook(BaseHook):
         if connection.login:
             fields.setdefault("user", connection.login)
         if host := connection.host:
-            address = host if "://" in host else f"{connection.schema or 'http'}://{host}"
-            fields.setdefault("webhdfs", f"{address}:{connection.port or WEBHDFS_PORT}")
+            address = host.rstrip("/") if "://" in host else f"{connection.schema or 'http'}://{host}"
+            port = connection.port or WEBHDFS_PORT
+            fields.setdefault("webhdfs", address if re.search(r":\d+$", address) else f"{address}:{port}")
         try:
             return ClusterSettings(**fields), store
         except ValidationError as error:

@@ -14,6 +14,16 @@ def test_a_local_store(store, capsys):
     assert not any(store.iterdir())
 
 
+def test_a_jobs_test_data_is_looked_for(store, tmp_path, capsys):
+    (tmp_path / "rows.csv").write_text("x,y\n1,2\n")
+    (job := tmp_path / "job.yaml").write_text(
+        "{name: job, algorithm: curve, source: {path: rows.csv, target: y}, evaluate: {test: '{{ ds }}.csv'}}"
+    )
+    code, lines = doctor(capsys, job, "--store", store)
+    assert (code, [line.split()[:2] for line in lines]) == (1, [["ok", "store"], ["ok", "source"], ["FAIL", "test"]])
+    assert "{{" not in lines[-1]
+
+
 def test_a_store_that_is_a_file(store, capsys):
     store.touch()
     code, [line] = doctor(capsys, "--store", store)

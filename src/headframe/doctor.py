@@ -35,9 +35,11 @@ def examine(store: Location, resources: Resources, job: Job[Any] | None = None) 
     files: list[SourceFile] = []
     checks: dict[str, Callable[[], str]] = {"store": lambda: _check_store(store)}
     if job:
-        checks["source"] = lambda: _check_source(store, job, files)
-        if job.score and job.score.output:
-            output = job.score.output
+        dated = fill_dates(job, data_time_of(job, None))
+        checks["source"] = lambda: _check_input(store, dated.source.path, files)
+        if test := dated.evaluate.test:
+            checks["test"] = lambda: _check_input(store, test, files)
+        if output := dated.score and dated.score.output:
             checks["output"] = lambda: _check_output(locate(output, store.connection))
     if isinstance(store, HdfsLocation):
         checks["yarn"] = lambda: _check_yarn(store)
@@ -86,11 +88,11 @@ def _traits(file: HdfsLocation) -> list[str]:
     return traits
 
 
-def _check_source(store: Location, job: Job[Any], files: list[SourceFile]) -> str:
-    path = fill_dates(job, data_time_of(job, None)).source.path
-    files += find_files(path, store.connection)
-    files[0].location.read_bytes(0, 1)
-    return f"{path} has {len(files):,} file{'s' * (len(files) > 1)}, of {sum(file.size for file in files):,} bytes"
+def _check_input(store: Location, path: str, files: list[SourceFile]) -> str:
+    """Its files are added to `files`."""
+    files += (found := find_files(path, store.connection))
+    found[0].location.read_bytes(0, 1)
+    return f"{path} has {len(found):,} file{'s' * (len(found) > 1)}, of {sum(file.size for file in found):,} bytes"
 
 
 def _check_output(folder: Location) -> str:
