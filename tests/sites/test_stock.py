@@ -17,6 +17,7 @@ from headframe.infra.hadoop.settings import ClusterSettings
 from headframe.registry import Registry
 from headframe.schemas.errors import HeadframeError
 from tests.hadoop_fixtures import locate_with, run_job
+from tests.infra.failing import check_every_call_failing_once
 from tests.infra.sample_jobs import Echo, Whereabouts
 from tests.sites import checks
 from tests.sites.site import Site
@@ -143,6 +144,12 @@ def test_one_rename_wins(gateway, inside):
 @pytest.mark.long
 def test_racing_promotions(gateway, tmp_path):
     checks.check_racing_promotions(gateway, tmp_path)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("after", [False, True], ids=["before", "after"])
+def test_runs_finish_though_every_call_to_httpfs_fails_once(site, gateway, tmp_path, after, monkeypatch):
+    check_every_call_failing_once(gateway, tmp_path, monkeypatch, after, webhdfs=f"http://{site.gateway}")
 
 
 def test_a_write_succeeds_though_another_writer_sets_it_aside_as_it_arrives(gateway, monkeypatch):
