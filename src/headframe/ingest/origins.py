@@ -1,5 +1,6 @@
 """From a row's place among the rows that were read to its file and line."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import chain
 from typing import Self
@@ -30,6 +31,14 @@ class Origins:
     @property
     def rows(self) -> int:
         return sum(rows for _, rows, _ in self.ranges)
+
+    @property
+    def file_rows(self) -> dict[str, int]:
+        """How many rows each file gave, by its URI."""
+        counts = Counter[str]()
+        for span, rows, _ in self.ranges:
+            counts[span.file.location.uri] += rows
+        return counts
 
     def places(self, wanted: list[int]) -> dict[int, str]:
         """Such as "line 12 of /data/a.csv", for rows that count from 0."""

@@ -50,11 +50,13 @@ class BasketPlan(Plan):
     def counted(self, spec: ReadSpec) -> list[str]:
         return spec.find([self.job.evaluate.time])
 
-    def holdout(self, spec: ReadSpec, scan: Scan) -> Holdout:
+    def check(self, spec: ReadSpec, scan: Scan) -> None:
         self._check_sql(spec, scan)
         if spec.source.item is not None and not scan.items:
             raise HeadframeError(f"source.item, {spec.source.item!r}, has no values. Check it, and the export.")
         self._check_evaluation(spec, scan.account)
+
+    def holdout(self, spec: ReadSpec, scan: Scan) -> Holdout:
         if self.is_test:
             return Holdout(self.job.evaluate, self.job.seed, is_test=True)
         return Holdout.of(self.job.evaluate, self.job.seed, scan.repeats, None)

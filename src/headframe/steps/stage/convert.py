@@ -1,6 +1,5 @@
 """Converting one input, the source or the test data, from its files to chunks."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +16,7 @@ from headframe.mr_tasks import find_algorithm
 from headframe.schemas.errors import HeadframeError
 from headframe.steps.stage.chunks import write_chunks
 from headframe.steps.stage.columns import StagedColumns
-from headframe.steps.stage.holdout import GROUP, Holdout
+from headframe.steps.stage.holdout import GROUP
 from headframe.steps.stage.notes import notes_on_columns, notes_on_holdout, notes_on_sql
 from headframe.steps.stage.plan import Plan
 from headframe.steps.stage.records import Converted
@@ -45,8 +44,10 @@ def convert(
                 "Check it against the data."
             )
         raise no_rows(path)
-    # If SQL rejected every row, the columns were never counted, and only the rejections tell the cause.
-    holdout = Holdout(run.job.evaluate, 0) if spec.expressions and not scan.rows else plan.holdout(spec, scan)
+    # If SQL rejected every row, the columns look empty. The checks would blame them, and hide the rejections.
+    if scan.rows or not spec.expressions:
+        plan.check(spec, scan)
+    holdout = plan.holdout(spec, scan)
     refuse_past_limit(rejected := account.rejected_rows())
     if not source:
         unneeded = [name for name in spec.extras if name.startswith(DIGITS) and name not in scan.filled]
@@ -55,10 +56,7 @@ def convert(
     chunks, by_fold = write_chunks(run, scan, columns, holdout, folder) if scan.rows else ([], {})
 
     origins = Origins.of(plan.table, read_by, plan.counted(read_by), account) if columns.target else None
-    file_rows = Counter[str]()
-    for span in account.ranges if columns.target else ():
-        file_rows[span.file] += span.rows
-    converted = Converted(chunks, by_fold, spec, rejected, account.pending, dict(file_rows), [], account.sql.filtered)
+    converted = Converted(chunks, by_fold, spec, rejected, account.pending, account.sql.filtered)
     spec = plan.to_keep(spec, converted.profiles)
     notes = [*notes_on_columns(spec, converted.profiles), *notes_on_holdout(holdout, spec, account.pending)]
     notes = [*plan.table.notes, *notes_on_sql(spec, account.sql), *notes]

@@ -31,8 +31,9 @@ KEY, GROUP = "__key__", "__group__"
 BLOCK_ROWS = 1 << 16
 """Equal rows are counted within blocks of this many, which stay in the processor's cache."""
 COMMON_ROWS, COMMON_SHARE = 20, 0.02
-"""So many equal rows are a kind of row, not copies of one. Among measurements, it takes that share too."""
+"""So many equal rows are a common case, not copies of one row. Among measurements, they must also make that share."""
 FEW = 200
+"""Fewer distinct rows, or groups, are too few to leave to chance."""
 FEWEST_ENTITIES, FEWEST_GROUPS = 20, 50
 TESTED_GROUPS = 1 / 3
 """Under `time`, the share of groups whose newest rows are tested."""
@@ -40,7 +41,7 @@ TESTED_GROUPS = 1 / 3
 
 @dataclass
 class Repeats:
-    """How often rows, groups and times occur in a source. Those of parts merge into that of the whole."""
+    """How often rows, groups and times occur in a source. Each task keeps one, and they are merged."""
 
     of: dict[str, Distinct] = field(default_factory=lambda: {KEY: Distinct(), GROUP: Distinct(), TIME: Distinct(5_000)})
 
@@ -85,11 +86,13 @@ class Holdout:
     """How many times over the source holds every row."""
     common_rows: int = COMMON_ROWS
     common_share: float = 0
+    """Equal rows that reach both of these are equal by chance, and are dealt to both sides."""
     group_rows: float = 0
-    """The mean size of a group; 0 if rows are not grouped."""
+    """The mean size of a guessed group; infinite if the job file names the group, and 0 if rows are not grouped."""
     few_groups: np.ndarray | None = None
     """Their hashes in order, if they are too few to leave to chance."""
     cutoff: float | None = None
+    """Under `evaluate.time`, the time from which rows are tested."""
     spans_time: bool = False
     """Whether groups, or copies of a row, may lie on both sides of the cutoff."""
 

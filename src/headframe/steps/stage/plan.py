@@ -1,4 +1,4 @@
-"""How to read one input. What tables and baskets share is the columns that `evaluate` names."""
+"""How to read one input. Tables and baskets share the handling of SQL, and of the columns that `evaluate` names."""
 
 import math
 from abc import ABC, abstractmethod
@@ -27,15 +27,19 @@ class Plan(ABC):
 
     @abstractmethod
     def called_for(self, spec: ReadSpec, scan: Scan) -> ReadSpec:
-        """The reading that suits what `scan` found by `spec`."""
+        """The `ReadSpec` that suits the rows, given what `scan` found when it read them by `spec`."""
 
     @abstractmethod
     def counted(self, spec: ReadSpec) -> list[str]:
         """The columns whose treatment depends on what they hold."""
 
     @abstractmethod
+    def check(self, spec: ReadSpec, scan: Scan) -> None:
+        """Once all the rows are read, refuse the settings that they do not bear out."""
+
+    @abstractmethod
     def holdout(self, spec: ReadSpec, scan: Scan) -> Holdout:
-        """Once all the rows are read. It refuses settings that they do not bear out."""
+        """How to choose the test rows."""
 
     def outputs(self, spec: ReadSpec) -> dict[str, ColumnSpec]:
         """What the batches hold."""

@@ -50,9 +50,8 @@ class Converted:
     """Its `extras` are those that were staged."""
     rejected: pa.Table
     pending: int
-    file_rows: dict[str, int]
-    notes: list[str]
-    filtered: int = 0
+    filtered: int
+    notes: list[str] = field(default_factory=list)
     labels: pa.Table | None = None
     origins: Origins | None = None
     """None for baskets, which may span lines and files."""

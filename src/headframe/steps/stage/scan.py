@@ -24,7 +24,7 @@ FILE_CELLS = 1 << 16
 
 @dataclass
 class Scan:
-    """What the job found. Those of tasks merge into that of the whole."""
+    """What the job found. Each task gives one, and they are merged."""
 
     account: Account = field(default_factory=Account)
     repeats: Repeats = field(default_factory=Repeats)

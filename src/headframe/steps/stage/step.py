@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 def stage(run: Run[Any]) -> None:
-    """Save "dataset", the splits that algorithms read, and "staged", the account of where they came from."""
+    """Save `DATASET`, the splits that algorithms read, with a `SAMPLE`; `STAGED` and `ORIGINS` say how they arose."""
     job, learns = run.job, find_algorithm(run.job.algorithm).learns
     found = {part: find_files(path, run.home.connection) for part, path in job.input_paths.items()}
     files = [InputFile(each.location.uri, each.size, each.fingerprint, part) for part in found for each in found[part]]
@@ -51,10 +51,11 @@ def stage(run: Run[Any]) -> None:
     for note in source.notes:
         run.note(note)
 
-    file_rows = {path: count for each in inputs for path, count in each.file_rows.items()}
+    origins = [each.origins for each in inputs if each.origins]
+    file_rows = {path: count for each in origins for path, count in each.file_rows.items()}
     dataset = _dataset(run, inputs)
     run.save(DATASET, dataset)
-    run.save(ORIGINS, [each.origins for each in inputs if each.origins])
+    run.save(ORIGINS, origins)
     run.save(SAMPLE, sample := joined_sample(source.chunks))
     run.save(
         STAGED,

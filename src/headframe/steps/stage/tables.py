@@ -22,7 +22,7 @@ class TablePlan(Plan):
     def called_for(self, spec: ReadSpec, scan: Scan) -> ReadSpec:
         evaluate = self.job.evaluate
         spec = self._with_sql(decide(spec, scan.account, self.learns, spec.find([evaluate.group, evaluate.time])), scan)
-        # Under `time`, the future brings the same entities again, as the test rows do.
+        # No group is guessed under `time`: the same customers come back in the future, so they may be test rows too.
         is_open = evaluate.group is None and evaluate.time is None
         group = likely_group(spec, scan.account) if is_open else evaluate.group
         return self._with_evaluation(spec, scan, self._for_expectations(spec), group)
@@ -32,10 +32,13 @@ class TablePlan(Plan):
         unwanted = {column.name for column in spec.columns if column.reason == LEFT_OUT_BY_JOB} - extras
         return [name for name in spec.names if name not in unwanted or names.is_id(name)]
 
-    def holdout(self, spec: ReadSpec, scan: Scan) -> Holdout:
+    def check(self, spec: ReadSpec, scan: Scan) -> None:
         self._check_sql(spec, scan)
-        check_columns(spec, account := scan.account)
-        self._check_evaluation(spec, account)
+        check_columns(spec, scan.account)
+        self._check_evaluation(spec, scan.account)
+
+    def holdout(self, spec: ReadSpec, scan: Scan) -> Holdout:
+        account = scan.account
         rows = scan.rows + account.rejected + account.pending
         features = (column.name for column in spec.columns if column.role == "feature")
         chance = math.prod(account.counts[name].chance_of_match(rows) for name in features)
@@ -45,7 +48,7 @@ class TablePlan(Plan):
         return with_categories(spec, {name: profile.categories for name, profile in profiles.items()})
 
     def _for_expectations(self, spec: ReadSpec) -> dict[str, ColumnSpec]:
-        """They judge ignored columns too, numbers to their last digit, and text with the spaces around it."""
+        """The extras that expectations need: ignored columns, numbers to their last digit, and untrimmed text."""
         extras, expected = {}, expected_columns(self.job.expect)
         for column in (column for column in spec.columns if column.name in expected):
             if column.role == "ignored":
@@ -66,6 +69,9 @@ class TestDataPlan(Plan):
 
     def counted(self, spec: ReadSpec) -> list[str]:
         return numeric_columns(spec)
+
+    def check(self, spec: ReadSpec, scan: Scan) -> None:
+        """The settings were checked against the source."""
 
     def holdout(self, spec: ReadSpec, scan: Scan) -> Holdout:
         return Holdout(self.job.evaluate, self.job.seed, is_test=True)
