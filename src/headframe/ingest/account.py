@@ -33,11 +33,11 @@ class RangeRows:
 
 @dataclass
 class Account:
-    """What reading has met. Those of parts merge into that of the whole."""
+    """What reading has found. Each task keeps one, and they are merged."""
 
     ranges: list[RangeRows] = field(default_factory=list)
     rejected: int = 0
-    """It goes on counting past the limit, while `faults` stop."""
+    """Counts on past `MAX_REJECTED_ROWS`, where the ranges stop keeping `faults`."""
     pending: int = 0
     oldest_pending: float = math.inf
     counts: dict[str, ValueCounts] = field(default_factory=dict)

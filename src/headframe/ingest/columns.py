@@ -58,7 +58,7 @@ def decide(spec: ReadSpec, account: Account, learns: str | None = None, set_asid
 
 
 def with_categories(spec: ReadSpec, categories: Mapping[str, Collection[str]]) -> ReadSpec:
-    """With what the categories of training say about those of later data."""
+    """With each column's `missing`, `digits` and source type set by its categories in training, for later data."""
 
     def learnt(column: ColumnSpec, words: Collection[str]) -> ColumnSpec:
         if column.source_type == "integer" and not all(word.lstrip("-").isdigit() for word in words):
@@ -171,6 +171,7 @@ def _treat(column: ColumnSpec, chosen: dict[str, list[str]], learns: str | None,
 def holds(
     name: str, counts: ValueCounts, declared: pa.DataType, form: ValueFormat, has_header: bool
 ) -> tuple[Kind, SourceType]:
+    """A column's kind and source type, from its name, its counted values and the type that its file states."""
     is_category = pa.types.is_dictionary(declared) and not is_number(declared.value_type)
     declared = declared.value_type if pa.types.is_dictionary(declared) else declared
     if pa.types.is_nested(declared) or pa.types.is_temporal(declared):
@@ -179,17 +180,17 @@ def holds(
     numbers, _ = counts.numbers.counted()
     plain = form.plain(words)
 
-    def share(mask: pa.Array) -> float:
+    def rows_where(mask: pa.Array) -> float:
         return rows[mask.fill_null(False).to_numpy(zero_copy_only=False)].sum()
 
     if contains(words, HIVE_ITEMS):
         return "nested", "text"
-    present, absent = counts.numbers.total + rows.sum(), share(pc.is_in(words, pa.array(MISSING_NUMBERS)))
-    strays, is_text = share(plain.is_null()) - absent, not (pa.types.is_null(declared) or is_number(declared))
+    present, absent = counts.numbers.total + rows.sum(), rows_where(pc.is_in(words, pa.array(MISSING_NUMBERS)))
+    strays, is_text = rows_where(plain.is_null()) - absent, not (pa.types.is_null(declared) or is_number(declared))
     if present <= absent * (not is_text):
         return "empty", "text"
     digits = pa.concat_arrays([as_text(numbers), plain.drop_null()])
-    flags = share(pc.match_substring_regex(words, "(?i)^(true|false)$"))
+    flags = rows_where(pc.match_substring_regex(words, "(?i)^(true|false)$"))
     if flags and flags >= strays - 0.5 and {*digits.to_pylist()} <= {"0", "1"} and declared != pa.string():
         return "categorical", "boolean"
     distinct, is_many = len(words) + len(numbers), counts.words.is_full or counts.numbers.is_full
@@ -210,7 +211,7 @@ def holds(
         ):
             return "date", "text"
         return "numeric", "integer" if is_whole and not pa.types.is_floating(declared) else "float"
-    if share(pc.match_substring_regex(words, _DATE)) > 0.6 * present:
+    if rows_where(pc.match_substring_regex(words, _DATE)) > 0.6 * present:
         return "date", "text"
     if not is_varied:
         return "categorical", "text"

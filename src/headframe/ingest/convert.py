@@ -47,7 +47,7 @@ class Converted(NamedTuple):
     faults: dict[int, tuple[str, str]]
     """For each row that cannot be used, the first column at fault and the reason."""
     plain: dict[str, pa.Array | None]
-    """For each column read as numbers, those with their missing codes; None if any is decorated."""
+    """Each numeric column as parsed, before missing codes become null. None if a value is not plain, as `$5`."""
     pending: np.ndarray
     """The rows that are still waiting for their target."""
 
@@ -102,13 +102,13 @@ def count_values(values: pa.Array, column: ColumnSpec, form: ValueFormat, counts
 
 
 def new_counts(name: str) -> ValueCounts:
-    """Numbers under such names may be ids or days, which takes a fair sample of them to tell."""
+    """Keeps a larger sample of the numbers if the name suggests an id or a date, to tell whether they are."""
     is_telling = any(pattern.search(name) for pattern in (names.ID, names.ROW_NUMBER, names.ENTITY, names.DATE))
     return ValueCounts(Distinct()) if is_telling else ValueCounts()
 
 
 def with_decimal(spec: ReadSpec, counts: dict[str, ValueCounts]) -> ReadSpec:
-    """With the mark that the numbers show which can be read one way only, such as 1,5 and 1.234,5; if any do."""
+    """With the decimal mark of most of the numbers that can be read only one way, such as 1,5 or 1.234,5."""
     votes: dict[str, int] = defaultdict(int)
     for counted in counts.values():
         point, comma, _ = counted.decimal_evidence(spec.values)

@@ -1,4 +1,4 @@
-"""What a column holds, counted over all its rows in bounded memory. Counts of shares of the rows add up."""
+"""What a column holds, counted over all its rows in bounded memory. The counts of separate tasks can be merged."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self

@@ -128,7 +128,7 @@ class Part:
         return narrowed, own, own if rows is came else with_derived(rows, derived).filter(kept)
 
     def _is_apart(self, layout: Layout) -> bool:
-        """Whether a text file was saved in another way than the first, and the job file names no decimal mark."""
+        """Whether a text file may have its own decimal mark: it has another separator, and the job file sets none."""
         own, first = layout.dialect, self.spec.layout.dialect
         is_other = layout.format == "text" and own and own.delimiter != (first and first.delimiter)
         return bool(is_other and (self.counted or self.spec.expressions) and not self.spec.source.decimal)
@@ -145,7 +145,7 @@ class Part:
         names = [name for name in names if name not in spec.derived]
         own = {name: found for name in names if (found := self._name_in(reader, name))}
         constants = {name: find_name(name, list(folders)) for name in names if name not in own}
-        first = spec.names[: len({*spec.layout.names, *spec.partition})]
+        first = spec.first_names
         if lacking := [name for name, key in constants.items() if key is None and name in needed and name in first]:
             raise HeadframeError(
                 f"{span.file.location} has no column {lacking[0]!r}, which the rest of the data has. "
@@ -163,14 +163,14 @@ class Part:
                 reader.measurements = [own[name] for name in self._measurements(account) if name in own]
 
     def _measurements(self, account: Account) -> set[str]:
-        """The columns of fractions whose text has nothing more to tell."""
+        """The columns that the parser may give as float64: their decimal mark is known, and nothing needs the text."""
         outputs = self.spec.outputs.values()
-        spelt = {each.name for each in outputs if (each.kind, each.source_type) != ("numeric", "float")}
-        spelt |= set(sources_of(self.spec.expressions))
-        spelt |= {name for name in self.carried if self.spec.types.by_name.get(name) != pa.float64()}
+        need_text = {each.name for each in outputs if (each.kind, each.source_type) != ("numeric", "float")}
+        need_text |= set(sources_of(self.spec.expressions))
+        need_text |= {name for name in self.carried if self.spec.types.by_name.get(name) != pa.float64()}
         return {
             each.name for each in outputs if each.name in self.counted and account.counts[each.name].shows_mark
-        } - spelt
+        } - need_text
 
     def _name_in(self, reader: Reader, name: str) -> str | None:
         own, first = reader.layout.names, self.spec.layout.names
@@ -201,7 +201,7 @@ def gathered(
 
 
 def _empty_rows(rows: pa.RecordBatch, layout: Layout) -> list[int]:
-    """What an empty row of a spreadsheet becomes in a format that has types."""
+    """The rows that are null in every column, as a spreadsheet's empty rows are in a format that has types."""
     if not rows.num_columns == len(layout.names) > 1 or not all(column.null_count for column in rows.columns):
         return []
     return positions(reduce(pc.and_, (column.is_null() for column in rows.columns))).tolist()

@@ -36,7 +36,7 @@ class ColumnSpec:
     source_type: SourceType = "text"
     reason: str = ""
     missing: list[str] = field(default_factory=list)
-    """Among categories, the words such as `NULL` that were none in training, and so mean missing."""
+    """Words such as `NULL` that were not among its categories in training, and so mean missing."""
     digits: int = 0
     """The length of its codes, if they have leading zeros and one length. `7` is then `007`."""
 
@@ -63,8 +63,8 @@ class ReadSpec:
     partition: list[str] = field(default_factory=list)
     """The columns that the first file has from the names of its folders."""
     extras: dict[str, ColumnSpec] = field(default_factory=dict)
-    """More to give beside the features and the target, each from a column and under a name of its own. The kind
-    `id` gives a hash, `date` seconds, and `text` a number's digits."""
+    """Outputs beside the features and the target, by the names that they get in a batch. Each is read from a column
+    of the source. The kind `id` gives a hash, `date` seconds, and `text` a number's digits."""
     item_separator: str | None = None
     """What divides the items, where a column holds baskets as text."""
     date_format: str | None = None
@@ -95,9 +95,14 @@ class ReadSpec:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def first_names(self) -> list[str]:
+        """Of the first file's columns, its partition's included. A position in the job file counts among these."""
+        return self.names[: len({*self.layout.names, *self.partition})]
+
     @cached_property
     def outputs(self) -> dict[str, ColumnSpec]:
-        """What reading gives."""
+        """The columns of a batch: the features, the target and the `extras`."""
         return {column.name: column for column in self.columns if column.role != "ignored"} | self.extras
 
     @cached_property
@@ -117,7 +122,7 @@ class ReadSpec:
 
     def find(self, columns: Sequence[ColumnRef | None]) -> list[str]:
         """The names of those that exist, from the way a job file refers to columns."""
-        first = self.names[: len({*self.layout.names, *self.partition})]
+        first = self.first_names
         found = [find_name(column, self.names) for column in columns if isinstance(column, str)]
         found += [first[column] for column in columns if type(column) is int and -len(first) <= column < len(first)]
         return list(filter(None, found))

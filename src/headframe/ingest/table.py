@@ -34,7 +34,7 @@ Found = TypeVar("Found")
 class Table:
     files: list[SourceFile]
     spec: ReadSpec
-    """So far every column is ignored."""
+    """As opened, with every column ignored. `columns.decide` gives them their roles."""
     declared: Types
     """The types that the first and the last file state."""
 
@@ -133,7 +133,10 @@ def with_columns(spec: ReadSpec, names: Sequence[str]) -> ReadSpec:
 def settle(
     guess: ReadSpec, read: Callable[[ReadSpec], Found], called_for: Callable[[ReadSpec, Found], ReadSpec]
 ) -> tuple[ReadSpec, Found]:
-    """Read by a guess from the first rows, and again while all the rows call for another reading."""
+    """Read by a guess from the first rows, and again until `called_for` asks for no change.
+
+    If it asks for a reading that was tried before, the last one stands.
+    """
     tried = [guess]
     while True:
         found = read(tried[-1])

@@ -55,7 +55,7 @@ class Lines(Table):
     """A table without columns."""
 
     known: list[str]
-    """Items that help to read a file too short to speak for itself."""
+    """Items met elsewhere. They help to find the separator and the header of a short file."""
 
     @classmethod
     def open(cls, files: list[SourceFile], source: Source, known: list[str]) -> "Lines":

@@ -51,7 +51,7 @@ class GroupedPart:
     id_name: str
     keeps_empty: bool
     read: Account
-    """The first part carries the account of all the rows."""
+    """In the first part, the account of all the rows; in the others, an empty one."""
 
     def batches(self, account: Account) -> Iterator[Batch]:
         account.merge(self.read)

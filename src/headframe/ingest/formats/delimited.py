@@ -45,7 +45,7 @@ class DelimitedReader(Reader):
         last_above = layout.dialect.tidy(layout.preamble).rstrip().rpartition(b"\n")[2].strip()
         self._header = last_above if layout.has_header else b""
         self._has_words = False
-        """Among the `measurements`, as `NA` may be."""
+        """Whether a word such as `NA` was met among the `measurements`. They are then read as text."""
 
     def starts(self, offset: int) -> list[int]:
         return range_starts(self._text, offset)

@@ -84,7 +84,7 @@ _ALIGNED = [Dialect("\t", gap=r"[ \t]{2,}|\t"), Dialect(" ", gap=r"[ \t]+")]
 
 
 def find_dialect(head: bytes, source: Source, usual: Dialect | None = None) -> Dialect:
-    """`usual` is that of earlier data, whose settings for quotes and escapes hold only for the same delimiter."""
+    """`usual` is the dialect of earlier data. `source.quote` and `source.escape` hold only for its delimiter."""
     sample = _first_lines(head, SAMPLE_ROWS).decode(errors="replace").replace("\r", "")
     stated = source.delimiter or stated_separator(head)
     marks = [stated] if stated else [mark for mark in {*"\t;|,", usual.delimiter if usual else ","} if mark in sample]

@@ -32,6 +32,7 @@ class Layout:
     preamble: bytes = b""
     """The lines above the first row of data."""
     titles: int = 0
+    """How many title rows stand above the table."""
 
 
 class UnclearLayout(Exception):
@@ -78,7 +79,7 @@ class Reader(ABC):
     is_sparse = False
     """Whether any column may be asked for, and is null where the file lacks it. Reading may add to `layout.names`."""
     measurements: Collection[str] = ()
-    """Columns of text that later blocks may give as float64, which is quicker, since their spelling is known."""
+    """Columns of text that later blocks may give as float64, which is quicker. The caller sets it between blocks."""
 
     @abstractmethod
     def starts(self, offset: int) -> list[int]:

@@ -22,7 +22,7 @@ Faults = dict[int, tuple[str, str]]
 
 @dataclass
 class SqlAccount:
-    """What the expressions have met. Those of parts merge into that of the whole."""
+    """What the expressions have found. Each task keeps one, and they are merged."""
 
     counts: dict[str, ValueCounts] = field(default_factory=dict)
     """Of the columns that they read, in every row: their types must not depend on what `where` leaves out."""
