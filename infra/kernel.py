@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached on disk and free of the GIL, which lets the local engine's threads use every core.
 
-    numba notices edits to a kernel's own file only, so kernels that call each other share a file.
+    numba notices edits to a kernel's own file only, so after editing one that others call, delete their caches.
     """
 
     def compiled(function: Function) -> Function:
