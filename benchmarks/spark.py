@@ -56,8 +56,8 @@ def fit_on_yarn(cluster: str, data: str, names: list[str], target: str, model: s
     from pyspark.sql.functions import col, rand
 
     schema = ", ".join(f"{name} {'string' if name in WORDS else 'double'}" for name in names)
-    label = (col(target) == "yes").cast("double") if target in WORDS else col(target)
-    rows = _session(Path(cluster)).read.csv(data, schema, header=True).withColumn("label", label)
+    rows = _session(Path(cluster)).read.csv(data, schema, header=True)
+    rows = rows.withColumn("label", (col(target) == "yes").cast("double") if target in WORDS else col(target))
     rows = rows.drop("customer_id", target).where("label IS NOT NULL").fillna(0)
     rows = rows.withColumn("tested", rand(0) < 0.2).cache()
     trained, features = rows.where("NOT tested"), [name for name in rows.columns if name not in ("label", "tested")]
