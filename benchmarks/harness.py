@@ -24,6 +24,7 @@ HEADFRAME = str(Path(sys.executable).with_name("headframe"))
 SCALES = {"small": 0.01, "usual": 1.0, "large": 10.0}
 MEMORY_SHARE = 0.88
 """Of the machine's, at which a contender is stopped."""
+MAX_STOLEN = 0.05
 
 
 @dataclass
@@ -106,7 +107,7 @@ class Bench:
         """Time a command whose last line of output, if any, is its answer as JSON."""
         environment = {**os.environ, "SPARK_LOCAL_DIRS": str(self.scratch), **(env or {})}
         with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-            started = time.perf_counter()
+            started, stolen = time.perf_counter(), _stolen_seconds()
             child = subprocess.Popen(
                 command, stdout=output, stderr=errors, cwd=ROOT, env=environment, start_new_session=True
             )
@@ -118,6 +119,8 @@ class Bench:
                 raise
             child.returncode = os.waitstatus_to_exitcode(status)
             seconds, cpu_seconds = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+            if (share := (_stolen_seconds() - stolen) / seconds) > MAX_STOLEN and name != "warm-up":
+                print(f"\nDo not use {name}'s time: the host kept {share:.0%} of the cores from it.", flush=True)
             result = Result(name, seconds, cpu_seconds, watch.peak_mb, watch.python_mb, stopped=watch.stopped)
             if result.stopped:
                 return result
@@ -174,6 +177,13 @@ def spark_session(gigabytes: int = 4) -> Any:
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     settings = {"spark.ui.enabled": "false", "spark.driver.memory": f"{gigabytes}g"}
     return SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+
+
+def _stolen_seconds() -> float:
+    """Of each core, by the host of a virtual machine."""
+    import psutil
+
+    return getattr(psutil.cpu_times(), "steal", 0) / psutil.cpu_count()
 
 
 def _cell(value: Any) -> str:
