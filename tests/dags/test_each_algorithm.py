@@ -42,7 +42,10 @@ def run_once(command, folder):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("command", [oldest_headframe, lambda: NEWEST], ids=["oldest", "newest"])
+@pytest.mark.parametrize(
+    "command",
+    [pytest.param(oldest_headframe, id="oldest", marks=pytest.mark.long), pytest.param(lambda: NEWEST, id="newest")],
+)
 def test_each_algorithm_trains_and_is_promoted(tmp_path, command):
     write_jobs(tmp_path, ALGORITHMS)
     run_once(command(), tmp_path)

@@ -35,6 +35,7 @@ def test_every_job_runs_past_its_skipped_phases_and_leaves_no_work(jobs, store, 
     assert not list(jobs.glob("headframe-airflow-*")) and not (jobs / "theirs.db").exists()
 
 
+@pytest.mark.long
 def test_a_failed_task_fails_the_command(jobs, store, capfd):
     (jobs / "baskets.dat").unlink()
     assert main(["up", "--once", str(jobs), "--store", str(store)]) == 1

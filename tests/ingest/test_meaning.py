@@ -119,6 +119,7 @@ def test_one_table_gives_one_model_through_any_format_division_and_column_order(
     assert model_of(folder, algorithm, folder / "parts") == model_of(folder / "clean", algorithm, table)
 
 
+@pytest.mark.long
 def test_600_files_of_two_rows_give_the_model_of_one_file(tmp_path):
     rows = [[f"shop {row * 7 % 45}", row * 7 % 45 % 2] for row in range(1_200)]
     for number in range(600):

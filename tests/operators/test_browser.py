@@ -52,6 +52,7 @@ def test_a_run_from_the_form_succeeds_on_hadoop_with_the_local_model_and_its_rep
     assert len(rules_in(local.path)) > 3 * 3  # More than the default three labels allow.
 
 
+@pytest.mark.long
 def test_the_form_names_what_it_cannot_take_in_the_runs_report_tab(page, airflow):
     write_curve_job(airflow.jobs / "typed.yaml", "unread.csv")
     airflow.unpause("typed")
@@ -66,6 +67,7 @@ def test_the_form_names_what_it_cannot_take_in_the_runs_report_tab(page, airflow
         expect(report).to_contain_text(message)
 
 
+@pytest.mark.long
 def test_a_failed_run_shows_file_line_and_value_only_in_its_report_and_succeeds_once_mended(page, airflow):
     data, rule = airflow.jobs / "people.csv", {"column": "email", "regex": "^[a-z]+[0-9]+$"}
     rows = [f"{n},{2 * n + n % 3},user{n}" for n in range(200)]

@@ -49,6 +49,7 @@ def mark_failed(run):
     run.airflow.call("PATCH", f"{run.path}/taskInstances/stage", new_state="failed")
 
 
+@pytest.mark.long
 def test_mark_failed(stall, state_of):
     run, application = stall()
     assert state_of(application) != "KILLED"
@@ -74,6 +75,7 @@ def test_the_retry_of_a_dead_worker_kills_the_first_application_before_it_submit
     wait_for("YARN to kill it", lambda: state_of(second) == "KILLED", 90)
 
 
+@pytest.mark.long
 def test_a_deferred_task_frees_its_worker_outlives_its_triggerer_and_kills_its_job_when_failed(
     stall, state_of, airflow, tmp_path
 ):

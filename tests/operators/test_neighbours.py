@@ -34,6 +34,7 @@ with DAG("quality"):
 """
 
 
+@pytest.mark.long
 def test_a_producer_and_a_user_of_gx_on_sql_work_as_before_and_the_producers_date_is_ours(airflow, tmp_path):
     sqlite3.connect(tmp_path / "shop.db").executescript("create table orders as select 7 as n")
     write_line(tmp_path / "2020-03-02.csv")
@@ -51,6 +52,7 @@ def test_a_producer_and_a_user_of_gx_on_sql_work_as_before_and_the_producers_dat
     assert (asset["name"], asset["group"], asset["extra"]) == ("orders", "lake", {"team": "sales"})
 
 
+@pytest.mark.long
 def test_the_connection_form_has_our_fields(airflow):
     hooks = airflow.web.get(f"{airflow.url}/ui/connections/hook_meta").json()
     [ours] = [hook for hook in hooks if hook["hook_name"] == "Headframe"]

@@ -115,6 +115,7 @@ def test_a_form_cannot_reach_outside_the_store(airflow, nightly):
     assert "'../../other' is not a usable name" in escape.ends_in("failed").log()
 
 
+@pytest.mark.long
 def test_a_backfill_reads_its_own_day_resumes_when_cleared_and_notifies_of_its_refusal(airflow, tmp_path):
     for day in ("2020-01-01", "2020-06-01"):
         write_points(tmp_path / f"{day}.csv")
@@ -153,6 +154,7 @@ def test_a_backfill_reads_its_own_day_resumes_when_cleared_and_notifies_of_its_r
     assert "older than the champion's" in (tmp_path / "refusal").read_text()
 
 
+@pytest.mark.long
 def test_a_held_champion_stays_goes_stale_with_a_notification_and_is_released(airflow, tmp_path):
     data, told = tmp_path / "line.parquet", tmp_path / "told"
     job = line_job(tmp_path, promote={"stale_after": 1}) | {"name": "kept"}
@@ -184,6 +186,7 @@ def test_a_held_champion_stays_goes_stale_with_a_notification_and_is_released(ai
     assert not registry.history.latest().pinned
 
 
+@pytest.mark.long
 def test_operators_serve_a_dag_of_ones_own_and_a_loop_shows_its_iterations(airflow, tmp_path):
     (tmp_path / "baskets.dat").write_text("tea,jam\ntea,jam,bread\ntea\nbread,jam\n" * 10)
     job = {"name": "shop", "algorithm": "apriori", "source": {"path": "baskets.dat"}, "params": {"min_support": 0.4}}

@@ -12,6 +12,7 @@ from tests.operators.session import MARKUP, THREE_LINES, write_chi_job, write_po
 pytestmark = [pytest.mark.airflow, pytest.mark.hadoop]
 
 
+@pytest.mark.long
 def test_an_empty_feature_fails_the_task_until_the_form_accepts_it(airflow, cluster_connection, hadoop_store, tmp_path):
     home, new = locate(hadoop_store) / "guarded", locate(hadoop_store) / "new.parquet"
     parquet.write_file(new, pa.table({MARKUP: [0.2, 0.7] * 50, "y": pa.nulls(100, pa.float64())}))

@@ -140,6 +140,7 @@ def test_the_application_does_not_outlive_its_driver(folder, signal):
         wait_for(lambda: state_of(folder, application) == "KILLED", seconds=0 if signal == SIGINT else 60)
 
 
+@pytest.mark.long
 def test_a_retry_first_kills_what_a_lost_machine_left_running(folder):
     with held_driver(folder) as (driver, application):
         for process in [*psutil.Process(driver.pid).children(), driver]:

@@ -142,6 +142,7 @@ def test_losing_yarn_fails_clearly_and_a_retry_succeeds(cluster, folder, victims
     assert run_job(folder, Held, folder, TASKS).pairs == [("sum", sum(TASKS))]
 
 
+@pytest.mark.long
 def test_tasks_placed_by_their_data_give_the_same_answer_and_their_input_is_copied(folder):
     files = [folder / "data" / str(number) for number in range(3)]
     for file in files:

@@ -179,9 +179,8 @@ def test_cross_validation_publishes_the_model_of_every_basket(tmp_path, method):
 
 
 @pytest.mark.hadoop
-@pytest.mark.parametrize(
-    "method", ["oaa", *(pytest.param(name, marks=pytest.mark.long) for name in ("one_phase", "k_phase"))]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("method", METHODS)
 def test_hadoop_gives_the_local_model(tmp_path, hadoop_store, method):
     settings = {"params": {"method": method, "min_count": 30, "max_length": 3}, "splits": 2}
     settings["evaluate"] = {"holdout": 0.2 if method == "oaa" else 0}

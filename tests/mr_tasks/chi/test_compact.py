@@ -272,6 +272,7 @@ print(headframe.run(job, store="store").metrics["accuracy"], resource.getrusage(
 
 
 @pytest.mark.hadoop
+@pytest.mark.long
 def test_hadoop_gives_the_local_model(tmp_path, hadoop_store, monkeypatch):
     monkeypatch.setattr("headframe.mr_tasks.chi.compact.jobs.SAMPLE_ROWS", 2500)
     table, settings = customers(6000)[0], {"splits": 3, "params": {"rule_base": "auto"}}

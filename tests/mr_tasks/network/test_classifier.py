@@ -63,6 +63,7 @@ def test_the_seed_decides_the_model_and_the_core_count_does_not(tmp_path, algori
 
 
 @pytest.mark.hadoop
+@pytest.mark.long
 def test_hadoop_trains_the_local_model(tmp_path, algorithm, hadoop_store):
     settings = {"splits": 2, "evaluate": {"folds": 2}}
     local = fit(tmp_path, algorithm, blobs(), **settings)
