@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headframe.core.arrays import filled
+
 NOTHING = -1
 
 
@@ -22,7 +24,7 @@ class Lists(NamedTuple):
 
 def offsets_of(lists: pa.ListArray) -> np.ndarray:
     """Where each list starts in `lists.flatten()`, and where the last ends. A null list is empty."""
-    return np.concatenate([[0], np.cumsum(lists.value_lengths().fill_null(0).to_numpy())])
+    return np.concatenate([[0], np.cumsum(filled(lists.value_lengths(), 0))])
 
 
 def list_array(offsets: np.ndarray, values: pa.Array | np.ndarray) -> pa.ListArray:
@@ -33,7 +35,7 @@ def encode(lists: pa.ListArray, names: pa.Array) -> Lists:
     """Each item's position in `names` as int32, or `NOTHING`."""
     items = lists.flatten().dictionary_encode()
     positions = pc.index_in(items.dictionary, names).fill_null(NOTHING)
-    return Lists(offsets_of(lists), positions.take(items.indices).fill_null(NOTHING).to_numpy())
+    return Lists(offsets_of(lists), filled(pc.take(positions, items.indices, boundscheck=False), NOTHING))
 
 
 def decode(lists: pa.ChunkedArray, names: pa.Array) -> pa.ListArray:

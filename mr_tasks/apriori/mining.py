@@ -17,6 +17,8 @@ from headframe.mr_tasks.apriori.itemsets import Itemsets
 
 STRIDE = 32
 """Baskets are copied this many items at a time, overshooting: a fixed size leaves no branch to mispredict."""
+TILE_ITEMS = 1 << 15
+"""Baskets are sorted about this many items at a time, which stay in the second-level cache."""
 
 
 class Baskets(NamedTuple):
@@ -85,35 +87,45 @@ def _copy_stride(_: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
 @kernel()
 def _transpose(offsets: np.ndarray, ranks: np.ndarray, items: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """List each item's baskets, then refill the baskets item by item, which sorts them without a comparison."""
-    first = np.zeros(items + 1, np.int64)
-    spans = np.empty((len(offsets) - 1, 2), np.uint32)
-    total = 0
-    for basket in range(len(spans)):
-        spans[basket, 0] = spans[basket, 1] = total
-        for rank in ranks[offsets[basket] : offsets[basket + 1]]:
-            first[min(rank, items)] += 1
-            total += rank < items
-    # Items that are left out go to the end, where nothing reads them: cheaper than a branch.
-    free = np.empty(items + 1, np.uint32)
+    first = _starts(ranks[offsets[0] : offsets[-1]], items)
+    ordered, prefixes = np.empty(first[items] + STRIDE, np.uint32), np.empty((first[items], 2), np.uint32)
+    free, low, total = first.copy(), 0, 0
+    while low < len(offsets) - 1:
+        # A tile takes a step for each item that exists, so it must hold several times as many.
+        high = min(np.searchsorted(offsets, offsets[low] + max(TILE_ITEMS, 4 * items)), len(offsets) - 1)
+        places = _starts(ranks[offsets[low] : offsets[high]], items)
+        holders = np.empty(offsets[high] - offsets[low], np.uint32)
+        spans = np.empty((high - low, 2), np.uint32)
+        for basket in range(high - low):
+            spans[basket, 0] = spans[basket, 1] = total
+            for rank in ranks[offsets[low + basket] : offsets[low + basket + 1]]:
+                place = places[np.uint64(min(rank, items))]
+                holders[np.uint64(place)] = basket
+                places[np.uint64(min(rank, items))] = place + 1
+                total += rank < items
+        for rank in range(items):
+            row = np.uint64(free[rank])
+            for holder in holders[places[rank - 1] if rank else 0 : places[rank]]:
+                stop = spans[holder, 1]
+                ordered[stop] = rank
+                prefixes[row, 0] = spans[holder, 0]
+                prefixes[row, 1] = spans[holder, 1] = stop + 1
+                row += np.uint64(1)
+            free[rank] = row
+        low = high
+    return ordered, first, prefixes
+
+
+@kernel()
+def _starts(ranks: np.ndarray, items: int) -> np.ndarray:
+    """Where each rank would start if they were sorted. Those left out go to the end: cheaper than a branch."""
+    starts = np.zeros(items + 1, np.int64)
+    for rank in ranks:
+        starts[np.uint64(min(rank, items))] += 1
     end = 0
     for rank in range(items + 1):
-        free[rank] = end
-        first[rank], end = end, end + first[rank]
-    holders = np.empty(end, np.uint32)
-    for basket in range(len(spans)):
-        for rank in ranks[offsets[basket] : offsets[basket + 1]]:
-            place = free[min(rank, items)]
-            holders[place] = basket
-            free[min(rank, items)] = place + 1
-    ordered, prefixes = np.empty(total + STRIDE, np.uint32), np.empty((total, 2), np.uint32)
-    for rank in range(items):
-        for place in range(first[rank], first[rank + 1]):
-            holder = holders[place]
-            stop = spans[holder, 1]
-            ordered[stop] = rank
-            prefixes[place, 0] = spans[holder, 0]
-            prefixes[place, 1] = spans[holder, 1] = stop + 1
-    return ordered, first, prefixes
+        starts[rank], end = end, end + starts[rank]
+    return starts
 
 
 @kernel()

@@ -21,6 +21,7 @@ from headframe.core.profiles import ByFold, merge_by_fold, profile_of
 from headframe.core.run import Run
 from headframe.core.splits import CELL_BYTES, DRAW, FOLD, ROW, Split, Splits, row_groups
 from headframe.infra import staged_file
+from headframe.infra.local_storage import LocalLocation
 from headframe.infra.location import Location
 from headframe.infra.mapreduce import MAX_REDUCERS, ArrayJob, Pair, reducers_if_many
 from headframe.ingest.files import fingerprint
@@ -48,12 +49,21 @@ class ChunkSettings:
     """Of chunks."""
     sample_rows: int
     """From all of them together."""
+    disposable: dict[str, int]
+    """By name, the rows of each scanned file on this machine's disk, which no retry will read."""
 
 
 class WriteChunks(ArrayJob[ChunkSettings]):
     """Reducers only thin out the profiles."""
 
     def mapper(self, _: None, split: Split) -> Iterator[Pair]:
+        yield from self._write(split)
+        # Deleting as it goes spares the disk a second copy of the table, and the step a long wait at its end.
+        for piece in split.pieces:
+            if piece.rows == self.config.disposable.get(piece.file.name):
+                piece.file.delete()
+
+    def _write(self, split: Split) -> Iterator[Pair]:
         settings, columns = self.config, self.config.columns
         rows = pa.concat_tables(piece.read() for piece in split.pieces)
         folds, draws = settings.holdout.sides(rows, columns.target, is_all=settings.count == 1)
@@ -92,7 +102,8 @@ def write_chunks(
     needed = math.ceil(max(rows / MAX_ROWS, cells / MAX_CELLS))
     count = min(max(needed, min(rows // SMALLEST_CHUNK, USUAL_CHUNKS)), rows)
     sample_rows = min(SAMPLE_ROWS, SAMPLE_CELLS // width, rows)
-    settings = ChunkSettings(folder, run.job.shuffle, holdout, columns, count, sample_rows)
+    disposable = {piece.file.name: piece.rows for piece in scan.files if isinstance(piece.file, LocalLocation)}
+    settings = ChunkSettings(folder, run.job.shuffle, holdout, columns, count, sample_rows, disposable)
     runner = run.for_reading(cells * CELL_BYTES)
     pairs = runner.map_reduce(WriteChunks, settings, Splits([scan.files], count, alike=False), reducers_if_many(count))
     fingerprints = {entry.location.name: fingerprint(entry) for entry in folder.children()}
