@@ -16,12 +16,11 @@ from headframe.core.arrays import MISSING, codes, numbers, unseen
 from headframe.core.dataset import Column
 from headframe.core.profiles import Profile
 from headframe.mr_tasks.network import quantiles
+from headframe.mr_tasks.network.inputs import write_category, write_number
 from headframe.mr_tasks.network.kernels import Layout
 from headframe.mr_tasks.network.params import EncodingName
 
 MAX_CATEGORY_INPUTS = 100
-LIMIT = 8
-"""Scaled numbers are clamped here, so that one wild value cannot swamp a row or a training step."""
 MAX_RAMPS = 512
 """Of all columns together, so that a wide table's network stays small."""
 BLOCK_CELLS = 1 << 21
@@ -84,6 +83,10 @@ class Feature:
         """How many of its inputs share one position in an encoded row."""
         return self.value_inputs if self.column.kind == "categorical" else self.ramps
 
+    @property
+    def plain_inputs(self) -> int:
+        return self.width - self.looked_up
+
     @cached_property
     def crowding(self) -> float:
         """How many typical ramps fit in one unit of the scaled number. It is large where that number is flat."""
@@ -93,24 +96,22 @@ class Feature:
         means = np.delete(self.means, slice(1, 1 + self.ramps))
         return replace(self, value_inputs=self.value_inputs - self.ramps, knots=np.empty(0), means=means)
 
-    def encode(self, values: pa.Array) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Its plain inputs, and its position if it has one."""
-        plain, positions = [], []
+    def encode(self, values: pa.Array, plain: np.ndarray, positions: np.ndarray) -> None:
+        """Write its plain inputs, and its position if it has one, to the first lines of two (lines, rows) arrays."""
         if self.column.kind == "categorical":
             found = codes(values, self.categories)
-            missing = found == MISSING
             if self.value_inputs:
-                positions.append(np.where((found >= 0) & (found < self.value_inputs), found + 1, 0))
-        else:
-            known = numbers(values)
-            missing = np.isnan(known)
-            known = np.where(missing, self.fill, known) if missing.any() else known
-            if self.value_inputs:
-                with np.errstate(over="ignore"):
-                    plain.append(((known - self.centre) / self.scale).clip(-LIMIT, LIMIT))
-            if self.ramps:
-                positions.append(quantiles.positions(known, self.knots))
-        return [*plain, missing] if self.marks_missing else plain, positions
+                write_category(found, self.value_inputs, positions[0])
+            if self.marks_missing:
+                plain[0] = found == MISSING
+            return
+        known = numbers(values)
+        if self.value_inputs:
+            # Read-only whatever Arrow gave, so that the kernel is compiled once.
+            known.flags.writeable = False
+            write_number(known, self.fill, self.centre, self.scale, self.knots, plain[0], positions)
+        if self.marks_missing:
+            plain[self.plain_inputs - 1] = np.isnan(known)
 
 
 @dataclass(frozen=True)
@@ -157,11 +158,10 @@ class Encoding:
     def encode(self, rows: pa.RecordBatch) -> np.ndarray:
         """float32 (rows, width): the plain inputs, then the positions."""
         columns = np.empty((self.width, len(rows)), np.float32)
-        plain, positions = iter(columns), iter(columns[len(self.layout.plain) :])
+        plain, positions = columns, columns[len(self.layout.plain) :]
         for feature in self.features:
-            for parts, targets in zip(feature.encode(rows[feature.column.name]), (plain, positions), strict=True):
-                for part in parts:
-                    next(targets)[:] = part
+            feature.encode(rows[feature.column.name], plain, positions)
+            plain, positions = plain[feature.plain_inputs :], positions[bool(feature.looked_up) :]
         return np.ascontiguousarray(columns.T)
 
     def blocks(self, rows: pa.RecordBatch) -> Iterator[pa.RecordBatch]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from headframe.core.ranking import entropy
 from headframe.core.splits import validation_draws
+from headframe.infra.kernel import kernel
 from headframe.mr_tasks.network.network import Network
 from headframe.mr_tasks.network.params import USUAL_EPOCHS, NetworkParams
 from headframe.mr_tasks.network.phases import OVERSAMPLING, Plan, TrainingSet
@@ -43,6 +44,21 @@ def class_shares(class_rows: list[int], size: int) -> np.ndarray:
     shares = np.full(len(class_rows), taken / others if others else 1.0)
     shares[class_rows.index(common)] = (size - taken) / common
     return shares
+
+
+@kernel()
+def _kept(
+    rows: np.ndarray, times: np.ndarray, classes: np.ndarray, chances: np.ndarray, uniform: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The spare rows and the copies of the others that are kept. Each takes one of the `uniform` numbers."""
+    kept, counts, used = np.empty((2, len(uniform)), np.int64), np.zeros(2, np.int64), 0
+    for row in rows:
+        is_spare = np.int64(times[row] == 0)
+        for _ in range(times[row] + is_spare):
+            kept[is_spare, counts[is_spare]] = row
+            counts[is_spare] += uniform[used] < chances[is_spare, classes[row]]
+            used += 1
+    return kept[1, : counts[1]], kept[0, : counts[0]]
 
 
 @dataclass(frozen=True)
@@ -135,11 +151,9 @@ class Learner:
         def blocks() -> Iterator[Rows]:
             for block, trained in data.blocks(read.splits):
                 times, classes = self.times(validation_draws(block)), data.truth(block)
-                drawn = np.repeat(trained, np.maximum(times[trained], 1))
-                is_spare = times[drawn] == 0
-                is_kept = self.rng.random(len(drawn)) < chances[is_spare.astype(int), classes[drawn]]
-                spares = drawn[is_kept & is_spare]
-                x, y = self._targets(data.encode(block, np.concatenate([spares, drawn[is_kept & ~is_spare]])))
+                uniform = self.rng.random(np.maximum(times[trained], 1).sum())
+                spares, learnt = _kept(trained, times, classes, chances, uniform)
+                x, y = self._targets(data.encode(block, np.concatenate([spares, learnt])))
                 held_back.append(Rows(x[: len(spares)].copy(), y[: len(spares)].copy()))
                 yield Rows(x[len(spares) :], y[len(spares) :])
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from headframe.infra.kernel import kernel
+from headframe.mr_tasks.network.inputs import sum_ramps
 
 RAMPS = 12
 FEWEST_ROWS = 500
@@ -41,20 +41,5 @@ def knots(values: np.ndarray, rows: int) -> np.ndarray:
 def ramp_means(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     if not len(knots):
         return np.empty(0)
-    return (positions(values, knots) - np.arange(len(knots) - 1)[:, None]).clip(0, 1).mean(axis=1)
-
-
-def positions(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """The sum of the ramps: 0 up to the first knot, 1 at the second, and so on."""
-    return _positions(np.array(values), knots)
-
-
-@kernel()
-def _positions(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """Adding up every ramp vectorises, and so takes a fraction of the time of a search for the one that is rising."""
-    found = np.zeros(len(values), np.float32)
-    for ramp in range(len(knots) - 1):
-        low, slope = knots[ramp], min(1 / (knots[ramp + 1] - knots[ramp]), 1e308)
-        for row in range(len(values)):
-            found[row] += np.float32(min(max((values[row] - low) * slope, 0.0), 1.0))
-    return found
+    sum_ramps(values, knots, positions := np.empty(len(values), np.float32))
+    return (positions - np.arange(len(knots) - 1)[:, None]).clip(0, 1).mean(axis=1)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headframe.mr_tasks.apriori.mining import STRIDE, count_itemsets, count_pairs, mine
+from headframe.mr_tasks.apriori.mining import STRIDE, TILE_ITEMS, count_itemsets, count_pairs, mine
 from tests.mr_tasks.apriori.oracle import ITEMS, basket_lists, brute_force, counts_in, indexed, itemset_of_each_node
 
 
@@ -21,6 +21,14 @@ def test_baskets_longer_than_a_stride_and_more_than_a_word_of_them():
     expected = brute_force(baskets, 55, 2)
     assert 100 < len(expected) < 4000
     assert counts_in(mine(indexed(baskets, 3 * STRIDE), 55, 2, 10_000)) == expected
+
+
+def test_baskets_of_many_tiles_with_one_longer_than_a_tile():
+    rng = np.random.default_rng(0)
+    baskets = [rng.permutation(9)[: rng.integers(0, 9)].tolist() for _ in range(TILE_ITEMS)]
+    baskets[100] += range(9, 2 * TILE_ITEMS)
+    kept = [[item for item in basket if item < 7] for basket in baskets]
+    assert counts_in(mine(indexed(baskets, 7), 1, 2, 1000)) == brute_force(kept, 1, 2)
 
 
 @given(basket_lists)

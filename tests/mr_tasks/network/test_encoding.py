@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from headframe.core.dataset import Column
 from headframe.core.profiles import merge, profile_of
-from headframe.mr_tasks.network.encoding import LIMIT, MAX_CATEGORY_INPUTS, MAX_RAMPS, Encoding, Feature
+from headframe.mr_tasks.network.encoding import MAX_CATEGORY_INPUTS, MAX_RAMPS, Encoding, Feature
+from headframe.mr_tasks.network.inputs import LIMIT
 from headframe.mr_tasks.network.quantiles import RAMPS
 
 
