@@ -2,6 +2,7 @@
 
 import argparse
 import atexit
+import ctypes
 import gc
 import logging
 import signal
@@ -13,6 +14,7 @@ from headframe.infra.imports import own_process
 from headframe.schemas.errors import HeadframeError
 
 INTERRUPTED = 130
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -27,6 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Importing our libraries makes a million lasting objects, which the collector would walk again and again.
         gc.set_threshold(200_000, 20, 100)
         atexit.register(gc.freeze)
+        _reuse_freed_memory()
     log, progress = logging.getLogger("headframe"), logging.StreamHandler()
     log.setLevel(logging.INFO)
     log.addHandler(progress)
@@ -43,3 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
         log.removeHandler(progress)
+
+
+def _reuse_freed_memory() -> None:
+    """glibc gives each batch's arrays back to the system, and the next batch then waits for fresh pages."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_TRIM_THRESHOLD, 64 << 20)
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)

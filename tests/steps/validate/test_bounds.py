@@ -30,6 +30,13 @@ def test_a_process_beside_ours_gives_our_answers_and_ends_with_the_block(tmp_pat
     assert bounds.offenders(FIGURES, RULES) == [[1, 3], [4]]
 
 
+def test_it_ends_without_a_word(capfd):
+    with bounds.judged_aside():
+        bounds.offenders(FIGURES, RULES)
+        assert judges()[0].children() == [], "a helper would outlive it, and warn of leaks"
+    assert capfd.readouterr().err == ""
+
+
 def test_its_death_is_no_verdict():
     with bounds.judged_aside(), pytest.raises(TransientError, match="Great Expectations ended with status -9"):
         judges()[0].kill()

@@ -4,9 +4,11 @@ Importing it holds the GIL for seconds, so only another process can do that whil
 """
 
 import gc
+import importlib
 import json
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -67,6 +69,8 @@ def _serve() -> None:
     gc.disable()
     answers, sys.stdout = sys.stdout, sys.stderr
     gx.load()
+    # GX's progress bars would make a semaphore, and Python warns of a leak when a process that holds one is killed.
+    importlib.import_module("tqdm").tqdm.set_lock(threading.RLock())
     for line in sys.stdin:
         print(json.dumps(_judge(*json.loads(line))), file=answers, flush=True)
 
