@@ -104,7 +104,7 @@ def _dags(bench: Bench, files: list[Path]) -> dict[str, float]:
             seconds[task] = airflow.trigger("loans").ends_in("success").get()["duration"]
             # Each promotion starts the scoring DAG.
             seconds[SCORE] = airflow.nth_run("loans.score", number).ends_in("success").get()["duration"]
-        seconds["Roll back"] = airflow.trigger("loans.rollback").ends_in("success").get()["duration"]
+        seconds["Roll back"] = airflow.trigger("loans.champion").ends_in("success").get()["duration"]
     return seconds
 
 

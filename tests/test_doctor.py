@@ -31,6 +31,7 @@ def test_a_store_that_is_a_file(store, capsys):
 
 
 @pytest.mark.hadoop
+@pytest.mark.long
 def test_a_healthy_cluster(hadoop_store, capsys):
     code, lines = doctor(capsys, "--store", hadoop_store)
     assert (code, [line.split()[:2] for line in lines]) == (

@@ -66,6 +66,7 @@ def test_the_printed_lines_make_the_best_job(job, store, capsys):
     assert "It may have trained on these test rows" in table
 
 
+@pytest.mark.long
 def test_each_algorithm_keeps_the_params_that_it_has(job, store, tmp_path):
     tries = {"algorithm": ["chi", "curve"], "params.max_rules": [1, 8]}
     overrides = {"source.target": "is_high", "evaluate.folds": 3}
@@ -78,6 +79,7 @@ def test_each_algorithm_keeps_the_params_that_it_has(job, store, tmp_path):
         assert headframe.run(pasted, store=tmp_path / f"store-{number}").metrics == trial.metrics
 
 
+@pytest.mark.long
 def test_baskets_in_a_frame_are_given_test_rows(store):
     frame = {"items": [[f"a{n % 5}", f"b{n % 5}", f"c{n}"] for n in range(300)]}
     job = {"name": "job", "algorithm": "apriori", "params": {"ranking": "confidence", "fill": False}}

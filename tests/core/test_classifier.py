@@ -46,6 +46,7 @@ def score(folder, table=FRESH):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.long
 def test_defaults_rank_a_rare_class_and_report_what_fresh_rows_get(tmp_path, algorithm):
     result = fit(tmp_path, algorithm)
     scored, given, predicted = score(tmp_path)

@@ -21,6 +21,7 @@ from headframe.infra.local_engine import LocalEngine
 from headframe.infra.mapreduce import ArrayJob, PackedProtocol
 from headframe.infra.storage import locate
 from headframe.infra.threads import one_blas_thread
+from headframe.steps.stage.chunks import WriteChunks
 from tests.mr_tasks.network.tables import blobs, fit
 from tests.support import train
 
@@ -103,6 +104,7 @@ def launches(tmp_path_factory):
 
     def run_both(engine, job, config, tasks, work, reducers):
         earlier = set(root.rglob("*"))
+        consumed = {path: path.read_bytes() for path in root.glob("**/scan/*/rows/*") if job is WriteChunks}
 
         def outcome(pairs):
             files = {path: path.read_bytes() for path in set(root.rglob("*")) - earlier if path.is_file()}
@@ -112,6 +114,8 @@ def launches(tmp_path_factory):
         ours = outcome(result.pairs)
         for path in ours[1]:
             path.unlink()
+        for path, data in consumed.items():
+            path.write_bytes(data)
         found[job].append((ours, outcome(run_inline(job, config, tasks, reducers, scratch))))
         for member in config if job is sharing.Combined else ():
             found[pkgutil.resolve_name(member.job)].append(found[job][-1])

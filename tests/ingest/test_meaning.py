@@ -108,6 +108,7 @@ def model_of(folder, algorithm, source):
 
 @settings(max_examples=12, phases=[Phase.generate])
 @given(st.integers(0, 9), st.sampled_from(["chi", "curve"]), st.data())
+@pytest.mark.long
 def test_one_table_gives_one_model_through_any_format_division_and_column_order(
     tmp_path_factory, seed, algorithm, data
 ):

@@ -89,6 +89,7 @@ def test_a_failed_run_shows_file_line_and_value_only_in_its_report_and_succeeds_
     assert "Passed the gate" in run.clear("validate").ends_in("success").report()
 
 
+@pytest.mark.long
 def test_the_models_page_shows_versions_of_the_command_and_changes_the_champion(page, airflow):
     job, registry = write_curve_job(airflow.jobs / "priced.yaml", "prices.csv"), airflow.registry("priced")
     versions = []

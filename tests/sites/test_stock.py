@@ -199,11 +199,8 @@ def test_files_follow_the_sites_umask(folder):
     ]
 
 
-@pytest.mark.parametrize(
-    ("folder", "rights"),
-    [("webhdfs", "rwx"), pytest.param("httpfs", "r-x", marks=pytest.mark.long)],
-    indirect=["folder"],
-)
+@pytest.mark.parametrize(("folder", "rights"), [("webhdfs", "rwx"), ("httpfs", "r-x")], indirect=["folder"])
+@pytest.mark.long
 def test_a_user_named_by_an_acl(site, folder, tmp_path, rights):
     """Even one who may write the store cannot write the tasks' code, or see into a job's folder."""
     folder.make_folder()

@@ -78,6 +78,7 @@ def test_a_shuffle_between_containers_gives_what_the_local_engine_does(folder):
     assert dict(result.pairs) == dict(LocalEngine().run(Gather, None, tasks, folder, 2).pairs)
 
 
+@pytest.mark.long
 def test_tasks_inherit_the_choice_of_blas_kernels_and_no_other_variable(folder, monkeypatch):
     given = {"OPENBLAS_CORETYPE": "Nehalem", "OPENBLAS_L2_SIZE": "1 OTHER=2", "OTHER": "3"}
     for name, value in given.items():
@@ -109,6 +110,7 @@ def test_a_traceback_reaches_the_user(folder):
         ({"memory_mb": 10**7}, "bigger container than YARN allows"),
     ],
 )
+@pytest.mark.long
 def test_yarns_refusals_are_explained(folder, resources, message):
     with pytest.raises(HeadframeError, match=message):
         run_job(folder, Echo, None, [1], **resources)
@@ -133,6 +135,7 @@ def test_cancel_kills_the_application(folder):
 
 
 @pytest.mark.parametrize("signal", [SIGINT, SIGKILL], ids=["ctrl-c", "kill"])
+@pytest.mark.long
 def test_the_application_does_not_outlive_its_driver(folder, signal):
     with held_driver(folder) as (driver, application):
         driver.send_signal(signal)
@@ -192,7 +195,8 @@ def test_a_whole_run_in_the_shipped_environment(foreign_store, tmp_path):
     assert published(shipped, "model/rules") == published(train(tmp_path, "chi", source.uri, **job), "model/rules")
 
 
-@pytest.mark.parametrize("python", ["/no/such/python", pytest.param(None, marks=pytest.mark.long)])
+@pytest.mark.parametrize("python", ["/no/such/python", None])
+@pytest.mark.long
 def test_a_python_that_cannot_run_tasks(foreign_store, python):
     store = locate_with(foreign_store, preinstalled=True, **({"task_python": python} if python else {}))
     with pytest.raises(HeadframeError, match="could not start the task's Python"):

@@ -130,6 +130,7 @@ def test_rules_keep_their_limits_and_never_repeat_or_contradict_themselves(tmp_p
 
 
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.long
 def test_jobs_fit_the_weights_to_all_rows_and_alike_at_any_number_of_splits(tmp_path, monkeypatch, classes):
     monkeypatch.setattr("headframe.mr_tasks.chi.compact.jobs.SAMPLE_ROWS", 2500)
     table, _ = customers(20_000, classes=classes, bias=-4)

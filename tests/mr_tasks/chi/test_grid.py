@@ -173,12 +173,14 @@ def test_selection_finds_columns_that_matter_only_together(tmp_path):
     assert result.metrics["accuracy"] > 0.95
 
 
+@pytest.mark.long
 def test_selection_tries_the_most_telling_columns_of_a_wide_table_together(tmp_path):
     pixels, digit = load_digits(return_X_y=True)
     result = chi(tmp_path, pa.table([*pixels.T, digit], [*map(str, range(64)), "y"]))
     assert result.metrics["accuracy"] > 0.93 and result.metrics["columns"] <= 20
 
 
+@pytest.mark.long
 def test_rules_vote_where_many_columns_each_tell_a_little_unless_told_not_to(tmp_path):
     random = np.random.default_rng(0)
     classes = random.integers(2, size=3000)
@@ -214,6 +216,7 @@ def test_of_a_huge_table_selection_reads_some_splits(tmp_path, monkeypatch):
     assert result.metrics["accuracy"] > 0.98
 
 
+@pytest.mark.long
 def test_where_rules_would_pass_the_limit_only_some_rows_propose_them(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("headframe.mr_tasks.chi.grid.jobs.SAMPLE_ROWS", 2000)
     monkeypatch.setattr("headframe.mr_tasks.chi.grid.rules.MAX_CONDITIONS", 60_000)
@@ -228,6 +231,7 @@ def test_where_rules_would_pass_the_limit_only_some_rows_propose_them(tmp_path, 
 
 
 @pytest.mark.parametrize(("fusion", "in_the_paper"), [("max", 0.6074), ("ave", 0.6091)])
+@pytest.mark.long
 def test_poker_as_in_the_paper(tmp_path, fusion, in_the_paper):
     params = {"labels": 3, "fusion": fusion, "select": False}
     result = chi(tmp_path, poker.deal(946_799, best=poker.PAIR), "hand", params=params, splits=8)

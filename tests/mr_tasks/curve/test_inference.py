@@ -63,7 +63,7 @@ def test_a_refined_fit_has_the_p_values_of_nonlinear_least_squares(tmp_path, fam
 
 def test_a_fit_of_0_and_1_has_walds_normal_p_values(tmp_path):
     y, terms = 1.0 * (X + 3 * NOISE > 3), np.column_stack([np.ones(ROWS), X, Z])
-    theirs = LogisticRegression(alpha=0, fit_intercept=False, solver="newton-cholesky", tol=1e-12).fit(terms, y)
+    theirs = LogisticRegression(C=np.inf, fit_intercept=False, solver="newton-cholesky", tol=1e-12).fit(terms, y)
     information = terms.T * theirs.predict_proba(terms).prod(axis=1) @ terms
     expected = stats.chi2.sf(theirs.coef_[0] ** 2 / np.linalg.inv(information).diagonal(), 1)
     assert fit(tmp_path, {"x": X, "z": Z, "y": y}).column("p_value") == pytest.approx(expected, rel=1e-5)

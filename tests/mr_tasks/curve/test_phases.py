@@ -76,7 +76,7 @@ def test_many_predictors_with_categories(tmp_path, intercept):
 def test_a_zero_or_one_response_is_fitted_by_maximum_likelihood(tmp_path):
     y = (NOISE * 2 < X - Z).astype(float)
     outcome = fit(tmp_path, {"x": X, "z": Z, "y": y}, family="auto")
-    oracle = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-13).fit(np.c_[X, Z], y)
+    oracle = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-13).fit(np.c_[X, Z], y)
     np.testing.assert_allclose(outcome.column(), [*oracle.intercept_, *oracle.coef_[0]], rtol=1e-7)
     p, terms = oracle.predict_proba(np.c_[X, Z])[:, 1], np.c_[np.ones(600), X, Z]
     covariance = np.linalg.inv(terms.T * (p * (1 - p)) @ terms)

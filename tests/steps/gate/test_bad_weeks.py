@@ -49,6 +49,7 @@ def test_shuffled_targets_are_no_first_champion(algorithm, tmp_path):
 
 
 @classifiers
+@pytest.mark.long
 def test_lost_positives_are_held_naming_both_rates_and_a_lasting_rate_is_accepted(job):
     def rate(rows):
         return f"{100 * np.mean(rows['y'].to_numpy() == 'yes'):.3g}%"
@@ -85,6 +86,7 @@ def test_a_change_in_behaviour_alone_is_promoted_on_the_second_run_but_not_if_a_
     assert job.outcomes(days) == HELD_THEN_PROMOTED
 
 
+@pytest.mark.long
 def test_swapped_classes_of_equal_size_are_not_taken_for_a_change_in_behaviour(tmp_path):
     def rows(seed, *names):
         table = day("curve", seed)
@@ -105,6 +107,7 @@ def test_a_new_leak_is_held_however_long_it_lasts(job):
 
 
 @tables
+@pytest.mark.long
 def test_drops_do_not_add_up_as_the_targets_get_worse(job):
     rows = 20_000 if job.algorithm != "curve" else 4000
     first = job.verdict(job.run(job.day(rows=rows)))["value"]
@@ -116,6 +119,7 @@ def test_drops_do_not_add_up_as_the_targets_get_worse(job):
     assert abs(slid / first - 1) > 0.12 and abs(serving / first - 1) < 0.09
 
 
+@pytest.mark.long
 def test_drops_do_not_add_up_as_the_settings_get_worse(tmp_path):
     rng = np.random.default_rng(0)
     columns = rng.normal(size=(8, 20_000))
@@ -172,6 +176,7 @@ def test_baskets_cut_to_one_item_are_never_promoted(job):
 
 
 @pytest.mark.parametrize("items", [100, 2000])
+@pytest.mark.long
 def test_shuffled_invoices_are_never_promoted_though_rare_pairs_remember_them(tmp_path, items):
     def delivery(seed, is_shuffled=False):
         bought = pa.array(invoices(4000 * (seed + 1), items)[-4000:])

@@ -76,6 +76,7 @@ def test_rows_that_are_equal_by_chance_are_on_both_sides(tmp_path, evaluate, fla
 
 
 @METHODS
+@pytest.mark.long
 def test_a_customers_rows_are_on_one_side(tmp_path, evaluate):
     table = customers()
     outcome = staged(tmp_path, table, evaluate=evaluate)

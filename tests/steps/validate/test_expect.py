@@ -371,6 +371,7 @@ def test_an_expectation_exported_from_gx_is_taken_as_it_is(tmp_path):
 
 
 @pytest.mark.hadoop
+@pytest.mark.long
 def test_hadoop_finds_what_the_local_engine_finds(tmp_path, hadoop_store, monkeypatch):
     monkeypatch.setattr(expect, "BUCKET_ROWS", 120)
     suite = [
